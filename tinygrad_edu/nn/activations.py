@@ -1,0 +1,36 @@
+"""The activations that have a name."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from .. import ops
+from ..engine import Value
+
+Activation = str | Callable[[Value], Any]
+
+RELU_FAMILY = ("relu", "leaky_relu", "softplus")
+NAMES = ("linear", "sigmoid", "tanh", *RELU_FAMILY)
+
+
+def checked_activation(activation: Any) -> Activation:
+    """A name or a function. `tg.tanh` and `Value.tanh` become "tanh", which can be saved."""
+    if callable(activation):
+        for name in NAMES[1:]:
+            if activation is ops.TABLE[name] or activation is getattr(Value, name):
+                return name
+    elif activation not in NAMES:
+        hint = "; for softmax, keep a linear output and use losses.cross_entropy"
+        raise ValueError(
+            f"unknown activation {activation!r}: give a function, or one of {', '.join(NAMES)}"
+            + (hint if activation == "softmax" else "")
+        )
+    return activation  # type: ignore[no-any-return]
+
+
+def activate(activation: Activation, net: Value) -> Any:
+    """out = f(net)."""
+    if isinstance(activation, str):
+        return net if activation == "linear" else getattr(net, activation)()
+    return activation(net)

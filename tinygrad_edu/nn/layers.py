@@ -1,0 +1,239 @@
+"""Neurons, layers of them, and the multilayer perceptron."""
+
+from __future__ import annotations
+
+import math
+import random
+from collections.abc import Mapping
+from typing import Any
+
+from .. import ops
+from ..engine import Value, as_value
+from ..errors import as_count, as_float
+from ..files import StrPath
+from ..tables import Array, as_rows, is_sequence, one_or_many
+from . import model_file
+from .activations import RELU_FAMILY, Activation, activate, checked_activation
+from .dense import Dense, predict_dense
+from .module import WAY_OUT, Module
+
+Seed = int | random.Random | None
+
+
+class Neuron(Module):
+    """out = f(Σ wᵢ·xᵢ + b). The bias is a weight on a constant input of 1, so net is one `dot`."""
+
+    def __init__(
+        self,
+        nin: int,
+        activation: Activation = "relu",
+        init: float | None = None,
+        seed: Seed = None,
+    ) -> None:
+        nin = as_count(nin, "nin")
+        self.activation = checked_activation(activation)
+        reach, draw = _reach(init, self.activation, nin, 1), _generator(seed).random
+        self.w = [Value(reach * (2.0 * draw() - 1.0), f"w[{i}]") for i in range(nin)]
+        self.b = Value(0.0, "b")
+
+    def forward(self, x: Any) -> Any:  # type: ignore[override]
+        """The output for one pattern."""
+        return self._fire(_inputs(x, len(self.w)))
+
+    def _fire(self, inputs: list[Value]) -> Any:
+        if len(inputs) != len(self.w) + 1:
+            raise ValueError(f"a neuron with {len(self.w)} weights got {len(inputs) - 1} inputs")
+        return activate(self.activation, Value.from_op(ops.dot, (*self.w, self.b, *inputs)))
+
+    def __repr__(self) -> str:
+        return f"Neuron({len(self.w)}, {self.activation!r})"
+
+
+class Layer(Module):
+    """`nout` neurons on the same `nin` inputs."""
+
+    def __init__(
+        self,
+        nin: int,
+        nout: int,
+        activation: Activation = "relu",
+        init: float | None = None,
+        seed: Seed = None,
+    ) -> None:
+        nin, nout = as_count(nin, "nin"), as_count(nout, "a layer's size")
+        reach, generator = _reach(init, checked_activation(activation), nin, nout), _generator(seed)
+        self.neurons = [Neuron(nin, activation, reach, generator) for _ in range(nout)]
+        self._label("")
+
+    def forward(self, x: Any) -> Any:  # type: ignore[override]
+        """A list of outputs, or a bare Value if there is one neuron."""
+        inputs = _inputs(x, len(self.neurons[0].w))
+        outs = [
+            neuron._fire(inputs) if type(neuron) is Neuron else neuron(inputs[:-1])
+            for neuron in self.neurons
+        ]
+        return outs[0] if len(outs) == 1 else outs
+
+    def _label(self, layer: int | str) -> None:
+        for j, neuron in enumerate(self.neurons):
+            neuron.b.label = f"b{layer}[{j}]"
+            for i, weight in enumerate(neuron.w):
+                weight.label = f"w{layer}[{j},{i}]"
+
+    def _parts(self) -> Mapping[str, Any]:
+        if any(type(neuron) is not Neuron for neuron in self.neurons):
+            return vars(self)
+        others = {name: part for name, part in vars(self).items() if name != "neurons"}
+        weight, bias = [n.w for n in self.neurons], [n.b for n in self.neurons]
+        return {"weight": weight, "bias": bias, **others}
+
+    def __repr__(self) -> str:
+        first = self.neurons[0]
+        return f"Layer({len(first.w)}, {len(self.neurons)}, {first.activation!r})"
+
+
+class MLP(Module):
+    """Layers of the sizes `nouts`, one after another, on `nin` inputs.
+
+    Hidden layers use `activation`, and the last one `output`. `init=r` draws the weights from
+    uniform(−r, r); by default r is He's for the relu family and Glorot's for the rest. Biases
+    start at 0. With no `seed`, `random.seed` governs. `layers[l].neurons[j].w[i]` is labelled
+    `wl[j,i]`.
+
+    >>> model = MLP(2, [3, 1], activation="tanh", seed=0)
+    >>> len(model.parameters()), model([0.0, 0.0]).data
+    (13, 0.0)
+    """
+
+    def __init__(
+        self,
+        nin: int,
+        nouts: Any,
+        activation: Activation = "relu",
+        output: Activation = "linear",
+        init: float | None = None,
+        seed: Seed = None,
+    ) -> None:
+        sizes = [nin, *one_or_many(nouts, "nouts")]
+        if len(sizes) < 2:
+            raise ValueError("nouts must list at least one layer's size, as in MLP(2, [3, 1])")
+        activations = [checked_activation(activation)] * (len(sizes) - 2) + [output]
+        generator = _generator(seed)
+        self.layers = [
+            Layer(fan_in, fan_out, f, init, generator)
+            for fan_in, fan_out, f in zip(sizes, sizes[1:], activations)
+        ]
+        for number, layer in enumerate(self.layers):
+            layer._label(number)
+
+    def forward(self, x: Any) -> Any:  # type: ignore[override]
+        """A list of outputs, or a bare Value if the last layer has one unit."""
+        for layer in self.layers:
+            x = layer(x)
+        return x
+
+    def predict(self, X: Any) -> Array:
+        """The outputs for many rows, as an array of shape (rows, outputs). It builds no graph."""
+        try:
+            layers = dense_layers(self)
+        except ValueError:  # a subclass, or a model altered by hand: only its own code knows
+            return super().predict(X)
+        return predict_dense(layers, as_rows(X, "X"))
+
+    def save(self, path: StrPath) -> None:
+        """Write the architecture and the exact weights to one JSON file, for `nn.load`."""
+        try:
+            document = model_file.encode(dense_layers(self))
+        except ValueError as error:
+            raise ValueError(f"this model cannot be saved exactly: {error}. {WAY_OUT}") from None
+        model_file.write(path, document)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(map(repr, self.layers))})"
+
+
+def load(path: StrPath) -> MLP:
+    """The model that `MLP.save` wrote. No code from the file is run."""
+    layers = model_file.read(path)
+    sizes = [len(layer.bias) for layer in layers]
+    model = MLP(layers[0].weight.shape[1], sizes, seed=0)  # seeded, to leave `random` alone
+    for layer, (weight, bias, activation) in zip(model.layers, layers):
+        layer.load_state_dict({"weight": weight, "bias": bias})
+        for neuron in layer.neurons:
+            neuron.activation = activation
+    return model
+
+
+def dense_layers(model: Any) -> list[Dense]:
+    """An MLP, Layer or Neuron as arrays, or a ValueError that says why arrays cannot describe it."""
+    grid = neuron_grid(model)
+    weights = [value for neurons in grid for n in neurons for value in (*n.w, n.b)]
+    if not all(isinstance(value, Value) and value.op is None for value in weights):
+        raise ValueError("some of its weights are not leaf Values")
+    if len(set(weights)) < len(weights):
+        raise ValueError("it has tied weights")
+    if not set(weights).issuperset(model.parameters()):
+        raise ValueError("it has parameters outside its layers")
+    layers: list[Dense] = []
+    for number, neurons in enumerate(grid):
+        nin = len(layers[-1].bias) if layers else len(neurons[0].w)
+        if any(len(n.w) != nin or n.activation != neurons[0].activation for n in neurons):
+            raise ValueError(f"the neurons of layer {number} differ in activation or in size")
+        rows = as_rows([[value.data for value in (*n.w, n.b)] for n in neurons], "w", finite=False)
+        layers.append(Dense(rows[:, :-1].copy(), rows[:, -1].copy(), neurons[0].activation))
+    return layers
+
+
+def neuron_grid(model: Any) -> list[list[Neuron]]:
+    """The neurons of an MLP, Layer or Neuron, layer by layer, if it computes as those do."""
+    if _behaves_as(model, Neuron):
+        return [[model]]
+    if _behaves_as(model, Layer) and all(_behaves_as(n, Neuron) for n in model.neurons):
+        return [model.neurons]
+    if _behaves_as(model, MLP):
+        return [neurons for layer in model.layers for neurons in neuron_grid(layer)]
+    raise ValueError(f"a {type(model).__name__} with its own forward pass is not a plain nn.MLP")
+
+
+def _behaves_as(model: Any, kind: type[Module]) -> bool:
+    return (
+        isinstance(model, kind)
+        and getattr(model.forward, "__func__", None) is kind.forward
+        and type(model).__call__ is Module.__call__
+    )
+
+
+def _inputs(x: Any, nin: int) -> list[Value]:
+    """One pattern as Values, followed by the constant 1 that the bias weighs."""
+    if getattr(x, "ndim", 1) > 1:
+        raise _batch_error(nin, *x.shape[:2])
+    items = one_or_many(x, "a network")
+    if items and type(items[0]) not in (Value, float) and is_sequence(items[0]):
+        raise _batch_error(nin, len(items), len(items[0]))
+    if len(items) != nin:
+        raise ValueError(f"expected {nin} inputs, but got {len(items)}")
+    inputs = [item if type(item) is Value else as_value(item, "each input") for item in items]
+    return [*inputs, as_value(1.0)]
+
+
+def _batch_error(nin: int, rows: int, columns: int) -> ValueError:
+    return ValueError(
+        f"expected one pattern of {nin} inputs, but got a batch of {rows} rows of {columns}: "
+        "call the model on each row, or use model.predict(X)"
+    )
+
+
+def _reach(init: Any, activation: Activation, nin: int, nout: int) -> float:
+    """r, for initial weights in uniform(−r, r)."""
+    if init is None:  # He et al. (2015); Glorot and Bengio (2010)
+        return math.sqrt(6 / nin if activation in RELU_FAMILY else 6 / (nin + nout))
+    reach = as_float(init, "init")
+    if not 0 <= reach < math.inf:
+        raise ValueError(f"init is the r of uniform(-r, r), so it must be 0 or more, not {init}")
+    return reach
+
+
+def _generator(seed: Seed) -> random.Random:
+    if isinstance(seed, random.Random):
+        return seed
+    return random.Random(random.getrandbits(64) if seed is None else as_count(seed, "seed", 0))

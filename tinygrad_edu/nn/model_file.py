@@ -1,0 +1,97 @@
+"""The saved-model format: one JSON document, described in docs/file-format.md."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..errors import as_count
+from ..files import StrPath, write_atomically
+from .activations import NAMES
+from .dense import Dense
+from .module import checked_state
+
+FORMAT = "tinygrad_edu.MLP"
+VERSION = 1
+
+
+def encode(layers: list[Dense]) -> dict[str, Any]:
+    """The document for these layers, or a ValueError if it could not hold them exactly."""
+    for number, (weight, bias, activation) in enumerate(layers):
+        if activation not in NAMES:
+            raise ValueError(
+                f"layer {number} has a function as its activation, and a file can hold only a "
+                f"named one ({', '.join(NAMES)})"
+            )
+        if not (np.isfinite(weight).all() and np.isfinite(bias).all()):
+            raise ValueError(f"layer {number} has a weight that is NaN or infinite")
+    return {
+        "format": FORMAT,
+        "version": VERSION,
+        "inputs": layers[0].weight.shape[1],
+        "layers": [
+            {"units": len(b), "activation": f, "weight": w.tolist(), "bias": b.tolist()}
+            for w, b, f in layers
+        ],
+    }
+
+
+def write(path: StrPath, document: dict[str, Any]) -> None:
+    """Replace the file atomically. JSON's floats are Python's `repr`, which loses no bit."""
+    write_atomically(path, json.dumps(document) + "\n")
+
+
+def read(path: StrPath) -> list[Dense]:
+    """The layers in a file, or a ValueError that names what is wrong with it."""
+    content = Path(path).expanduser().read_bytes()
+    try:
+        document = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"cannot load {path}: it is damaged, or not JSON ({error})") from None
+    try:
+        return _decode(document)
+    except (ValueError, TypeError) as error:
+        raise ValueError(f"cannot load {path}: {error}") from None
+
+
+def _decode(document: Any) -> list[Dense]:
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise ValueError(f'it is not a saved model, which has "format": "{FORMAT}"')
+    version = as_count(_field(document, "version"), "the format version")
+    if version > VERSION:
+        raise ValueError(
+            f"its format version, {version}, is newer than {VERSION}: upgrade tinygrad_edu"
+        )
+    nin, entries = as_count(_field(document, "inputs"), '"inputs"'), _field(document, "layers")
+    if not isinstance(entries, list) or not entries:
+        raise ValueError('"layers" must be a list of at least one layer')
+    layers = []
+    for number, entry in enumerate(entries):
+        try:
+            layers.append(_decode_layer(entry, nin))
+        except (ValueError, TypeError) as error:
+            raise ValueError(f"layer {number}: {error}") from None
+        nin = len(layers[-1].bias)
+    return layers
+
+
+def _decode_layer(entry: Any, nin: int) -> Dense:
+    units, activation = as_count(_field(entry, "units"), '"units"'), _field(entry, "activation")
+    if activation not in NAMES:
+        raise ValueError(f"unknown activation {activation!r}")
+    shapes = {"weight": (units, nin), "bias": (units,)}
+    stored = {name: _field(entry, name) for name in shapes}
+    try:
+        arrays = checked_state(stored, shapes)
+    except ValueError as error:
+        raise ValueError(f"its declared size is {units} units on {nin} inputs; {error}") from None
+    return Dense(arrays["weight"], arrays["bias"], activation)
+
+
+def _field(entry: Any, name: str) -> Any:
+    if not isinstance(entry, dict) or name not in entry:
+        raise ValueError(f'"{name}" is missing')
+    return entry[name]

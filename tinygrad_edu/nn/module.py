@@ -1,0 +1,160 @@
+"""Module: anything with weights. It finds them among its own attributes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from ..engine import Value, as_value
+from ..files import StrPath
+from ..tables import Array, as_rows, one_or_many
+
+
+class Module:
+    """The base of all models. Keep Values and sub-modules in attributes, and define `forward`.
+
+    >>> class Line(Module):
+    ...     def __init__(self):
+    ...         self.slope, self.offset = Value(2), Value(1)
+    ...     def forward(self, x):
+    ...         return self.slope * x[0] + self.offset
+    >>> len(Line().parameters()), Line().predict([0, 10]).tolist()
+    (2, [[1.0], [21.0]])
+    """
+
+    def forward(self, *inputs: Any, **options: Any) -> Any:
+        """The output for one pattern."""
+        raise NotImplementedError(f"{type(self).__name__} needs a forward(self, x) method")
+
+    def __call__(self, *inputs: Any, **options: Any) -> Any:
+        return self.forward(*inputs, **options)
+
+    def parameters(self) -> list[Value]:
+        """The leaves in this module's attributes, lists, dicts, arrays and sub-modules."""
+        found: dict[Value, None] = {}
+        _gather(list(vars(self).values()), found, {id(self)})
+        return list(found)
+
+    def zero_grad(self) -> None:
+        """Reset every parameter's gradient, since `backward` adds to it."""
+        for parameter in self.parameters():
+            parameter.grad = 0.0
+
+    def predict(self, X: Any) -> Array:
+        """The outputs for many rows, as an array of shape (rows, outputs)."""
+        outputs = [
+            [as_value(out, "predict").data for out in one_or_many(self(row.tolist()), "predict")]
+            for row in as_rows(X, "X")
+        ]
+        return np.array(outputs, dtype=np.float64, ndmin=2)[: len(outputs)]
+
+    def state_dict(self) -> dict[str, Array]:
+        """Copies of the weights, as arrays named after the attributes that hold them."""
+        return {
+            name: np.array([value.data for value in values]).reshape(shape)
+            for name, (shape, values) in self._blocks().items()
+        }
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Set every weight from arrays like `state_dict`'s. After an error, none has changed."""
+        blocks = self._blocks()
+        arrays = checked_state(state, {name: shape for name, (shape, _) in blocks.items()})
+        updates: dict[Value, float] = {}
+        for name, (_, values) in blocks.items():
+            for value, number in zip(values, arrays[name].ravel().tolist()):
+                if updates.setdefault(value, number) != number:
+                    raise ValueError(f"{name!r} gives a second, different value to a tied weight")
+        for value, number in updates.items():
+            value.data = number
+
+    def save(self, path: StrPath) -> None:
+        """Only an `MLP` can be saved: `load` runs no code, so it could not rebuild another."""
+        raise ValueError(f"a {type(self).__name__} is not a plain nn.MLP. {WAY_OUT}")
+
+    def _parts(self) -> Mapping[str, Any]:
+        """What `state_dict` looks through, by name."""
+        return vars(self)
+
+    def _blocks(self) -> dict[str, Block]:
+        return dict(_named_blocks(self, "", ()))
+
+
+Block = tuple[tuple[int, ...], list[Value]]  # a shape, and the Values that fill it row by row
+WAY_OUT = (
+    "Store its weights with np.savez(path, **model.state_dict()), and read them into a model "
+    "built by the same code with model.load_state_dict(np.load(path))"
+)
+
+
+def checked_state(state: Any, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Array]:
+    """`state` as finite float arrays, if it has just these keys and shapes."""
+    expected = ", ".join(f"{name!r} {shape}" for name, shape in shapes.items())
+    if not isinstance(state, Mapping):
+        raise TypeError(f"expected a dict of arrays, not a {type(state).__name__}: {expected}")
+    for problem, names in (
+        ("missing", [name for name in shapes if name not in state]),
+        ("unknown", [name for name in state if name not in shapes]),
+    ):
+        if names:
+            raise ValueError(f"{problem} keys {names}; expected these keys and shapes: {expected}")
+    arrays = {}
+    for name, shape in shapes.items():
+        given = state[name]
+        numbers = as_rows(given if len(shape) in (1, 2) else np.ravel(given), repr(name))
+        if np.shape(given) != shape:
+            raise ValueError(f"{name!r} has shape {tuple(np.shape(given))}, but expected {shape}")
+        arrays[name] = numbers.reshape(shape)
+    return arrays
+
+
+def _is_parameter(thing: Any) -> bool:
+    return isinstance(thing, Value) and thing.op is None and not thing.is_constant
+
+
+def _contents(thing: Any) -> Mapping[Any, Any] | None:
+    """The named items of a container that may hold weights."""
+    if isinstance(thing, (list, tuple)):
+        return dict(enumerate(thing))
+    if isinstance(thing, np.ndarray) and thing.dtype == object and thing.ndim:
+        return dict(enumerate(thing.tolist()))
+    return thing if isinstance(thing, dict) else None
+
+
+def _gather(things: Any, found: dict[Value, None], visited: set[int]) -> None:
+    for thing in things:
+        if isinstance(thing, Value):
+            if _is_parameter(thing):
+                found[thing] = None
+        elif isinstance(thing, Module):
+            if id(thing) not in visited:  # a sub-module may be shared, or point to its owner
+                visited.add(id(thing))
+                own_way = type(thing).parameters is not Module.parameters
+                _gather(thing.parameters() if own_way else vars(thing).values(), found, visited)
+        elif contents := _contents(thing):
+            _gather(contents.values(), found, visited)
+
+
+def _as_block(thing: Any) -> Block | None:
+    """A parameter, or nested sequences of them that are all of one shape."""
+    if _is_parameter(thing):
+        return (), [thing]
+    contents = _contents(thing)
+    if not contents or isinstance(thing, dict):
+        return None
+    if all(map(_is_parameter, contents.values())):
+        return (len(contents),), list(contents.values())
+    rows = [row for row in map(_as_block, contents.values()) if row is not None]
+    if len(rows) < len(contents) or len({shape for shape, _ in rows}) > 1:
+        return None
+    return (len(rows), *rows[0][0]), [value for _, values in rows for value in values]
+
+
+def _named_blocks(thing: Any, name: str, owners: tuple[int, ...]) -> Iterator[tuple[str, Block]]:
+    if block := _as_block(thing):
+        yield name, block
+    elif id(thing) not in owners:
+        parts = thing._parts() if isinstance(thing, Module) else _contents(thing) or {}
+        for key, part in parts.items():
+            yield from _named_blocks(part, f"{name}.{key}" if name else key, (*owners, id(thing)))
