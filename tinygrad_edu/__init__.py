@@ -1,7 +1,8 @@
 """A scalar autograd engine for learning and teaching backpropagation."""
 
-from . import losses, nn, optim
+from . import datasets, losses, nn, optim, plots
 from . import pickling as _pickling  # noqa: F401  (importing it teaches Value to pickle)
+from .calculus import find_nan, grad, gradcheck, gradients, hessian, jacobian, jvp, value_and_grad
 from .engine import Value
 from .errors import TraceError
 from .functions import dot, log_softmax, logsumexp, mean, softmax, take, total
@@ -27,17 +28,28 @@ from .ops import (
     tanh,
     where,
 )
+from .training import History, fit
 
 __version__ = "0.1.0"
 __all__ = [
+    "History",
     "Op",
     "TraceError",
     "Value",
     "arctan",
     "cos",
+    "datasets",
     "dot",
     "erf",
     "exp",
+    "find_nan",
+    "fit",
+    "grad",
+    "gradcheck",
+    "gradients",
+    "hessian",
+    "jacobian",
+    "jvp",
     "leaky_relu",
     "log",
     "log1p",
@@ -49,6 +61,7 @@ __all__ = [
     "minimum",
     "nn",
     "optim",
+    "plots",
     "relu",
     "sigmoid",
     "sign",
@@ -61,5 +74,6 @@ __all__ = [
     "tan",
     "tanh",
     "total",
+    "value_and_grad",
     "where",
 ]

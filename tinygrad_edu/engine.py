@@ -51,7 +51,7 @@ def _binary(op: Op) -> Callable[[Value, Any], Value]:
 
     def method(a: Value, b: Any) -> Value:
         if type(b) is not Value:
-            if type(b) is not float and getattr(b, "ndim", 0):
+            if type(b) is not float and getattr(b, "ndim", None):
                 return NotImplemented  # type: ignore[no-any-return]  # the array will loop
             b = as_value(b, op.name)
         node = _blank(Value)
@@ -248,16 +248,19 @@ class Value:
         return f"Value(data={self._data}, grad={self.grad}{label})"
 
 
-def topological_order(root: Value) -> list[Value]:
-    """The computed nodes that `root` depends on, each after its inputs, with `root` last.
+def topological_order(*roots: Value, since: int = 0) -> list[Value]:
+    """The computed nodes that the roots depend on, each after its inputs.
 
     A node is born after its inputs, so it is enough to find the nodes and sort them by birth.
+    Those born before `since` are left out, as leaves are.
     """
-    found = [] if root.op is None else [root]
+    found = [root for root in dict.fromkeys(roots) if root.op and root._birth >= since]
     seen = set(found)
     for node in found:  # the list grows as we go: no recursion, so no limit on depth
         for source in node._many or (node._a, node._b):
-            if source is not None and source.op is not None and source not in seen:
+            if source is None or source.op is None or source in seen:
+                continue
+            if source._birth >= since:
                 seen.add(source)
                 found.append(source)
     found.sort(key=operator.attrgetter("_birth"))

@@ -83,12 +83,17 @@ def checked_slopes(rule: Callable[..., Any], out: float, numbers: Sequence[float
     return [checked_result(slope) for slope in counted_slopes(slopes, len(numbers))]
 
 
-def op_error(error: Exception, op: Any, operands: Sequence[Any]) -> Exception:
-    """The same type of exception, naming the op, the operands and their labels."""
+def describe_call(op: Any, operands: Sequence[Any]) -> str:
+    """Such as `div(a=1.0, 0.0)`."""
     shown = [_describe(operand) for operand in operands]
     if len(shown) > _MOST_OPERANDS_SHOWN:
         shown[_MOST_OPERANDS_SHOWN - 1 : -1] = ["..."]
-    call = f"{op.name}({', '.join(shown)})"
+    return f"{op.name}({', '.join(shown)})"
+
+
+def op_error(error: Exception, op: Any, operands: Sequence[Any]) -> Exception:
+    """The same type of exception, naming the op, the operands and their labels."""
+    call = describe_call(op, operands)
     if type(error) not in (ValueError, TypeError, IndexError, ZeroDivisionError, OverflowError):
         error.add_note(f"raised in {call}")
         return error
@@ -103,3 +108,11 @@ def op_error(error: Exception, op: Any, operands: Sequence[Any]) -> Exception:
 def _describe(operand: Any) -> str:
     number = getattr(operand, "_data", operand)
     return f"{operand.label}={number!r}" if getattr(operand, "label", "") else repr(number)
+
+
+def missing_extra(feature: str, package: str, extra: str) -> ImportError:
+    """The error for an optional package that is not installed."""
+    return ImportError(
+        f'{feature} needs {package}: run pip install {package}, or pip install ".[{extra}]" '
+        "in a clone of tinygrad_edu"
+    )

@@ -36,7 +36,7 @@ class Neuron(Module):
         self.w = [Value(reach * (2.0 * draw() - 1.0), f"w[{i}]") for i in range(nin)]
         self.b = Value(0.0, "b")
 
-    def forward(self, x: Any) -> Any:  # type: ignore[override]
+    def forward(self, x: Any) -> Any:
         """The output for one pattern."""
         return self._fire(_inputs(x, len(self.w)))
 
@@ -65,7 +65,7 @@ class Layer(Module):
         self.neurons = [Neuron(nin, activation, reach, generator) for _ in range(nout)]
         self._label("")
 
-    def forward(self, x: Any) -> Any:  # type: ignore[override]
+    def forward(self, x: Any) -> Any:
         """A list of outputs, or a bare Value if there is one neuron."""
         inputs = _inputs(x, len(self.neurons[0].w))
         outs = [
@@ -126,7 +126,7 @@ class MLP(Module):
         for number, layer in enumerate(self.layers):
             layer._label(number)
 
-    def forward(self, x: Any) -> Any:  # type: ignore[override]
+    def forward(self, x: Any) -> Any:
         """A list of outputs, or a bare Value if the last layer has one unit."""
         for layer in self.layers:
             x = layer(x)
@@ -165,7 +165,7 @@ def load(path: StrPath) -> MLP:
 
 
 def dense_layers(model: Any) -> list[Dense]:
-    """An MLP, Layer or Neuron as arrays, or a ValueError that says why arrays cannot describe it."""
+    """An MLP, Layer or Neuron as arrays, or a ValueError that says why it has no such form."""
     grid = neuron_grid(model)
     weights = [value for neurons in grid for n in neurons for value in (*n.w, n.b)]
     if not all(isinstance(value, Value) and value.op is None for value in weights):

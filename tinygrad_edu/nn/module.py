@@ -29,6 +29,7 @@ class Module:
         raise NotImplementedError(f"{type(self).__name__} needs a forward(self, x) method")
 
     def __call__(self, *inputs: Any, **options: Any) -> Any:
+        """Run `forward`."""
         return self.forward(*inputs, **options)
 
     def parameters(self) -> list[Value]:

@@ -1,0 +1,71 @@
+"""find_nan: where a NaN or an infinity first arose, and why."""
+
+from __future__ import annotations
+
+import math
+
+from ..engine import Value, topological_order
+from ..errors import describe_call
+from ..graph import require_value
+from ..report import Report
+
+
+class Anomaly(Report):
+    """`ok` if the value and all its gradients are finite. If not, `node` is where that began."""
+
+    def __init__(self, node: Value | None, reason: str) -> None:
+        inputs = zip(node.inputs, node.slopes) if node is not None else ()
+        rows = [(x.label or f"input {i}", x.data, slope) for i, (x, slope) in enumerate(inputs)]
+        super().__init__(node is None, reason, ("input", "data", "slope"), rows)
+        self.node = node
+
+
+def find_nan(value: Value) -> Anomaly:
+    """Find the first node at which `value`, or a gradient of it, stops being finite.
+
+    It reruns the backward pass on the side, and changes no `.grad`.
+
+    >>> x = Value(0, "x")
+    >>> find_nan(x.sqrt() + 1).summary
+    'In the backward pass, sqrt(x=0.0) has a slope of inf with respect to x.'
+    """
+    if not math.isfinite(require_value(value, "find_nan").data):
+        return _origin(value)
+    flow = {value: 1.0}
+    for node in reversed(topological_order(value)):
+        for position, (source, slope) in enumerate(zip(node.inputs, node.slopes)):
+            flow[source] = flow.get(source, 0.0) + flow[node] * slope
+            if math.isfinite(flow[source]) or source.is_constant:
+                continue
+            for earlier in (node, *node.inputs):
+                if not math.isfinite(earlier.data) and not math.isfinite(slope):
+                    return _origin(earlier)
+            name = source.label or f"input {position}"
+            if math.isfinite(slope):
+                why = f"passes {name} a gradient too large for a float: {flow[node]:g} × {slope:g}"
+            else:
+                why = f"has a slope of {slope} with respect to {name}"
+                if flow[node] == 0.0 and math.isinf(slope):
+                    why += ", and the gradient that arrives is 0: 0 × inf is NaN"
+                elif math.isnan(slope):
+                    why += ": no derivative exists there"
+            return Anomaly(node, f"In the backward pass, {_call(node)} {why}.")
+    return Anomaly(None, "The value and all its gradients are finite.")
+
+
+def _origin(node: Value) -> Anomaly:
+    """Follow a number that is not finite back to the first node that had one."""
+    while culprits := [source for source in node.inputs if not math.isfinite(source.data)]:
+        node = min(culprits, key=lambda source: (not math.isnan(source.data), source._birth))
+    if node.op is None:
+        kind = "constant" if node.is_constant else "leaf"
+        name = f"The {kind} {node.label}" if node.label else f"A {kind}"
+        return Anomaly(node, f"{name} is {node.data} to begin with.")
+    why = (
+        "the result is too large for a float" if math.isinf(node.data) else "it has no value there"
+    )
+    return Anomaly(node, f"In the forward pass, {_call(node)} gives {node.data}: {why}.")
+
+
+def _call(node: Value) -> str:
+    return describe_call(node.op, node.inputs) + (f", named {node.label}," if node.label else "")

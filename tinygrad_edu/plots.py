@@ -1,0 +1,97 @@
+"""Learning curves and decision boundaries, drawn with matplotlib (the `plot` extra)."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .errors import as_count, missing_extra
+from .tables import as_rows
+
+__all__ = ["decision_boundary", "learning_curves"]
+
+# Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
+_COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#555555")
+_MARKERS = "o^sDvPX"
+
+
+def learning_curves(history: Any, ax: Any = None, label: str | None = None) -> Any:
+    """Plot the loss per epoch, and the validation loss if there is one. Return the axes."""
+    ax = _axes(ax)
+    curves = ((history.loss, "training", "-"), (history.validation_loss, "validation", "--"))
+    for curve, name, style in curves:
+        if curve:
+            full_name = f"{label}, {name}" if label and history.validation_loss else label or name
+            marker = "." if len(curve) < 30 else None
+            ax.plot(range(1, len(curve) + 1), curve, style, marker=marker, label=full_name)
+    positive = all(min(line.get_ydata(), default=0) > 0 for line in ax.lines)
+    ax.set(xlabel="epoch", ylabel="mean loss", yscale="log" if positive else "linear")
+    ax.xaxis.get_major_locator().set_params(integer=True)
+    if ax.lines:
+        ax.legend()
+    return ax
+
+
+def decision_boundary(
+    model: Any, X: Any, D: Any, ax: Any = None, threshold: float | None = None, steps: int = 200
+) -> Any:
+    """Plot the data over the classes that a two-input model gives the plane. Return the axes.
+
+    With several outputs the largest wins. One output is cut at `threshold`: by default 0.5 for a
+    sigmoid output or one that was fitted to targets of 0 and 1, and 0 for a logit or a score.
+    """
+    points, targets = as_rows(X, "X"), as_rows(D, "D")
+    if points.shape[1] != 2 or len(points) != len(targets):
+        raise ValueError(
+            f"a decision boundary needs two columns in X and a target per row, but X has shape "
+            f"{points.shape} and D has {len(targets)} rows"
+        )
+    classes = targets.argmax(axis=1) if targets.shape[1] > 1 else targets[:, 0]
+    margin = 0.15 * np.where(np.ptp(points, axis=0) > 0, np.ptp(points, axis=0), 1.0)
+    low, high = points.min(axis=0) - margin, points.max(axis=0) + margin
+    xs, ys = np.meshgrid(*np.linspace(low, high, as_count(steps, "steps", 2)).T)
+    outputs = model.predict(np.column_stack([xs.ravel(), ys.ravel()])).T.reshape(-1, *xs.shape)
+    names = np.unique(classes)
+    if len(outputs) == 1:
+        if len(names) > 2:
+            raise ValueError(
+                f"one output can tell two classes apart, but D has {len(names)} values"
+            )
+        cut = _threshold(model.predict(points), names) if threshold is None else threshold
+        outputs = np.stack([np.full_like(xs, cut), outputs[0]])
+    else:
+        names = np.arange(len(outputs))
+
+    ax = _axes(ax)
+    for k, score in enumerate(outputs):
+        lead = score - np.delete(outputs, k, axis=0).max(axis=0)
+        if lead.max() > 0:
+            ax.contourf(xs, ys, lead, [0, np.inf], colors=[_COLOURS[k % len(_COLOURS)]], alpha=0.2)
+            if lead.min() < 0:
+                ax.contour(xs, ys, lead, [0], colors="#333333", linewidths=1)
+    for k, name in enumerate(names):
+        style = {"color": _COLOURS[k % len(_COLOURS)], "marker": _MARKERS[k % len(_MARKERS)]}
+        ax.scatter(*points[classes == name].T, edgecolors="white", label=f"{name:g}", **style)
+    x_name, y_name = (str(name).replace("$", r"\$") for name in getattr(X, "columns", ("x₁", "x₂")))
+    ax.set(xlabel=x_name, ylabel=y_name)
+    ax.legend(title="class")
+    return ax
+
+
+def _threshold(outputs: Any, targets: Any) -> float:
+    """Halfway between the targets if the outputs imitate them; 0 if they are logits."""
+    spread = targets[-1] - targets[0]
+    middle = float(targets[0] + spread / 2)
+    imitates = outputs.min() > targets[0] - spread / 2 and outputs.max() < targets[-1] + spread / 2
+    return middle if imitates else 0.0
+
+
+def _axes(ax: Any) -> Any:
+    if ax is not None:
+        return ax
+    try:
+        from matplotlib import pyplot
+    except ImportError as error:
+        raise missing_extra("Plotting", "matplotlib", "plot") from error
+    return pyplot.subplots(layout="constrained")[1]

@@ -1,0 +1,99 @@
+"""Training steps on Values: forward, backward, update. `jit=True` swaps in a native subclass."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..calculus import find_nan
+from ..engine import Value
+from .job import Job, Patterns
+
+Orders = NDArray[np.int64]  # for each epoch, the rows in the order that they are met
+
+
+class Trainer:
+    """Runs a job's epochs. `advance(n)` hears of every n patterns that it has trained on."""
+
+    def __init__(self, job: Job, advance: Callable[[int], Any]) -> None:
+        self.job, self.advance = job, advance
+        self.params: list[Value] = list(job.optimizer.params)
+        self.all_params = list(dict.fromkeys([*self.params, *job.model.parameters()]))
+        self.steps_per_epoch = -(-len(job.training.X) // job.batch_size)
+        self.steps_done = 0
+
+    def run(self, orders: Orders, stop_at: float) -> list[float]:
+        """Train an epoch per order, until one's mean loss is `stop_at` or less. Give the means."""
+        means, size = [], self.job.batch_size
+        for order in orders:
+            starts = range(0, len(order), size)
+            means.append(sum(self.step(order[i : i + size]) for i in starts) / len(order))
+            if means[-1] <= stop_at:
+                break
+        return means
+
+    def step(self, rows: Orders) -> float:
+        """One update from these rows. Give the sum of their losses."""
+        try:
+            total = self.gather_gradient(rows)
+            if self.job.reduction == "mean" and len(rows) > 1:
+                for param in self.all_params:
+                    param.grad /= len(rows)
+            self.job.optimizer.step()
+        except ArithmeticError as error:
+            raise self._diverged(error, rows) from error
+        self.steps_done += 1
+        return total
+
+    def gather_gradient(self, rows: Orders) -> float:
+        """Leave the sum of these rows' gradients in `.grad`, and give the sum of their losses."""
+        for param in self.all_params:
+            param.grad = 0.0
+        total = 0.0
+        for row in rows.tolist():  # one graph at a time, so memory does not grow with the batch
+            error = self.job.row_loss(self.job.training, row)
+            if not math.isfinite(error.data):
+                raise FloatingPointError(f"the loss is {error.data}")
+            error.backward()
+            total += error.data
+            self.advance(1)
+        return total
+
+    def mean_loss(self, patterns: Patterns) -> float:
+        """The mean loss over some patterns, with no training."""
+        rows = range(len(patterns.X))
+        return sum(self.job.row_loss(patterns, row).data for row in rows) / len(rows)
+
+    def snapshot(self) -> Any:
+        """The weights and the optimizer's state, for `restore`."""
+        optimizer = self.job.optimizer
+        return np.array([param._data for param in self.params]), optimizer.averages, optimizer.steps
+
+    def restore(self, snapshot: Any) -> None:
+        """Go back to a snapshot."""
+        self.job.optimizer.set_state(*snapshot)
+
+    def publish(self) -> None:
+        """Bring the model's Values up to date. Here they always are."""
+
+    def reload(self) -> None:
+        """Take up what a callback may have changed. Here everything is read afresh anyway."""
+
+    def _diverged(self, error: ArithmeticError, rows: Sequence[int] | Orders) -> ArithmeticError:
+        epoch, step = divmod(self.steps_done, self.steps_per_epoch)
+        cause = f"{error}."
+        if isinstance(error, FloatingPointError):
+            for row in rows:
+                if not (anomaly := find_nan(self.job.row_loss(self.job.training, int(row)))):
+                    cause = f"row {row}: {anomaly.summary}"
+                    break
+        kind = type(error) if type(error).__module__ == "builtins" else ArithmeticError
+        return kind(
+            f"training diverged at step {self.steps_done + 1} (epoch {epoch + 1}, batch "
+            f"{step + 1}): {cause} The model keeps its last finite weights. "
+            "Try a lower learning rate, or scale the data to about ±1"
+        )

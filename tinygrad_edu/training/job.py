@@ -1,0 +1,104 @@
+"""A training job: the model, the data and the loss, checked before any weight moves."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import losses
+from ..engine import Value, as_value
+from ..tables import Array, as_rows, is_sequence, one_or_many
+
+_LOSSES_WITH_TARGET_RULES = (losses.cross_entropy, losses.binary_cross_entropy, losses.hinge)
+
+
+class Patterns(NamedTuple):
+    """Inputs and targets, row by row. `prefix` tells the validation set apart in messages."""
+
+    X: Array
+    D: Array
+    prefix: str
+
+
+def as_patterns(X: Any, D: Any, prefix: str = "") -> Patterns:
+    """Both as float arrays, with as many rows as each other, and at least one."""
+    inputs, targets = as_rows(X, f"{prefix}X"), as_rows(D, f"{prefix}D")
+    if len(inputs) != len(targets):
+        raise ValueError(f"{prefix}X has {len(inputs)} rows, but {prefix}D has {len(targets)}")
+    if not len(inputs):
+        raise ValueError(f"{prefix}X has no rows")
+    return Patterns(inputs, targets, prefix)
+
+
+def as_validation(validation: Any, X: Any, training: Patterns) -> Patterns:
+    """The pair `(X, D)` to validate on, with the training set's columns."""
+    if not isinstance(validation, (tuple, list)) or len(validation) != 2:
+        raise TypeError("validation must be a pair, (X, D), of rows kept out of training")
+    patterns = as_patterns(validation[0], validation[1], "validation ")
+    for name, theirs, ours in (("X", patterns.X, training.X), ("D", patterns.D, training.D)):
+        if theirs.shape[1] != ours.shape[1]:
+            raise ValueError(
+                f"validation {name} has {theirs.shape[1]} columns, but {name} has {ours.shape[1]}"
+            )
+    names, wanted = (list(getattr(table, "columns", ())) for table in (validation[0], X))
+    if names != wanted and set(names) == set(wanted):
+        raise ValueError(f"validation X has X's columns in another order: select {wanted} from it")
+    return patterns
+
+
+@dataclass
+class Job:
+    """What to train, on what, and how each step is made."""
+
+    model: Any
+    loss: Callable[[Any, Any], Any]
+    optimizer: Any
+    training: Patterns
+    validation: Patterns | None
+    batch_size: int
+    reduction: str
+
+    def pattern_loss(self, x: list[Any], d: list[Any]) -> Value:
+        """The loss for one row. A single target goes in bare, as a single output comes out."""
+        error = self.loss(self.model(x), d[0] if len(d) == 1 else d)
+        if is_sequence(error):
+            raise TypeError("the loss must return one Value: combine its terms with tg.total")
+        return as_value(error, "the loss's result")
+
+    def row_loss(self, patterns: Patterns, row: int) -> Value:
+        """`pattern_loss` for a row of the data, which any error names."""
+        try:
+            return self.pattern_loss(patterns.X[row].tolist(), patterns.D[row].tolist())
+        except (ValueError, IndexError, ArithmeticError) as error:
+            raise located(error, f"{patterns.prefix}row {row}") from error
+
+    def check_targets(self) -> None:
+        """Try each distinct target on a built-in loss, so that a bad one is refused at once."""
+        if self.loss not in _LOSSES_WITH_TARGET_RULES:
+            return
+        outputs = [0.0] * len(one_or_many(self.model(self.training.X[0].tolist()), "the model"))
+        for patterns in filter(None, (self.training, self.validation)):
+            self._try(outputs, patterns.D[0], f"{patterns.prefix}D, row 0")
+            cells = patterns.D.ravel()
+            first_seen = np.sort(np.unique(cells, return_index=True)[1])
+            scores = outputs if self.loss is losses.cross_entropy else 0.0
+            for cell in first_seen.tolist():
+                row, column = divmod(cell, patterns.D.shape[1])
+                self._try(scores, cells[cell], f"{patterns.prefix}D, row {row}, column {column}")
+
+    def _try(self, outputs: Any, targets: Any, place: str) -> None:
+        try:
+            self.loss(outputs, targets.tolist())
+        except (ValueError, IndexError) as error:
+            raise ValueError(f"{place}: {error}") from None
+
+
+def located(error: Exception, place: str) -> Exception:
+    """The same kind of error, with the place where it happened in front."""
+    if type(error).__module__ == "builtins" and len(error.args) == 1:
+        return type(error)(f"{place}: {error}")
+    error.add_note(place)
+    return error
