@@ -1,6 +1,6 @@
 """A scalar autograd engine for learning and teaching backpropagation."""
 
-from . import datasets, losses, nn, optim, plots
+from . import datasets, delta, losses, nn, optim, plots
 from . import pickling as _pickling  # noqa: F401  (importing it teaches Value to pickle)
 from .calculus import find_nan, grad, gradcheck, gradients, hessian, jacobian, jvp, value_and_grad
 from .engine import Value
@@ -39,6 +39,7 @@ __all__ = [
     "arctan",
     "cos",
     "datasets",
+    "delta",
     "dot",
     "erf",
     "exp",

@@ -1,0 +1,11 @@
+"""The delta rules of Goglia's "Backpropagation for Dummies", and tools built on them.
+
+Signs are the article's: δ = −∂E/∂net, and Δw = δ·out = −`w.grad`, without the learning rate.
+"""
+
+from .checking import check
+from .diagnosis import diagnose
+from .passes import backprop, batch, single_unit, update
+from .worked import worksheet
+
+__all__ = ["backprop", "batch", "check", "diagnose", "single_unit", "update", "worksheet"]

@@ -1,0 +1,1 @@
+"""Worked mathematics, written once and rendered as text, Markdown, HTML or LaTeX."""

@@ -1,0 +1,78 @@
+"""Markup as LaTeX that pdflatex compiles with nothing but the base packages."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+
+from .markup import BLANK, render
+
+PREAMBLE = r"""\documentclass[11pt]{article}
+\usepackage[margin=2cm]{geometry}
+\usepackage{amsmath}
+\setlength{\parindent}{0pt}
+\setlength{\parskip}{6pt}
+\raggedright
+"""
+
+_SYMBOLS = {
+    **{"∂": r"\partial ", "·": r"\cdot ", "×": r"\times ", "−": "-", "…": r"\dots ", "′": "'"},
+    **{"Σ": r"\sum\nolimits ", "½": r"\tfrac12 ", "←": r"\leftarrow ", "∞": r"\infty "},
+    **{"≤": r"\le ", "≥": r"\ge ", "∇": r"\nabla ", "√": r"\surd ", "±": r"\pm "},
+    BLANK: r"\underline{\rule{0pt}{18pt}\hspace{5cm}}",
+}
+_GREEK_NAMES = r"""\alpha \beta \gamma \delta \varepsilon \zeta \eta \theta \iota \kappa \lambda \mu
+\nu \xi \pi \rho \sigma \tau \upsilon \varphi \chi \psi \omega
+\Gamma \Delta \Theta \Lambda \Xi \Pi \Phi \Psi \Omega"""
+_GREEK = dict(zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΦΨΩ", _GREEK_NAMES.split(), strict=True))
+_ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0304\u0307\u0308\u030a\u030c\u0327", "`'^~=.\"rvc"))
+_ESCAPES = {
+    **{char: "\\" + char for char in "#$%&_{}"},
+    **{"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"},
+    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "ß": r"\ss{}"},
+    **{'"': r"\texttt{\char34}", "`": r"\texttt{\char18}", "'": "{'}", "-": "{-}", " ": "\\ "},
+}
+_TOKEN = re.compile(r"(?<=\d)e([+-]\d+)|([A-Za-z]{2,})|\+=|[^\x00-\x7f]")
+
+
+def prose(markup: str) -> str:
+    """A sentence, whose formulas stand between `$` signs."""
+
+    def own(text: str) -> str:
+        parts = text.split("$")
+        parts[::2] = [part.replace("…", r"\dots{}") for part in parts[::2]]
+        parts[1::2] = [_TOKEN.sub(_token, part) for part in parts[1::2]]
+        return "$".join(parts)
+
+    return render(markup, own, _literal)
+
+
+def _token(match: re.Match[str]) -> str:
+    exponent, word = match.groups()
+    if exponent:
+        return rf"{{\times}}{{10^{{{int(exponent)}}}}}"
+    if word:
+        return rf"\mathrm{{{word}}}"
+    if match[0] == "+=":
+        return r"\mathrel{{+}{=}}"
+    return _SYMBOLS.get(match[0]) or _GREEK[match[0]] + " "
+
+
+def _literal(text: str) -> str:
+    if len(text) == 1 and text.isascii() and text.isalpha():
+        return rf"\ensuremath{{{text}}}"
+    return rf"\textnormal{{{''.join(map(_character, unicodedata.normalize('NFC', text)))}}}"
+
+
+def _character(char: str) -> str:
+    if char.isascii() or char in _ESCAPES:
+        return _ESCAPES.get(char, char)
+    if char != BLANK and (symbol := _GREEK.get(char) or _SYMBOLS.get(char)):
+        return rf"\ensuremath{{{symbol}}}"
+    base, *marks = list(unicodedata.normalize("NFKD", char))
+    kind = unicodedata.decomposition(char).partition(" ")[0]
+    if kind in ("<sub>", "<super>") and base.isascii() and not marks:
+        return rf"\text{kind[1:-1]}script{{{_character(base)}}}"
+    if base.isascii() and base.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
+        return rf"\{_ACCENTS[marks[0]]}{{{base}}}"
+    return f"{{[U+{ord(char):04X}]}}"  # pdflatex's fonts lack it
