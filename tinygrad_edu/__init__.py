@@ -28,6 +28,7 @@ from .ops import (
     tanh,
     where,
 )
+from .show import draw, draw_network, explain, explain_network
 from .training import History, fit
 
 __version__ = "0.1.0"
@@ -41,8 +42,12 @@ __all__ = [
     "datasets",
     "delta",
     "dot",
+    "draw",
+    "draw_network",
     "erf",
     "exp",
+    "explain",
+    "explain_network",
     "find_nan",
     "fit",
     "grad",

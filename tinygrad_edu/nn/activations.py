@@ -27,10 +27,3 @@ def checked_activation(activation: Any) -> Activation:
             + (hint if activation == "softmax" else "")
         )
     return activation  # type: ignore[no-any-return]
-
-
-def activate(activation: Activation, net: Value) -> Any:
-    """out = f(net)."""
-    if isinstance(activation, str):
-        return net if activation == "linear" else getattr(net, activation)()
-    return activation(net)

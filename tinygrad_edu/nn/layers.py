@@ -13,7 +13,7 @@ from ..errors import as_count, as_float
 from ..files import StrPath
 from ..tables import Array, as_rows, is_sequence, one_or_many
 from . import model_file
-from .activations import RELU_FAMILY, Activation, activate, checked_activation
+from .activations import RELU_FAMILY, Activation, checked_activation
 from .dense import Dense, predict_dense
 from .module import WAY_OUT, Module
 
@@ -35,6 +35,7 @@ class Neuron(Module):
         reach, draw = _reach(init, self.activation, nin, 1), _generator(seed).random
         self.w = [Value(reach * (2.0 * draw() - 1.0), f"w[{i}]") for i in range(nin)]
         self.b = Value(0.0, "b")
+        self._labels = ("net", "out")
 
     def forward(self, x: Any) -> Any:
         """The output for one pattern."""
@@ -43,7 +44,13 @@ class Neuron(Module):
     def _fire(self, inputs: list[Value]) -> Any:
         if len(inputs) != len(self.w) + 1:
             raise ValueError(f"a neuron with {len(self.w)} weights got {len(inputs) - 1} inputs")
-        return activate(self.activation, Value.from_op(ops.dot, (*self.w, self.b, *inputs)))
+        net = Value.from_op(ops.dot, (*self.w, self.b, *inputs))
+        net.label, out_label = self._labels
+        if not isinstance(self.activation, str):
+            return self.activation(net)
+        out = net if self.activation == "linear" else getattr(net, self.activation)()
+        out.label = out_label
+        return out
 
     def __repr__(self) -> str:
         return f"Neuron({len(self.w)}, {self.activation!r})"
@@ -77,6 +84,7 @@ class Layer(Module):
     def _label(self, layer: int | str) -> None:
         for j, neuron in enumerate(self.neurons):
             neuron.b.label = f"b{layer}[{j}]"
+            neuron._labels = (f"net{layer}[{j}]", f"out{layer}[{j}]")
             for i, weight in enumerate(neuron.w):
                 weight.label = f"w{layer}[{j},{i}]"
 

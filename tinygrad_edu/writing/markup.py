@@ -69,9 +69,9 @@ def to_text(markup: str) -> str:
     return render(markup, _own_text, str)
 
 
-def to_html(markup: str) -> str:
+def to_html(markup: str, escape: Callable[[str], str] = html.escape) -> str:
     """An HTML fragment."""
-    return render(markup, _own_html, html.escape)
+    return render(markup, _own_html, escape)
 
 
 def to_markdown(markup: str) -> str:

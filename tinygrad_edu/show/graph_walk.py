@@ -1,0 +1,192 @@
+"""explain: the forward and the backward pass of any expression, step by step."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ..engine import Value
+from ..errors import as_count
+from ..graph import all_nodes, require_fresh, require_value
+from ..writing.document import Block, Equation, Heading, Prose
+from ..writing.markup import abridged, factor, number
+from . import folding, style
+from .formulas import Speller, node_names
+from .graph_picture import GraphSheet
+from .walkthrough import FILL, Frame, PageTooLarge, Scene, Slot, Walkthrough, widest_texts
+
+MOST_EDGES = 500_000
+MOST_NODES_ON_A_PAGE, MOST_EDGES_ON_A_PAGE = 400, 800
+_DATA, _GRAD, _WAITS = range(3)  # a node's live texts
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class NodeStep(Equation):
+    """A step that gives `value`: `node`'s data going forward, its gradient so far going backward.
+
+    A backward step adds `contribution`, which comes from `user`'s operand at `position`.
+    """
+
+    phase: str
+    node: Value
+    value: float
+    user: Value | None = None
+    position: int = 0
+    contribution: float | None = None
+
+
+def explain(value: Value, digits: int = 4) -> Walkthrough:
+    """Walk through the graph under `value`: each step has the rule, the numbers and the sum so far.
+
+    >>> a, b = Value(2, "a"), Value(3, "b")
+    >>> explain(a * b).steps[2]
+    ∂L/∂a += ∂L/∂L · b = 1 · 3 = 3
+    """
+    nodes = all_nodes(require_value(value, "explain"))
+    if (edges := sum(len(node.inputs) for node in nodes)) > MOST_EDGES:
+        raise ValueError(
+            f"this graph has {edges:,} edges, and explain takes {MOST_EDGES:,} at most: "
+            "explain one pattern's loss, or use explain_network"
+        )
+    require_fresh(nodes, "explain")
+    speller = Speller(node_names(nodes), as_count(digits, "digits"))
+    blocks = [*_forward(nodes, speller), *_backward(nodes, speller)]
+    steps = [block for block in blocks if isinstance(block, NodeStep)]
+    title = f"Backpropagation from ${speller.names[value]}$"
+    return Walkthrough(title, blocks, lambda: _scene(nodes, steps, speller))
+
+
+def _forward(nodes: list[Value], speller: Speller) -> Iterator[Block]:
+    names = speller.names
+    leaves = [node for node in names if node.op is None]
+    yield Heading("Forward pass")
+    given = abridged(
+        len(leaves), lambda i: f"${names[leaves[i]]} = {speller.numeral(leaves[i])[0]}$", ", ", 40
+    )
+    yield Prose(f"Start from {given or 'constants'}.")
+    for node in nodes:
+        if node.op is not None:
+            symbols, numbers = speller.value(node)
+            result = speller.numeral(node)[0]
+            yield NodeStep(
+                f"{names[node]} = {symbols}",
+                numbers,
+                result,
+                phase="forward",
+                node=node,
+                value=node._data,
+            )
+
+
+def _backward(nodes: list[Value], speller: Speller) -> Iterator[Block]:
+    """The same additions as `backward`, in the same order, and so the same numbers."""
+    names, digits, output = speller.names, speller.digits, nodes[-1]
+    symbol = {node: f"∂{names[output]}/∂{name}" for node, name in names.items()}
+    expected = Counter(source for node in nodes for source in node.inputs)
+    arrived: Counter[Value] = Counter()
+    grad = defaultdict(float, {output: 1.0})
+    yield Heading("Backward pass")
+    yield Prose(
+        "In reverse topological order: a node passes on its gradient once all of it has arrived."
+    )
+    yield NodeStep(symbol[output], "", "1", phase="backward", node=output, value=1.0)
+    for user in reversed(nodes):
+        factors = speller.slopes(user) if user.op is not None else []
+        for position, (node, slope, (rule, numbers)) in enumerate(
+            zip(user.inputs, user.slopes, factors)
+        ):
+            if node not in names:
+                continue
+            before, contribution = grad[node], grad[user] * slope
+            grad[node] += contribution
+            arrived[node] += 1
+            remark = f"{arrived[node]} of {expected[node]}" if expected[node] > 1 else ""
+            if arrived[node] > 1:
+                running = f"{number(before, digits)} + {factor(contribution, digits)}"
+                remark += f"; sum ${running} = {number(grad[node], digits)}$"
+            yield NodeStep(
+                f"{symbol[node]} += {symbol[user]} · {rule}",
+                f"{number(grad[user], digits)} · {numbers}",
+                number(contribution, digits),
+                remark,
+                phase="backward",
+                node=node,
+                value=grad[node],
+                user=user,
+                position=position,
+                contribution=contribution,
+            )
+    yield from (Heading("Result"), Prose("The gradient at each leaf."))
+    for node in names:
+        if node.op is None:
+            result = number(grad[node], digits)
+            yield NodeStep(symbol[node], "", result, phase="result", node=node, value=grad[node])
+
+
+def _scene(nodes: list[Value], steps: list[NodeStep], speller: Speller) -> Scene:
+    edges = sum(len(node.inputs) for node in nodes)
+    if len(nodes) > MOST_NODES_ON_A_PAGE or edges > MOST_EDGES_ON_A_PAGE:
+        raise PageTooLarge(
+            f"This graph is too large for a page: {len(nodes):,} nodes and {edges:,} edges, where "
+            f"the limits are {MOST_NODES_ON_A_PAGE} and {MOST_EDGES_ON_A_PAGE}. Explain a smaller "
+            "part, use explain_network for a network, or save as .md or .txt."
+        )
+    sheet = GraphSheet(folding.whole(nodes), speller.names)
+    start: dict[Slot, str] = {}
+    for node in speller.names:
+        data = speller.numeral(node)[0] if node.op is None else ""
+        start.update({(sheet.ids[node], i): text for i, text in enumerate((data, "", ""))})
+    if not sheet.is_large:  # labels on the edges double the time that the layout takes
+        start.update(
+            {(sheet.edge_id(s.user, s.position), 0): "" for s in steps if s.user is not None}
+        )
+    frames = list(_frames(steps, sheet, speller))
+    widest = widest_texts(start, frames)
+
+    def look(node: Value) -> dict[str, str]:
+        rows = [(name, widest[sheet.ids[node], i]) for i, name in enumerate(("data", "grad", ""))]
+        return {"label": sheet.box(node, rows, live=True)}
+
+    def edge_look(node: Value, position: int, slope: float) -> dict[str, str]:
+        text = widest.get((sheet.edge_id(node, position), 0))
+        return {"label": f"<{style.text(text, style.LIVE_INK)}>"} if text else {}
+
+    return Scene(sheet.picture(look, edge_look), start, frames)
+
+
+def _frames(steps: list[NodeStep], sheet: GraphSheet, speller: Speller) -> Iterator[Frame]:
+    ids = sheet.ids
+    scale = style.largest(step.value for step in steps if step.phase != "forward")
+    waiting: dict[Value, deque[str]] = {node: deque() for node in speller.names}
+    for step in steps:
+        if step.user is not None:
+            waiting[step.node].append(speller.names[step.user])
+
+    def status(node: Value) -> str:
+        users = waiting[node]
+        return (
+            f"waits for {abridged(len(users), users.__getitem__, ', ', 4)}" if users else "complete"
+        )
+
+    for step in steps:
+        node, here = step.node, ids[step.node]
+        frame = Frame(here)
+        if step.phase == "forward":
+            frame.lit = [sheet.edge_id(node, i) for i in range(len(node.inputs))]
+            frame.lit += [ids[source] for source in node.inputs]
+            frame.writes[here, _DATA] = step.result
+        elif step.phase == "backward":
+            if step.user is None:
+                frame.writes.update({(ids[other], _WAITS): status(other) for other in waiting})
+            else:
+                edge = sheet.edge_id(step.user, step.position)
+                frame.lit = [edge, ids[step.user]]
+                waiting[node].popleft()
+                if not sheet.is_large:
+                    slope = step.user.slopes[step.position]
+                    frame.writes[edge, 0] = f"×{factor(slope, speller.digits)}"
+                frame.writes[here, _WAITS] = status(node)
+            frame.writes[here, _GRAD] = speller.numeral(step.value)[0]
+            frame.writes[here, FILL] = style.fill(step.value, scale)
+        yield frame
