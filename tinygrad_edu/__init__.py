@@ -3,6 +3,7 @@
 from . import datasets, delta, losses, nn, optim, plots
 from . import pickling as _pickling  # noqa: F401  (importing it teaches Value to pickle)
 from .calculus import find_nan, grad, gradcheck, gradients, hessian, jacobian, jvp, value_and_grad
+from .compiler import jit
 from .engine import Value
 from .errors import TraceError
 from .functions import dot, log_softmax, logsumexp, mean, softmax, take, total
@@ -32,54 +33,4 @@ from .show import draw, draw_network, explain, explain_network
 from .training import History, fit
 
 __version__ = "0.1.0"
-__all__ = [
-    "History",
-    "Op",
-    "TraceError",
-    "Value",
-    "arctan",
-    "cos",
-    "datasets",
-    "delta",
-    "dot",
-    "draw",
-    "draw_network",
-    "erf",
-    "exp",
-    "explain",
-    "explain_network",
-    "find_nan",
-    "fit",
-    "grad",
-    "gradcheck",
-    "gradients",
-    "hessian",
-    "jacobian",
-    "jvp",
-    "leaky_relu",
-    "log",
-    "log1p",
-    "log_softmax",
-    "logsumexp",
-    "losses",
-    "maximum",
-    "mean",
-    "minimum",
-    "nn",
-    "optim",
-    "plots",
-    "relu",
-    "sigmoid",
-    "sign",
-    "sin",
-    "softmax",
-    "softplus",
-    "sqrt",
-    "step",
-    "take",
-    "tan",
-    "tanh",
-    "total",
-    "value_and_grad",
-    "where",
-]
+__all__ = ['History', 'Op', 'TraceError', 'Value', 'arctan', 'cos', 'datasets', 'delta', 'dot', 'draw', 'draw_network', 'erf', 'exp', 'explain', 'explain_network', 'find_nan', 'fit', 'grad', 'gradcheck', 'gradients', 'hessian', 'jacobian', 'jit', 'jvp', 'leaky_relu', 'log', 'log1p', 'log_softmax', 'logsumexp', 'losses', 'maximum', 'mean', 'minimum', 'nn', 'optim', 'plots', 'relu', 'sigmoid', 'sign', 'sin', 'softmax', 'softplus', 'sqrt', 'step', 'take', 'tan', 'tanh', 'total', 'value_and_grad', 'where']

@@ -231,6 +231,7 @@ class Value:
         return self.data != 0.0
 
     def __float__(self) -> NoReturn:
+        _tell("read", self)
         raise TypeError(
             "turning a Value into a float would cut its gradient: use v.data for the number, "
             "and v.exp() or tg.exp(v) in place of math.exp(v)"

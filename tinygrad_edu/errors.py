@@ -21,7 +21,7 @@ _DOMAINS = {
 }
 
 
-class TraceError(RuntimeError):
+class TraceError(TypeError):
     """A function does something that `jit` cannot record once and replay on other numbers."""
 
 

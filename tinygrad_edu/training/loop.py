@@ -88,7 +88,7 @@ def fit(
 
     history = History()
     with _progress_bar(progress, epochs * rows) as bar:
-        trainer = _trainer_class(jit)(job, bar.update if bar is not None else lambda patterns: None)
+        trainer = _trainer(job, jit, bar.update if bar is not None else lambda patterns: None)
         best = None
         with _undone_on_bad_data(trainer):
             for block in orders:
@@ -130,12 +130,12 @@ def _checked_optimizer(optimizer: Any, model: Any) -> optim.Optimizer:
     return optimizer
 
 
-def _trainer_class(jit: bool) -> type[Trainer]:
+def _trainer(job: Job, jit: bool, advance: Callable[[int], Any]) -> Trainer:
     if not jit:
-        return Trainer
-    from ..compiler.trainer import NativeTrainer  # Numba takes a while to import
+        return Trainer(job, advance)
+    from ..compiler.trainer import native_trainer  # Numba takes a while to import
 
-    return NativeTrainer
+    return native_trainer(job, advance)
 
 
 def _orders(job: Job, epochs: int, at_once: int, shuffle: bool, seed: Any) -> Iterator[Orders]:

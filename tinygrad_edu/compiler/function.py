@@ -1,0 +1,166 @@
+"""Jitted: what `tg.jit` returns."""
+
+from __future__ import annotations
+
+import functools
+import operator
+import threading
+import types
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from .. import ops
+from ..calculus.transforms import in_form_of, require_function, value_and_grad
+from ..engine import Value, as_value
+from ..tables import Array, as_rows, is_sequence
+from .assembly import assemble, lanes_for
+from .lowering import Lowered
+from .reverse import input_gradients
+from .running import evaluate, read_weights
+from .tape import Tape
+from .tracing import only_output, trace
+
+
+class Jitted:
+    """A function that is traced at its first call, once for each number of inputs."""
+
+    def __init__(self, f: Callable[[Any], Any]) -> None:
+        functools.update_wrapper(self, require_function(f, "jit"), updated=())
+        self.f = f
+        self._compiled: dict[tuple[int, int], _Compiled] = {}
+        self._lock = threading.RLock()  # a tape has one memory
+
+    def __call__(self, x: Any) -> Any:
+        """f(x) as a float, or an array of them for rows. Given Values, it runs `f` as it is."""
+        if _holds_values(x):
+            return self.f(x)
+        table, is_many = self._run(x, with_gradient=False)
+        return table[:, 0] if is_many else float(table[0, 0])
+
+    def value_and_grad(self, x: Any) -> tuple[Any, Any]:
+        """(f(x), ∇f(x)). For rows, each has one row per point."""
+        if _holds_values(x):
+            return value_and_grad(self.f)(x)  # type: ignore[no-any-return]
+        table, is_many = self._run(x, with_gradient=True)
+        if is_many:
+            return table[:, 0], table[:, 1:]
+        return float(table[0, 0]), table[0, 1:] if is_sequence(x) else float(table[0, 1])
+
+    def tape(self, x: Any, gradient: bool = False) -> Tape:
+        """The tape for a point like `x`, to print."""
+        points, form, _ = _as_points(x)
+        with self._lock:
+            return self._for(points, form).tape(len(points), gradient)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Jitted, (self.f,)  # another process traces it anew
+
+    def _run(self, x: Any, with_gradient: bool) -> tuple[Array, bool]:
+        points, form, is_many = _as_points(x)
+        if not len(points):
+            return np.empty((0, 1 + points.shape[1] * with_gradient)), is_many
+        with self._lock:
+            compiled = self._for(points, form)
+            tape = compiled.tape(len(points), with_gradient)
+            read_weights(tape, compiled.lowered.layout)
+            table, doubtful = evaluate(tape, points, points[:, :0])
+        for row in doubtful:  # eager mode has the last word on errors, infinities and NaNs
+            table[row] = self._eager(points[row], form, with_gradient)
+        return table, is_many
+
+    def _eager(self, point: Array, form: Any, with_gradient: bool) -> list[float]:
+        def f(items: list[Value]) -> Value:
+            return only_output(self.f(in_form_of(form, items)))
+
+        if not with_gradient:
+            return [f([Value(number) for number in point.tolist()]).data]
+        value, gradient = value_and_grad(f)(point.tolist())
+        return [as_value(number).data for number in (value, *gradient)]
+
+    def _for(self, points: Array, form: Any) -> _Compiled:
+        key = points.shape[1], _FORMS.index(type(form))
+        if key not in self._compiled or self._compiled[key].is_outdated():
+            self._compiled[key] = _Compiled(self.f, points[0].tolist(), form)
+        return self._compiled[key]
+
+
+class _Compiled:
+    """One trace, and the tapes made from it so far."""
+
+    def __init__(self, f: Callable[[Any], Any], point: list[float], form: Any) -> None:
+        self.lowered = Lowered(trace(lambda items: f(in_form_of(form, items)), point))
+        self.gradient: list[int] | None = None
+        self.tapes: dict[tuple[int, bool], Tape] = {}
+        used = {kind for kind, _ in self.lowered.trace.steps if isinstance(kind, ops.Op)}
+        self.probes = list(_probes(f, set()))
+        for op in (op for op in used if ops.TABLE.get(op.name) is not op):
+            self.probes += [functools.partial(getattr, op, part) for part in ("forward", "partials")]
+            self.probes += [*_probes(op.forward, set()), *_probes(op.partials, set())]
+        self.seen = [probe() for probe in self.probes]
+
+    def is_outdated(self) -> bool:
+        """Whether a name that the function reads now means something else."""
+        return not all(map(operator.is_, map(operator.call, self.probes), self.seen))
+
+    def tape(self, rows: int, with_gradient: bool) -> Tape:
+        program, results = self.lowered.program, [self.lowered.output]
+        if with_gradient and self.gradient is None:
+            self.gradient = input_gradients(program, self.lowered.output)
+        lanes = lanes_for(program, rows if rows < 3 else 8 if rows <= 16 else 32)
+        if (lanes, with_gradient) not in self.tapes:
+            results += self.gradient or [] if with_gradient else []
+            checks = list(program.checked) if with_gradient else self.lowered.value_checks
+            tape = assemble(program, self.lowered.layout, lanes, results, checks)
+            self.tapes[lanes, with_gradient] = tape
+        return self.tapes[lanes, with_gradient]
+
+
+_FORMS = (float, list, np.ndarray)
+_NO_ARRAY = np.empty(0)
+
+
+def _as_points(x: Any) -> tuple[Array, Any, bool]:
+    """Rows of floats, an example of the form that `f` takes, and whether there are many."""
+    if not is_sequence(x):
+        return np.array([[as_value(x, "a jitted function").data]]), 0.0, False
+    form = _NO_ARRAY if hasattr(x, "ndim") else []
+    items = x if hasattr(x, "ndim") else list(x)
+    is_many = items.ndim > 1 if form is _NO_ARRAY else bool(items) and is_sequence(items[0])
+    if is_many:
+        return as_rows(items, "x", finite=False), form, True
+    point = np.asarray(items) if form is _NO_ARRAY else None
+    if point is None or point.dtype.kind not in "biuf":
+        point = np.array([as_value(item, "each item of x")._data for item in items])
+    return np.ascontiguousarray(point[None], dtype=np.float64), form, False
+
+
+def _holds_values(x: Any) -> bool:
+    if isinstance(x, (list, tuple)) or (getattr(x, "dtype", None) == np.object_ and x.ndim == 1):
+        return Value in map(type, x)
+    return isinstance(x, Value)
+
+
+def _probes(f: Any, visited: set[Any]) -> Iterator[Callable[[], Any]]:
+    """A look-up for each global and closed-over name of `f`, and of its module's helpers."""
+    if not isinstance(f, types.FunctionType) or f in visited:
+        return
+    visited.add(f)
+    codes, probes = [f.__code__], list[Callable[[], Any]]()
+    for code in codes:
+        codes += [part for part in code.co_consts if isinstance(part, types.CodeType)]
+    names = {name for code in codes for name in code.co_names if name in f.__globals__}
+    probes += [functools.partial(f.__globals__.get, name) for name in names]
+    probes += [functools.partial(_contents, cell) for cell in f.__closure__ or ()]
+    for probe in probes:
+        yield probe
+        if getattr(probe(), "__module__", None) == f.__module__:
+            yield from _probes(probe(), visited)
+
+
+def _contents(cell: types.CellType) -> Any:
+    try:
+        return cell.cell_contents
+    except ValueError:  # not assigned yet
+        return None

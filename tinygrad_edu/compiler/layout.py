@@ -1,0 +1,160 @@
+"""Finding the dense layers in a trace, and a place in memory for every weight.
+
+A dense layer is several sums of weight × input over the same inputs, however they were written:
+with `dot`, with `*` and `+`, or as look-ups by `take`. Its weights are placed as a matrix.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import ops
+from ..engine import Value
+from .program import Matrix
+from .tracing import CONSTANT, WEIGHT, Trace
+
+VECTOR = 8  # numbers that the kernels handle at once
+_FEWEST_WEIGHTS = 12  # below this, single multiplications are quicker than a matrix product
+_SUMS = (ops.add, ops.total)
+
+
+class Row(NamedTuple):
+    """A step that equals Σ weights·inputs + Σ others. Each of the others is a product of steps."""
+
+    step: int
+    weights: Sequence[int]
+    others: list[tuple[int, ...]]
+    absorbed: list[int]
+
+
+class Dense(NamedTuple):
+    """Rows over the same steps, or, if `index` is given, over that index's one-hot code."""
+
+    matrix: Matrix
+    rows: list[Row]
+    inputs: tuple[int, ...]
+    index: int | None
+
+
+class Layout:
+    """`places[step]` is a weight's place. The first `trained_size` places are being trained."""
+
+    def __init__(self, trace: Trace, trained: Sequence[Value]) -> None:
+        self.layers: list[Dense] = []
+        self.places = np.full(len(trace.steps), -1)
+        self.size = 0
+        steps = np.fromiter(map(trace.weights.get, trained, itertools.repeat(-1)), int, len(trained))
+        is_trained = np.zeros(len(trace.steps), bool)
+        is_trained[steps[steps >= 0]] = True
+        all_steps = np.fromiter(trace.weights.values(), int, len(trace.weights))
+        candidates = sorted(_candidates(trace), key=lambda candidate: -candidate[0].size)
+
+        self._place(candidates, is_trained, steps[steps >= 0])
+        self.trained_places = self.places[steps]
+        unused = np.flatnonzero(steps < 0)  # they get no gradient, but may still decay
+        self.trained_places[unused] = self._reserve(len(unused)) + np.arange(len(unused))
+        self.trained_size = self._reserve(0)
+        self._place(candidates, ~is_trained, all_steps[~is_trained[all_steps]])
+        self.frozen = list(itertools.compress(trace.weights, ~is_trained[all_steps]))
+        self.frozen_places = self.places[all_steps[~is_trained[all_steps]]]
+        self._reserve(0)
+
+    def _place(self, candidates: list[Any], is_wanted: Any, weights: Any) -> None:
+        for grid, *description in candidates:
+            if is_wanted[grid].all() and (matrix := self._as_matrix(grid)):
+                self.layers.append(Dense(matrix, *description))
+        loose = weights[self.places[weights] < 0]
+        self.places[loose] = self._reserve(len(loose)) + np.arange(len(loose))
+
+    def _as_matrix(self, grid: Any) -> Matrix | None:
+        """Place these weights, or see if they lie evenly already, as tied weights do."""
+        (rows, columns), places = grid.shape, self.places[grid]
+        if (places < 0).all():
+            pitch = columns if columns < 4 * VECTOR else round_up(columns)
+            start = self._reserve(0)
+            self.places[grid] = places = start + pitch * np.arange(rows)[:, None] + np.arange(columns)
+            if (self.places[grid] != places).any():  # a weight occurs twice
+                self.places[grid] = -1
+                return None
+            self._reserve(rows * pitch)
+            return Matrix(start, rows, columns, pitch, 1)
+        start = int(places[0, 0])
+        down, across = (int(places[at]) - start for at in ((min(1, rows - 1), 0), (0, 1)))
+        even = start + down * np.arange(rows)[:, None] + across * np.arange(columns)
+        if places.min() < 0 or (places != even).any() or min(down, across) < 0:
+            return None
+        by_rows, by_columns = across == 1 and (rows == 1 or down >= columns), down == 1 and across >= rows
+        return Matrix(start, rows, columns, down, across) if by_rows or by_columns else None
+
+    def _reserve(self, count: int) -> int:
+        start = round_up(self.size)
+        self.size = start + count
+        return start
+
+
+def round_up(count: int) -> int:
+    """To a whole number of vectors."""
+    return -(-count // VECTOR) * VECTOR
+
+
+def _candidates(trace: Trace) -> Iterator[tuple[Any, list[Row], tuple[int, ...], int | None]]:
+    """Each group of rows that share their inputs, with its grid of weight steps."""
+    if len(trace.weights) < _FEWEST_WEIGHTS:
+        return
+    steps, weights = trace.steps, set(trace.weights.values())
+    computed = [step for step, (kind, _) in enumerate(steps) if isinstance(kind, ops.Op) or kind == "detach"]
+    uses = Counter(itertools.chain([trace.output], *(steps[step][1] for step in computed)))
+    groups: dict[Any, list[Row]] = {}
+    absorbed: set[int] = set()
+    for step in reversed(computed):  # a sum is met before its own terms
+        kind, operands = steps[step]
+        if kind is ops.take and weights.issuperset(operands[:-1]):
+            if steps[operands[-1]][0] != CONSTANT and len(operands) > 2:
+                row = Row(step, operands[:-1], [], [])
+                groups.setdefault((tuple(range(len(row.weights))), operands[-1]), []).append(row)
+        elif (kind in _SUMS or kind is ops.dot) and step not in absorbed:
+            row, inputs = _as_row(trace, step, weights, uses)
+            absorbed.update(row.absorbed)
+            if len(inputs) > 1:
+                groups.setdefault((inputs, None), []).append(row)
+    for (inputs, index), rows in groups.items():
+        if len(rows) * len(inputs) >= _FEWEST_WEIGHTS:
+            yield np.array([row.weights for row in rows[::-1]]), rows[::-1], inputs, index
+
+
+def _as_row(trace: Trace, step: int, weights: set[int], uses: Counter[int]) -> tuple[Row, tuple[int, ...]]:
+    """Open up a sum, through all the sums and products that nothing else uses."""
+    steps, inputs, own = trace.steps, list[int](), list[int]()
+    row, pending = Row(step, own, [], []), [step]
+    while pending:
+        part = pending.pop()
+        kind, operands = steps[part]
+        if (part != step and uses[part] > 1) or kind not in (*_SUMS, ops.dot, ops.mul):
+            row.others.append((part,))
+            continue
+        if part != step:
+            row.absorbed.append(part)
+        if kind in _SUMS:
+            pending += reversed(operands)
+            continue
+        half = len(operands) // 2
+        left, right = operands[:half], operands[half:]
+        if steps[right[-1]][0] == CONSTANT:  # a bias: adding it costs less than a column of ones
+            row.others.append((left[-1], right[-1]))
+            left, right = left[:-1], right[:-1]
+        if weights.issuperset(left) and weights.isdisjoint(right):  # the usual case, in one go
+            own += left
+            inputs += right
+            continue
+        for a, b in zip(left, right):
+            if (steps[a][0] == WEIGHT) == (steps[b][0] == WEIGHT):
+                row.others.append((a, b))
+            else:
+                own.append(a if a in weights else b)
+                inputs.append(b if a in weights else a)
+    return row, tuple(inputs)

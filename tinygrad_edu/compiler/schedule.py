@@ -1,0 +1,71 @@
+"""Which nodes run, and which of them run together."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from .. import ops
+from .program import ADD_OUTER, ALIAS, CALL, PRODUCT, Program
+
+# A product that is used once joins its user: (user, the product's side) → one instruction.
+FUSED = {
+    (ops.add, 0): "mul_add",
+    (ops.add, 1): "mul_add",
+    (ops.sub, 0): "mul_sub",
+    (ops.sub, 1): "sub_mul",
+    (ops.mul, 0): "mul_mul",
+    (ops.mul, 1): "mul_mul",
+}
+_ALONE = (PRODUCT, CALL, ADD_OUTER)
+
+
+class Schedule:
+    """The `groups` of nodes that the roots need, in order, with aliases gone and products fused."""
+
+    def __init__(self, program: Program, roots: Sequence[int]) -> None:
+        self.real = real = list(range(len(program.kinds)))
+        self.kinds, self.operands = kinds, operands = list(program.kinds), list(program.operands)
+        if ALIAS in kinds:
+            for node, kind in enumerate(kinds):
+                operands[node] = tuple([real[operand] for operand in operands[node]])
+                if kind is ALIAS:
+                    real[node] = operands[node][0]
+        roots = [real[root] for root in roots]
+        nodes = alive(operands, roots)
+        uses = Counter([*roots, *(operand for node in nodes for operand in operands[node])])
+        fused = set()
+        for node in nodes:
+            for side, part in enumerate(operands[node][:2]):
+                if kinds[part] is ops.mul and uses[part] == 1 and (kinds[node], side) in FUSED:
+                    kinds[node] = FUSED[kinds[node], side]
+                    operands[node] = (*operands[part], operands[node][1 - side])
+                    fused.add(part)
+                    break
+        self.groups = groups_of([node for node in nodes if node not in fused], kinds, operands)
+
+
+def alive(operands: Sequence[Sequence[int]], roots: Iterable[int]) -> list[int]:
+    """The roots and all that they depend on, in order."""
+    needed = set(roots)
+    for node in range(max(needed, default=-1), -1, -1):
+        if node in needed:
+            needed.update(operands[node])
+    return sorted(needed)
+
+
+def groups_of(nodes: Iterable[int], kinds: Sequence[Any], operands: Sequence[Sequence[int]]) -> list[list[int]]:
+    """Nodes of one kind whose operands come from the same groups, such as a layer's relus.
+
+    A group is founded after the groups that it reads, so this order is one they can run in.
+    """
+    groups: dict[Any, list[int]] = {}
+    founder: dict[int, int] = {}
+    for node in nodes:
+        kind = kinds[node]
+        key = node if kind in _ALONE else (kind, *[founder[operand] for operand in operands[node]])
+        members = groups.setdefault(key, [])
+        members.append(node)
+        founder[node] = members[0]
+    return list(groups.values())
