@@ -29,7 +29,7 @@ def lanes_for(program: Program, rows: int) -> int:
     """How many patterns to run side by side: equal tiles, as wide as the cache allows."""
     if rows < 3:
         return 1
-    widest = min(max(round_up(_CACHE // len(program.kinds)), 4 * VECTOR), _MOST_LANES)
+    widest = min(max(round_up(_CACHE // len(program.kinds)), 8 * VECTOR), _MOST_LANES)
     widest = widest if len(program.kinds) < _CACHE // 4 else VECTOR
     return round_up(-(-rows // -(-rows // widest)))
 
@@ -41,9 +41,13 @@ def assemble(
     results: Sequence[int],
     checks: Sequence[int],
     effects: Sequence[int] = (),
+    in_place: bool = False,
 ) -> Tape:
-    """The tape that computes `results`, makes sure that `checks` are finite, and has `effects`."""
-    return _Assembler(program, layout, lanes, results, checks, effects).tape
+    """The tape that computes `results`, makes sure that `checks` are finite, and has `effects`.
+
+    With `in_place`, the effects add to the weights themselves, once nothing else reads those.
+    """
+    return _Assembler(program, layout, lanes, results, checks, effects, in_place).tape
 
 
 class _Assembler:
@@ -55,11 +59,16 @@ class _Assembler:
         results: Sequence[int],
         checks: Sequence[int],
         effects: Sequence[int],
+        in_place: bool,
     ) -> None:
         schedule = Schedule(program, [*results, *checks, *effects])
         self.program, self.operands, self.lanes = program, schedule.operands, lanes
         self.tape = tape = Tape(lanes, gradients=layout.size, stale_from=layout.trained_size)
         self.size = layout.size + layout.trained_size
+        late = [*results, *checks, *(x for node in effects for x in program.operands[node])]
+        if in_place and all(program.kinds[schedule.real[x]] is not kinds.WEIGHT for x in late):
+            schedule.groups.sort(key=lambda group, last=set(effects): group[0] in last)  # type: ignore[misc]
+            tape.gradients, self.size = 0, layout.size
         self.free: dict[int, list[int]] = defaultdict(list)
         self.blocks: list[tuple[int, int]] = []  # those taken for the current group
         self.written = np.zeros(layout.trained_size, bool)
@@ -133,7 +142,7 @@ class _Assembler:
         to = self._take(max(first + (round_up(n) if n > 1 else 1) for first, n, _, _ in runs))
         for first, count, sources, steps in runs:
             if count == 1:
-                self._scalar(op, to + first, *_three(sources))
+                self._scalar(op, to + first, *sources)
                 continue
             sources = [x if step else self._spread(x) for x, step in zip(sources, steps)]
             shape = (1, round_up(count)) if all(steps) else (round_up(count) // VECTOR, VECTOR)
@@ -152,42 +161,42 @@ class _Assembler:
         return self.spread_constants[address]
 
     def _product(self, node: int, matrix: Matrix) -> None:
-        start, rows, columns, down, across = matrix
+        start, rows, columns, down, across, bias = matrix
         lanes, replace = self.lanes, codes.REPLACE
         self.address[node] = to = self._take(round_up(rows * lanes))
         x = self._together(self.operands[node])
         self.tape.work += rows * columns * (lanes + 8) // 16
         if lanes > 1:
-            self._add(codes.MATMUL, to, start, x, rows, lanes, columns, lanes, down, across, lanes, replace)
+            self._add(codes.MATMUL, to, start, x, rows, lanes, columns, lanes, down, across, lanes, replace, bias)
         elif across == 1:
-            self._add(codes.DOTS, to, x, start, 1, rows, columns, 0, 1, 0, down, replace)
+            self._add(codes.DOTS, to, x, start, 1, rows, columns, 0, 1, 0, down, replace, bias)
         else:
-            self._add(codes.MATMUL, to, x, start, 1, rows, columns, 0, 0, 1, across, replace)
+            self._add(codes.MATMUL, to, x, start, 1, rows, columns, 0, 0, 1, across, replace, bias)
 
     def _add_outer(self, operands: Sequence[int], matrix: Matrix) -> None:
         """The gradient of a matrix gains Σ over lanes of left × right."""
         left, right = self._together(operands[: matrix.rows]), self._together(operands[matrix.rows :])
         if matrix.column_step != 1:
             left, right, matrix = right, left, matrix.transposed
-        (start, rows, columns, down, _), lanes = matrix, self.lanes
+        (start, rows, columns, down, *_), lanes = matrix, self.lanes
         places = start + down * np.arange(rows)[:, None] + np.arange(columns)
         to, mode = self.tape.gradients + start, codes.ADD
-        if not self.written[places].any():
+        if self.tape.gradients and not self.written[places].any():
             mode = codes.REPLACE_FIRST
         elif not self.written[places].all():
             self.tape.stale_from = min(self.tape.stale_from, start)
         self.written[places] = True
         self.tape.work += rows * columns * (lanes + 8) // 16
         if lanes == 1:
-            self._add(codes.MATMUL, to, left, right, rows, columns, 1, down, 1, 0, 0, mode)
+            self._add(codes.MATMUL, to, left, right, rows, columns, 1, down, 1, 0, 0, mode, -1)
         elif columns < VECTOR and columns < rows:
-            self._add(codes.DOTS, to, right, left, columns, rows, lanes, 1, down, lanes, lanes, mode)
+            self._add(codes.DOTS, to, right, left, columns, rows, lanes, 1, down, lanes, lanes, mode, -1)
         elif 3 * rows < lanes // 2:  # few sums to finish, against many lanes to transpose
-            self._add(codes.DOTS, to, left, right, rows, columns, lanes, down, 1, lanes, lanes, mode)
+            self._add(codes.DOTS, to, left, right, rows, columns, lanes, down, 1, lanes, lanes, mode, -1)
         else:
             flipped = self._take(lanes * (pitch := round_up(columns)))
             self._add(codes.TRANSPOSE, flipped, right, columns, pitch)
-            self._add(codes.MATMUL, to, left, flipped, rows, columns, 0, down, lanes, 1, pitch, mode)
+            self._add(codes.MATMUL, to, left, flipped, rows, columns, 0, down, lanes, 1, pitch, mode, -1)
 
     def _add_gradients(self, group: list[int]) -> None:
         tape, places = self.tape, [self.program.details[node] for node in group]
@@ -198,7 +207,7 @@ class _Assembler:
             if self.lanes == 1 and count < _SHORTEST_VECTOR:
                 for i in range(count):
                     at = to + i * steps[0]
-                    self._scalar(codes.OP_CODES["add"], at, at, source + i * steps[1], 0)
+                    self._scalar(codes.OP_CODES["add"], at, at, source + i * steps[1])
             else:
                 self._add(codes.SUM_LANES, to, source, count, *steps)
 
@@ -238,12 +247,14 @@ class _Assembler:
     def _add(self, *instruction: int) -> None:
         self.tape.instructions.append(list(instruction))
 
-    def _scalar(self, *fields: int) -> None:
+    def _scalar(self, op: int, to: int, *sources: int) -> None:
         instructions = self.tape.instructions
         if not instructions or instructions[-1][0] != codes.SCALARS:
             instructions.append([codes.SCALARS, 0])
+        elif instructions[-1][-4] in sources:
+            op += (1 + sources.index(instructions[-1][-4])) * len(codes.ARITY)
         instructions[-1][1] += 1
-        instructions[-1] += fields
+        instructions[-1] += (op, to, *_three(sources))
 
 
 def _runs(rows: list[list[int]], adjacent: bool = False) -> Iterator[Run]:

@@ -7,7 +7,6 @@ side, one for each pattern of a tile.
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
 
 from .. import ops
 
@@ -15,12 +14,15 @@ END, SCALARS, VECTORS, SPREAD, MATMUL, DOTS, TRANSPOSE, SUM_LANES, CHECK, CALL =
 
 FIELDS = {
     END: "",
-    SCALARS: "count",  # then (op, to, a, b, c) for each
+    # Then (op, to, a, b, c) for each. Adding n·len(ARITY) to the op says that its n-th operand is
+    # the result just before, which is still in a register.
+    SCALARS: "count",
     VECTORS: "op to a b c count width a_step b_step c_step",
     SPREAD: "to a count width a_step",  # each number fills a whole width
-    # to[i, j] = Σ_k a[i, k]·b[k, j]. A k of 0 means the lanes that hold patterns.
-    MATMUL: "to a b m n k to_step a_step a_k_step b_step mode",
-    DOTS: "to a b m n k to_step to_j_step a_step b_step mode",  # to[i, j] = Σ_k a[i, k]·b[j, k]
+    # to[i, j] = bias[i] + Σ_k a[i, k]·b[k, j]. A k of 0 means the lanes that hold patterns.
+    MATMUL: "to a b m n k to_step a_step a_k_step b_step mode bias",
+    # to[i, j] = bias[j] + Σ_k a[i, k]·b[j, k]. In both, a bias of -1 means none.
+    DOTS: "to a b m n k to_step to_j_step a_step b_step mode bias",
     TRANSPOSE: "to a count to_step",  # from node by node to pattern by pattern
     SUM_LANES: "to a count to_step a_step",  # adds to what is there
     CHECK: "count",  # then (address, length) for each
@@ -36,12 +38,17 @@ def _arity(op: ops.Op) -> int | None:
     return None if code.co_flags & inspect.CO_VARARGS else code.co_argcount - 1
 
 
-# Each op that works number by number, with its function and how many inputs that takes.
-ELEMENTWISE: dict[str, tuple[Callable[..., float], int]] = {
-    **{name: (op.forward, arity) for name, op in ops.TABLE.items() if (arity := _arity(op))},
-    "mul_add": (lambda a, b, c: a * b + c, 3),
-    "mul_sub": (lambda a, b, c: a * b - c, 3),
-    "sub_mul": (lambda a, b, c: c - a * b, 3),
-    "mul_mul": (lambda a, b, c: a * b * c, 3),
+# Pairs that are common in a pass: (outer op, the operand that the inner op gives, inner op).
+FUSED = {
+    (ops.add, 0, ops.mul): "mul_add",
+    (ops.sub, 0, ops.mul): "mul_sub",
+    (ops.sub, 1, ops.mul): "sub_mul",
+    (ops.mul, 0, ops.mul): "mul_mul",
+    (ops.mul, 0, ops.step): "step_mul",
+    (ops.mul, 0, ops.sech2): "sech2_mul",
+    (ops.sigmoid, 0, ops.neg): "neg_sigmoid",
 }
-OP_CODES = {name: code for code, name in enumerate(ELEMENTWISE)}
+# The ops that work number by number, and how many inputs each takes. An inner op's come first.
+ARITY = {name: arity for name, op in ops.TABLE.items() if (arity := _arity(op))}
+ARITY |= {name: ARITY[outer.name] + ARITY[inner.name] - 1 for (outer, _, inner), name in FUSED.items()}
+OP_CODES = {name: code for code, name in enumerate(ARITY)}

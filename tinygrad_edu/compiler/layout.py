@@ -16,10 +16,11 @@ import numpy as np
 from .. import ops
 from ..engine import Value
 from .program import Matrix
-from .tracing import CONSTANT, WEIGHT, Trace
+from .tracing import CONSTANT, DETACH, WEIGHT, Trace
 
 VECTOR = 8  # numbers that the kernels handle at once
 _FEWEST_WEIGHTS = 12  # below this, single multiplications are quicker than a matrix product
+_ONE = (CONSTANT, (1.0).hex())
 _SUMS = (ops.add, ops.total)
 
 
@@ -28,7 +29,7 @@ class Row(NamedTuple):
 
     step: int
     weights: Sequence[int]
-    others: list[tuple[int, ...]]
+    others: list[tuple[int, ...]]  # a bias is first, if there is one
     absorbed: list[int]
 
 
@@ -65,9 +66,14 @@ class Layout:
         self._reserve(0)
 
     def _place(self, candidates: list[Any], is_wanted: Any, weights: Any) -> None:
-        for grid, *description in candidates:
+        for grid, rows, inputs, index in candidates:
             if is_wanted[grid].all() and (matrix := self._as_matrix(grid)):
-                self.layers.append(Dense(matrix, *description))
+                biases = np.array([[row.others[0][0] for row in rows if row.others and len(row.others[0]) == 1]], int)
+                is_whole = biases.size == len(rows) > 1 and np.isin(biases, weights).all()
+                if is_whole and matrix.column_step == 1 and (line := self._as_matrix(biases)) and line.column_step == 1:
+                    matrix = matrix._replace(bias=line.start)
+                    rows = [row._replace(others=row.others[1:]) for row in rows]
+                self.layers.append(Dense(matrix, rows, inputs, index))
         loose = weights[self.places[weights] < 0]
         self.places[loose] = self._reserve(len(loose)) + np.arange(len(loose))
 
@@ -107,7 +113,7 @@ def _candidates(trace: Trace) -> Iterator[tuple[Any, list[Row], tuple[int, ...],
     if len(trace.weights) < _FEWEST_WEIGHTS:
         return
     steps, weights = trace.steps, set(trace.weights.values())
-    computed = [step for step, (kind, _) in enumerate(steps) if isinstance(kind, ops.Op) or kind == "detach"]
+    computed = [step for step, (kind, _) in enumerate(steps) if isinstance(kind, ops.Op) or kind is DETACH]
     uses = Counter(itertools.chain([trace.output], *(steps[step][1] for step in computed)))
     groups: dict[Any, list[Row]] = {}
     absorbed: set[int] = set()
@@ -144,8 +150,8 @@ def _as_row(trace: Trace, step: int, weights: set[int], uses: Counter[int]) -> t
             continue
         half = len(operands) // 2
         left, right = operands[:half], operands[half:]
-        if steps[right[-1]][0] == CONSTANT:  # a bias: adding it costs less than a column of ones
-            row.others.append((left[-1], right[-1]))
+        if steps[right[-1]] == _ONE:  # a bias: adding it costs less than a column of ones
+            row.others.append((left[-1],))
             left, right = left[:-1], right[:-1]
         if weights.issuperset(left) and weights.isdisjoint(right):  # the usual case, in one go
             own += left
@@ -157,4 +163,5 @@ def _as_row(trace: Trace, step: int, weights: set[int], uses: Counter[int]) -> t
             else:
                 own.append(a if a in weights else b)
                 inputs.append(b if a in weights else a)
+    row.others.sort(key=lambda factors: len(factors) > 1 or factors[0] not in weights)
     return row, tuple(inputs)

@@ -27,13 +27,14 @@ _HIGHEST_MULTIPLIED_POWER = 8
 
 
 class Matrix(NamedTuple):
-    """Weights at evenly spaced places."""
+    """Weights at evenly spaced places, and where the biases of its rows start, if it has any."""
 
     start: int
     rows: int
     columns: int
     row_step: int
     column_step: int
+    bias: int = -1
 
     @property
     def transposed(self) -> Matrix:
@@ -111,8 +112,10 @@ class Program:
                     return y
                 if x == self.minus_one:
                     return apply(ops.neg, y)
-                if kinds[x] is ops.neg:
-                    return apply(ops.neg, apply(ops.mul, operands[x][0], y))
+                if kinds[x] is ops.neg and y in self.numbers:
+                    return apply(ops.mul, operands[x][0], self.constant(-self.numbers[y]))
+            if kinds[b] is ops.neg:
+                return apply(ops.neg, apply(ops.mul, a, operands[b][0]))
         elif op is ops.add or op is ops.sub:
             if b == self.zero:
                 return a

@@ -76,6 +76,8 @@ class _Sweep:
             return
         if matrix.start < self.trained:
             self.effects.append(program.effect(ADD_OUTER, (*gradients, *inputs), matrix))
+            for place, gradient in enumerate(gradients if matrix.bias >= 0 else (), matrix.bias):
+                self.effects.append(program.effect(ADD_GRADIENT, (gradient,), place))
         if not self.moving.isdisjoint(inputs):
             shares = program.items(PRODUCT, gradients, matrix.transposed, matrix.columns)
             for source, share in zip(inputs, shares):

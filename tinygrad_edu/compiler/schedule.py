@@ -7,22 +7,14 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from .. import ops
+from .instructions import FUSED
 from .program import ADD_OUTER, ALIAS, CALL, PRODUCT, Program
 
-# A product that is used once joins its user: (user, the product's side) → one instruction.
-FUSED = {
-    (ops.add, 0): "mul_add",
-    (ops.add, 1): "mul_add",
-    (ops.sub, 0): "mul_sub",
-    (ops.sub, 1): "sub_mul",
-    (ops.mul, 0): "mul_mul",
-    (ops.mul, 1): "mul_mul",
-}
 _ALONE = (PRODUCT, CALL, ADD_OUTER)
 
 
 class Schedule:
-    """The `groups` of nodes that the roots need, in order, with aliases gone and products fused."""
+    """The `groups` of nodes that the roots need, in order, with aliases gone and pairs fused."""
 
     def __init__(self, program: Program, roots: Sequence[int]) -> None:
         self.real = real = list(range(len(program.kinds)))
@@ -37,10 +29,13 @@ class Schedule:
         uses = Counter([*roots, *(operand for node in nodes for operand in operands[node])])
         fused = set()
         for node in nodes:
-            for side, part in enumerate(operands[node][:2]):
-                if kinds[part] is ops.mul and uses[part] == 1 and (kinds[node], side) in FUSED:
-                    kinds[node] = FUSED[kinds[node], side]
-                    operands[node] = (*operands[part], operands[node][1 - side])
+            # Of two products, the later is the one that the sum is waiting for.
+            for side, part in sorted(enumerate(operands[node][:2]), key=lambda pair: -pair[1]):
+                commutes = kinds[node] in (ops.add, ops.mul)
+                name = FUSED.get((kinds[node], 0 if commutes else side, kinds[part]))
+                if name and uses[part] == 1:
+                    others = operands[node][:side] + operands[node][side + 1 :]
+                    kinds[node], operands[node] = name, operands[part] + others
                     fused.add(part)
                     break
         self.groups = groups_of([node for node in nodes if node not in fused], kinds, operands)

@@ -58,7 +58,8 @@ def _total(program: Program, xs: Sequence[int]) -> int:
 
 
 def _dot(program: Program, both: Sequence[int]) -> int:
-    pairs = zip(both, both[len(both) // 2 :])
+    # A bias goes first, so that every product has a sum to fuse with.
+    pairs = sorted(zip(both, both[len(both) // 2 :]), key=lambda pair: program.one not in pair)
     return _total(program, [program.apply(ops.mul, x, y) for x, y in pairs])
 
 

@@ -14,7 +14,7 @@ from .layout import VECTOR
 from .symbols import call_on_numbers
 
 _MOST_LINES_SHOWN = 200
-_OP_NAMES = list(codes.ELEMENTWISE)
+_OP_NAMES = list(codes.ARITY)
 _NAMES = {getattr(codes, name): name.lower() for name in ("SPREAD", "MATMUL", "DOTS", "TRANSPOSE", "SUM_LANES")}
 
 
@@ -26,7 +26,7 @@ class Tape:
     inputs: int = 0  # the address of the first input
     seed: int = 0
     results: list[int] = field(default_factory=list)
-    gradients: int = 0
+    gradients: int = 0  # 0 if they are added straight to the weights
     stale_from: int = 0  # no instruction replaces the gradients from this place on
     instructions: list[list[int]] = field(default_factory=list)
     calls: list[tuple[Callable[..., Any], int | None, int, int, int]] = field(default_factory=list)
@@ -80,5 +80,5 @@ class Tape:
 
 
 def _operation(op: int, to: int, *operands: int) -> str:
-    name = _OP_NAMES[op]
-    return f"m{to} = {name} {' '.join(f'm{x}' for x in operands[: codes.ELEMENTWISE[name][1]])}"
+    name = _OP_NAMES[op % len(_OP_NAMES)]
+    return f"m{to} = {name} {' '.join(f'm{x}' for x in operands[: codes.ARITY[name]])}"

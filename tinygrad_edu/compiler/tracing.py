@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import random
 import threading
 import traceback
@@ -105,9 +106,8 @@ class _Recorder(dict[Value, int]):
         """A node that no live op made: a weight if it is older than the trace, else a constant."""
         steps = self.trace.steps
         if engine.CONSTANT < node._birth < self.start:
-            self[node] = self.trace.weights[node] = len(steps)
-            steps.append((WEIGHT, None))
-            return len(steps) - 1
+            self._add_weights([node])
+            return self[node]
         exact = node._data.hex()  # unlike the float, this equals itself when it is NaN
         if exact not in self.constants:
             self.constants[exact] = len(steps)
@@ -115,11 +115,22 @@ class _Recorder(dict[Value, int]):
             steps.append((CONSTANT, exact))
         return self.constants[exact]
 
+    def _add_weights(self, nodes: list[Value]) -> None:
+        steps = self.trace.steps
+        found = dict(zip(dict.fromkeys(nodes), itertools.count(len(steps))))
+        self.update(found)
+        self.trace.weights.update(found)
+        steps += [(WEIGHT, None)] * len(found)
+
     def hear(self, event: str, node: Value, source: Value | None = None) -> None:
         if threading.get_ident() != self.thread:
             return
         if event in ("made", "detached"):
-            operands = tuple(map(self.__getitem__, node.inputs if source is None else [source]))
+            inputs = node.inputs if source is None else (source,)
+            if len(inputs) > 8:  # a neuron's weights, all at once
+                unseen = itertools.filterfalse(self.__contains__, inputs)
+                self._add_weights([x for x in unseen if engine.CONSTANT < x._birth < self.start])
+            operands = tuple(map(self.__getitem__, inputs))
             if not self.fixed.issuperset(operands):
                 self[node] = len(self.trace.steps)
                 self.trace.steps.append((node.op or DETACH, operands))

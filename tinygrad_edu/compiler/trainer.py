@@ -24,7 +24,7 @@ from .assembly import assemble, lanes_for
 from .lowering import Lowered
 from .native import RULES, kernels
 from .reverse import weight_gradients
-from .running import evaluate, read_weights, rows_per_call
+from .running import evaluate, kernel_arguments, read_weights, rows_per_call
 from .tape import Tape
 
 
@@ -105,11 +105,17 @@ class NativeGradients(Trainer):
             )
         effects = weight_gradients(program, lowered.output, layout.trained_size)
         lanes = lanes_for(program, self.job.batch_size)
-        self.tape = assemble(program, layout, lanes, [lowered.output], list(program.checked), effects)
+        in_place = self._is_plain_descent() and self.job.batch_size <= lanes
+        checks = list(program.checked)
+        self.tape = assemble(program, layout, lanes, [lowered.output], checks, effects, in_place)
         self.scoring: Tape | None = None
         self.places = layout.trained_places
         self.weights = self.tape.memory[: layout.trained_size]
         self.averages = np.zeros((2, layout.trained_size))
+
+    def _is_plain_descent(self) -> bool:
+        """Whether a step only subtracts the gradient, and nobody asks to see that."""
+        return False
 
     def _read_values(self) -> None:
         self.weights[self.places] = [param._data for param in self.params]
@@ -134,7 +140,7 @@ class NativeGradients(Trainer):
         rule = -1 if steps is None else RULES.index(job.optimizer.rule)
         settings = np.array((0.0,) * 6 if steps is None else job.optimizer.settings(), np.float64)
         is_mean = steps is not None and job.reduction == "mean"
-        parts = (tape.code, tape.memory, id(tape), tape.lanes, tape.inputs, tape.results[0], tape.seed)
+        parts = (*kernel_arguments(tape), tape.results[0], tape.seed)
         gradients = (tape.gradients, tape.stale_from, self.averages, rule, settings)
         first_step = (steps or 0) - self._steps_in(start)
         while start < end:
@@ -201,7 +207,8 @@ class NativeTrainer(NativeGradients):
         if self.published is not self.state:
             weights, averages, steps = self.state
             self.job.optimizer.set_state(weights[self.places], averages[:, self.places], steps)
-            self._write_gradients()
+            if self.job.is_watched:
+                self._write_gradients()
             self.published = self.state
 
     def _read_values(self) -> None:
@@ -209,6 +216,10 @@ class NativeTrainer(NativeGradients):
         self.averages[:, self.places] = self.job.optimizer.averages
         self.state = _State(self.weights.copy(), self.averages.copy(), self.job.optimizer.steps)
         self.published: _State = self.state
+
+    def _is_plain_descent(self) -> bool:
+        optimizer = self.job.optimizer
+        return not (self.job.is_watched or optimizer.rule is not optim.sgd_rule or any(optimizer.settings()[1:]))
 
     def _before_scoring(self) -> None:
         """The tape's weights are the current ones already."""

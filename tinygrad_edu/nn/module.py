@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..engine import Value, as_value
+from ..engine import CONSTANT, Value, as_value
 from ..files import StrPath
 from ..tables import Array, as_rows, one_or_many
 
@@ -126,8 +126,10 @@ def _contents(thing: Any) -> Mapping[Any, Any] | None:
 def _gather(things: Any, found: dict[Value, None], visited: set[int]) -> None:
     for thing in things:
         if isinstance(thing, Value):
-            if _is_parameter(thing):
+            if thing.op is None and thing._birth != CONSTANT:  # `_is_parameter`, without the calls
                 found[thing] = None
+        elif isinstance(thing, (list, tuple)):
+            _gather(thing, found, visited)
         elif isinstance(thing, Module):
             if id(thing) not in visited:  # a sub-module may be shared, or point to its owner
                 visited.add(id(thing))

@@ -60,6 +60,7 @@ class Job:
     validation: Patterns | None
     batch_size: int
     reduction: str
+    is_watched: bool = False  # by a callback, which sees the weights and their gradients
 
     def pattern_loss(self, x: list[Any], d: list[Any]) -> Value:
         """The loss for one row. A single target goes in bare, as a single output comes out."""

@@ -78,6 +78,7 @@ def fit(
         None if validation is None else as_validation(validation, X, training),
         rows if batch_size is None else min(as_count(batch_size, "batch_size"), rows),
         reduction,
+        callback is not None,
     )
     epochs = as_count(epochs, "epochs", 0)
     patience = None if patience is None else as_count(patience, "patience")
@@ -90,7 +91,7 @@ def fit(
     with _progress_bar(progress, epochs * rows) as bar:
         trainer = _trainer(job, jit, bar.update if bar is not None else lambda patterns: None)
         best = None
-        with _undone_on_bad_data(trainer):
+        with _tidied_up(trainer):
             for block in orders:
                 if schedule is not None:
                     job.optimizer.lr = schedule(len(history.loss))
@@ -167,20 +168,20 @@ def _asks_to_stop(callback: Callable[..., Any], trainer: Trainer, history: Histo
 
 
 @contextlib.contextmanager
-def _undone_on_bad_data(trainer: Trainer) -> Iterator[None]:
-    """A row that only the model or the loss can refuse shows in the first epoch: undo that."""
+def _tidied_up(trainer: Trainer) -> Iterator[None]:
+    """However training ends, leave whole weights in the model, and the gradients as they were."""
     start, gradients = trainer.snapshot(), [param.grad for param in trainer.all_params]
     try:
         yield
     except (ValueError, IndexError, TypeError):
+        # A row that only the model or the loss can refuse shows in the first epoch: undo that.
         if trainer.steps_done <= trainer.steps_per_epoch:
             trainer.restore(start)
-            trainer.publish()
-            for param, gradient in zip(trainer.all_params, gradients):
-                param.grad = gradient
         raise
     finally:
         trainer.publish()
+        for param, gradient in zip(trainer.all_params, gradients):
+            param.grad = gradient
 
 
 def _progress_bar(wanted: bool | None, patterns: int) -> Any:

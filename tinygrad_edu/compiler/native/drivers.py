@@ -6,7 +6,7 @@ from typing import Any
 
 from ... import optim
 from ..layout import VECTOR
-from .interpreter import run
+from .interpreter import run_at
 from .matrices import transpose_rows
 from .vectors import inlined, native, pointer
 
@@ -14,9 +14,8 @@ RULES = (optim.sgd_rule, optim.adam_rule)
 _sgd_rule, _adam_rule = (inlined(rule, fastmath={"contract"}) for rule in RULES)
 
 
-@native
 def evaluate(
-    code: Any, memory: Any, tape: int, lanes: int, inputs: int, results: Any,
+    run: int, code: Any, memory: Any, tape: int, lanes: int, inputs: int, results: Any,
     X: Any, D: Any, start: int, end: int, table: Any,
 ) -> bool:  # fmt: skip
     """Fill these rows of `table` with the tape's results, and say if all were finite."""
@@ -24,7 +23,7 @@ def evaluate(
     for first in range(start, end, lanes):
         rows = min(lanes, end - first)
         _load(numbers, inputs, lanes, X, D, pointer(results), first, rows, False)
-        verdict = run(pointer(code), numbers, tape, lanes, rows, True)
+        verdict = run_at(run, pointer(code), numbers, tape, lanes, rows, True)
         for lane in range(rows):
             for i in range(len(results)):
                 result = numbers[results[i] + lane]
@@ -33,9 +32,8 @@ def evaluate(
     return total == 0.0
 
 
-@native
 def train(
-    code: Any, memory: Any, tape: int, lanes: int, inputs: int, loss: int, seed: int,
+    run: int, code: Any, memory: Any, tape: int, lanes: int, inputs: int, loss: int, seed: int,
     gradients: int, stale_from: int, averages: Any, rule: int, settings: Any, first_step: int,
     X: Any, D: Any, orders: Any, batch_size: int, is_mean: bool,
     start: int, end: int, stop_at: float, losses: Any,
@@ -52,13 +50,15 @@ def train(
     while epoch * count + row < end:
         batch_end = min(batch_start + batch_size, count)
         rows, share = min(lanes, batch_end - row), 1.0 / (batch_end - batch_start) if is_mean else 1.0
-        if row == batch_start:
+        if gradients == 0:  # plain descent is linear in the gradient, so its step can be the seed
+            share = _sgd_rule(0.0, share, 0.0, 0.0, 0.0, fixed)[0]
+        elif row == batch_start:
             for i in range(gradients + stale_from, gradients + size):
                 numbers[i] = 0.0
         for lane in range(lanes):
             numbers[seed + lane] = share if lane < rows else 0.0
         _load(numbers, inputs, lanes, X, D, order, epoch * count + row, rows, True)
-        total = run(pointer(code), numbers, tape, lanes, rows, row == batch_start)
+        total = run_at(run, pointer(code), numbers, tape, lanes, rows, row == batch_start)
         for lane in range(rows):
             total += numbers[loss + lane]
         if 0.0 * total != 0.0:
@@ -67,7 +67,8 @@ def train(
         row += rows
         if row == batch_end:
             batch_start, step = row, step + 1
-            _update(memory[:size], memory[gradients:], averages[0], averages[1], rule, float(step), fixed)
+            if gradients:
+                _update(memory[:size], memory[gradients:], averages[0], averages[1], rule, float(step), fixed)
         if row == count:
             epoch, row, batch_start = epoch + 1, 0, 0
             if losses[epoch - 1] / count <= stop_at:

@@ -16,6 +16,8 @@ from .vectors import INT, generated, inlined
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # the first has 21 spare bits
 _ROUNDER = 1.5 * 2.0**52  # adding it rounds to a whole number, which is then in the low bits
 _TAYLOR = tuple(1.0 / math.factorial(n) for n in range(14))
+_PI = (math.pi, 1.2246467991473532e-16, -2.9947698097183397e-33)  # each is what the last left out
+_SINE = tuple((-1.0) ** n / math.factorial(2 * n + 1) for n in range(11))
 _ODD = tuple(2.0 / n for n in range(1, 23, 2))
 
 
@@ -70,7 +72,7 @@ def log(x: float) -> float:
     """k·log 2 + 2·artanh((m − 1) / (m + 1)), where x = 2ᵏ·m and m is near 1."""
     is_tiny = x < 1e-300
     bits = _bits(x * 2.0**54 if is_tiny else x)
-    exponent = (bits - _bits(math.sqrt(0.5))) >> 52
+    exponent = (bits - _bits(0.7071067811865476)) >> 52
     m = _from_bits(bits - (exponent << 52))
     k = float(exponent - 54 if is_tiny else exponent)
     s = (m - 1.0) / (m + 1.0)
@@ -91,4 +93,49 @@ def log1p(x: float) -> float:
     return float(log(whole) + (lost if lost == lost else 0.0))
 
 
-SUBSTITUTES = {math.exp: exp, math.tanh: tanh, math.log: log, math.log1p: log1p}
+@generated(types.float64)
+def _root(_: Any, builder: Any, x: Any) -> Any:
+    return builder.call(builder.module.declare_intrinsic("llvm.sqrt", [x.type]), [x])
+
+
+@inlined
+def sqrt(x: float) -> float:
+    """The processor's own instruction."""
+    return float(_root(x))
+
+
+@generated(types.float64)
+def _exact_mul_add(_: Any, builder: Any, a: Any, b: Any, c: Any) -> Any:
+    return builder.fma(a, b, c)
+
+
+@_fusing
+def _sine(x: float, shift: float) -> float:
+    """sin(x + shift·π): take away the nearest multiple of π, and sum Taylor's series.
+
+    Far out this is NaN, and so the point is handed to eager mode.
+    """
+    shifted = (x * 0.3183098861837907 + shift if shift else x * 0.3183098861837907) + _ROUNDER
+    k = shift - (shifted - _ROUNDER) if shift else _ROUNDER - shifted
+    r = _exact_mul_add(k, _PI[2], _exact_mul_add(k, _PI[1], _exact_mul_add(k, _PI[0], x)))
+    c, z = _SINE, r * r
+    z2, signed = z * z, _from_bits(_bits(r) ^ (_bits(shifted) << 63))
+    low = (c[1] + c[2] * z) + (c[3] + c[4] * z) * z2
+    high = (c[5] + c[6] * z) + (c[7] + c[8] * z) * z2 + (c[9] + c[10] * z) * (z2 * z2)
+    first = signed if abs(x) < 1e12 else math.nan
+    return float(first + first * z * (low + high * (z2 * z2)))
+
+
+@inlined
+def sin(x: float) -> float:
+    """The sine."""
+    return float(_sine(x, 0.0))
+
+
+@inlined
+def cos(x: float) -> float:
+    """The cosine."""
+    return float(_sine(x, 0.5))
+
+
+SUBSTITUTES = {math.sin: sin, math.cos: cos, math.sqrt: sqrt, math.exp: exp, math.tanh: tanh, math.log: log, math.log1p: log1p}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import re
 import types as python_types
 from collections.abc import Iterator
 from typing import Any
@@ -11,20 +12,25 @@ from typing import Any
 from llvmlite import ir
 from numba.core import cgutils, types
 
-from ..instructions import ELEMENTWISE
+from ... import ops
+from ..instructions import ARITY, FUSED, OP_CODES
 from ..layout import VECTOR
 from ..rebinding import with_math
 from .elementary import SUBSTITUTES
 from .vectors import INT, SMALL_INT, Emitter, generated, inlined
 
+_PAIRS = {name: pair for pair, name in FUSED.items()}
 
-@generated(types.none)
-def apply_to_one(context: Any, builder: Any, memory: Any, op: Any, to: Any, *sources: Any) -> None:
-    """memory[to] = op(memory[a], memory[b], memory[c])."""
-    emit = Emitter(builder, memory)
-    for name in _cases(builder, op):
-        operands = [builder.load(emit.at(source)) for source in sources[: ELEMENTWISE[name][1]]]
-        builder.store(_call(context, builder, name, operands), emit.at(to))
+
+@generated(types.float64)
+def apply_to_one(context: Any, builder: Any, memory: Any, last: Any, op: Any, *sources: Any) -> Any:
+    """op(memory[a], memory[b], memory[c]), where `last` may stand in for one of the three."""
+    emit, result = Emitter(builder, memory), cgutils.alloca_once_value(builder, last)
+    for name, which in _cases(builder, op, 4):
+        operands = [builder.load(emit.at(source)) for source in sources[: ARITY[name]]]
+        operands = [last if i == which else x for i, x in enumerate(operands, 1)]
+        builder.store(_call(context, builder, name, operands), result)
+    return builder.load(result)
 
 
 @generated(types.none)
@@ -32,34 +38,34 @@ def apply_to_many(context: Any, builder: Any, memory: Any, op: Any, to: Any, *fi
     """The same for `count` stretches of `width` numbers, which is a whole number of vectors."""
     emit, (a, b, c, count, width, *steps) = Emitter(builder, memory), fields
     width = builder.and_(width, INT(-VECTOR))  # tells LLVM that there is no remainder
-    for name in _cases(builder, op):
+    for name, _ in _cases(builder, op, 1):
         with cgutils.for_range(builder, count) as stretch:
             target = emit.offset(to, (stretch.index, width))
             starts = [emit.offset(x, (stretch.index, step)) for x, step in zip((a, b, c), steps)]
-            with _vector_loop(builder, width) as (lane, independent):
-                places = [emit.at(builder.add(x, lane)) for x in starts[: ELEMENTWISE[name][1]]]
+            with _vector_loop(builder, width, _calls_nothing(name)) as (lane, independent):
+                places = [emit.at(builder.add(x, lane)) for x in starts[: ARITY[name]]]
                 operands = [independent(builder.load(place)) for place in places]
                 result = _call(context, builder, name, operands)
                 independent(builder.store(result, emit.at(builder.add(target, lane))))
 
 
-def _cases(builder: Any, op: Any) -> Iterator[str]:
-    """A switch on the op's code. What is emitted after each name is that op's case."""
+def _cases(builder: Any, op: Any, variants: int) -> Iterator[tuple[str, int]]:
+    """A switch on the op's code. What is emitted after each yield is that case."""
     done, never = builder.append_basic_block("done"), builder.append_basic_block("never")
     switch = builder.switch(op, never)
-    for code, name in enumerate(ELEMENTWISE):
-        case = builder.append_basic_block(name)
-        switch.add_case(INT(code), case)
-        builder.position_at_end(case)
-        yield name
-        builder.branch(done)
+    for name, code in OP_CODES.items():
+        for variant in range(min(variants, ARITY[name] + 1)):
+            switch.add_case(INT(code + variant * len(ARITY)), case := builder.append_basic_block(name))
+            builder.position_at_end(case)
+            yield name, variant
+            builder.branch(done)
     builder.position_at_end(never)
     builder.unreachable()
     builder.position_at_end(done)
 
 
 @contextlib.contextmanager
-def _vector_loop(builder: Any, count: Any) -> Iterator[Any]:
+def _vector_loop(builder: Any, count: Any, can_widen: bool) -> Iterator[Any]:
     """A loop that LLVM is to run a vector at a time, with no test for overlapping memory."""
     module = builder.module
 
@@ -72,7 +78,7 @@ def _vector_loop(builder: Any, count: Any) -> Iterator[Any]:
         access.set_metadata("llvm.mem.parallel_loop_access", loop)
         return access
 
-    hints = {"vectorize.width": VECTOR, "interleave.count": 1, "unroll.count": 1}
+    hints = {"vectorize.width": VECTOR if can_widen else 1, "interleave.count": 1, "unroll.count": 1}
     loop = unique(*(module.add_metadata([f"llvm.loop.{k}", SMALL_INT(v)]) for k, v in hints.items()))
     before, body, after = builder.block, builder.append_basic_block(), builder.append_basic_block()
     builder.branch(body)
@@ -88,14 +94,27 @@ def _vector_loop(builder: Any, count: Any) -> Iterator[Any]:
 
 
 def _call(context: Any, builder: Any, name: str, operands: list[Any]) -> Any:
+    if name in _PAIRS:
+        outer, side, inner = _PAIRS[name]
+        others = operands[ARITY[inner.name] :]
+        others.insert(side, _call(context, builder, inner.name, operands[: ARITY[inner.name]]))
+        return _call(context, builder, outer.name, others)
     compiled = _compiled(name)
     context.add_linking_libs([compiled.library])
     return context.call_internal_no_propagate(builder, compiled.fndesc, compiled.signature, operands)[1]
 
 
+def _calls_nothing(name: str) -> bool:
+    """Whether an op is all machine instructions. One that calls the C library stays scalar."""
+    if name in _PAIRS:
+        return all(_calls_nothing(op.name) for op in _PAIRS[name][::2])
+    called = re.findall(r'call [^@\n]*@"?([\w.]+)', _compiled(name).library.get_llvm_str())
+    return all(re.fullmatch(r"llvm\.(fabs|sqrt|fma|copysign|is\.fpclass)\.f64", name) for name in called)
+
+
 @functools.cache
 def _compiled(name: str) -> Any:
-    forward, arity = ELEMENTWISE[name]
+    forward, arity = ops.TABLE[name].forward, ARITY[name]
     function = with_math(forward, SUBSTITUTES)
     if isinstance(function, python_types.BuiltinFunctionType):
         built_in = function

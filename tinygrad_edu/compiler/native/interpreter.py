@@ -12,19 +12,32 @@ from ..instructions import (
 from ..layout import VECTOR
 from .elementwise import apply_to_many, apply_to_one
 from .matrices import dots, matmul, spread, sum_lanes, transpose_rows
-from .vectors import generated, inlined, native
+from .vectors import generated, inlined
+
+ARGUMENTS = (types.CPointer(types.int32), types.CPointer(types.float64), *[types.int64] * 3, types.boolean)
 
 
-@native
+@generated(types.float64)
+def run_at(context: Any, builder: Any, address: Any, *arguments: Any) -> Any:
+    """Call `run` through its address. A direct call would have each caller compile it again."""
+    convention = context.call_conv
+    function = builder.inttoptr(address, convention.get_function_type(types.float64, ARGUMENTS).as_pointer())
+    status, verdict = convention.call_function(builder, function, types.float64, ARGUMENTS, arguments)
+    with cgutils.if_unlikely(builder, status.is_error):
+        convention.return_status_propagate(builder, status)
+    return verdict
+
+
 def run(code: Any, memory: Any, tape: int, lanes: int, rows: int, is_first: bool) -> float:
     """Run the tape on a tile of `rows` patterns. Give 0 if its checks pass, and NaN if not."""
     at, verdict = 0, 0.0
     while True:
         kind = code[at]
         if kind == SCALARS:
-            end = at + 2 + 5 * code[at + 1]
+            end, last = at + 2 + 5 * code[at + 1], 0.0
             for i in range(at + 2, end, 5):
-                apply_to_one(memory, code[i], code[i + 1], code[i + 2], code[i + 3], code[i + 4])
+                op, to, a, b, c = _five(code, i)
+                memory[to] = last = apply_to_one(memory, last, op, a, b, c)
             at = end
         elif kind == VECTORS:
             apply_to_many(memory, *_five(code, at + 1), *_five(code, at + 6))
@@ -34,10 +47,10 @@ def run(code: Any, memory: Any, tape: int, lanes: int, rows: int, is_first: bool
             k, s1, s2, s3, s4 = _five(code, at + 6)
             adds = code[at + 11] == ADD or (code[at + 11] == REPLACE_FIRST and not is_first)
             if kind == MATMUL:
-                matmul(memory, to, a, b, m, n, k or rows, (s1, s2, s3, s4), adds)
+                matmul(memory, to, a, b, m, n, k or rows, (s1, s2, s3, s4), adds, code[at + 12])
             else:
-                dots(memory, to, a, b, m, n, k, (s1, s2, s3, s4), adds)
-            at += 12
+                dots(memory, to, a, b, m, n, k, (s1, s2, s3, s4), adds, code[at + 12])
+            at += 13
         elif kind == SPREAD:
             to, a, count, width, a_step = _five(code, at + 1)
             for i in range(count):

@@ -18,42 +18,40 @@ from . import drivers, elementary, elementwise, interpreter, matrices, vectors
 
 
 class Kernels(NamedTuple):
-    """The two ways into native code."""
+    """The two ways into native code. Each takes the address of the interpreter first."""
 
     evaluate: Any
     train: Any
+    interpreter: int
+    keep_alive: Any
 
 
 @functools.cache
 def kernels() -> Kernels:
     """The compiled kernels."""
-    # Numba's cache notices changes to this file only, and to what a kernel closes over.
-    stamp = _fingerprint()
-
-    def evaluate(*arguments: Any) -> Any:
-        return drivers.evaluate(*arguments) if stamp else False
-
-    def train(*arguments: Any) -> Any:
-        return drivers.train(*arguments) if stamp else 0
-
     data = numba.types.Array(float64, 2, "C", readonly=True)
-    tape = (int32[::1], float64[::1], int64, int64, int64)
+    tape = (int64, int32[::1], float64[::1], int64, int64, int64)
     update = (int64, int64, float64[:, ::1], int64, float64[::1], int64)
     batches = (data, data, int64[:, ::1], int64, boolean, int64, int64, float64, float64[::1])
+    stamp = _fingerprint()
     with event.install_listener("numba:compile", _Announcer()):
+        run = _compiled(interpreter.run, interpreter.ARGUMENTS, stamp).overloads[interpreter.ARGUMENTS]
         return Kernels(
-            _compiled(evaluate, (*tape, int64[::1], data, data, int64, int64, float64[:, ::1])),
-            _compiled(train, (*tape, int64, int64, *update, *batches)),
+            _compiled(drivers.evaluate, (*tape, int64[::1], data, data, int64, int64, float64[:, ::1]), stamp),
+            _compiled(drivers.train, (*tape, int64, int64, *update, *batches), stamp),
+            run.library.get_pointer_to_function(run.fndesc.llvm_func_name),
+            run,
         )
 
 
-def _compiled(function: Any, arguments: tuple[Any, ...]) -> Any:
-    options = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+def _compiled(function: Any, arguments: tuple[Any, ...], stamp: str) -> Any:
+    # Numba's cache watches only the function's own file, but is named after the function.
+    function.__qualname__ = f"{function.__name__}_{stamp}"
     try:
-        kernel = numba.njit(function, cache=True, **options)
+        kernel = numba.njit(function, cache=True, **vectors.OPTIONS)
     except RuntimeError:  # no folder can be written to
-        kernel = numba.njit(function, **options)
-    kernel.compile((numba.types.StarArgTuple(arguments),))
+        kernel = numba.njit(function, **vectors.OPTIONS)
+    kernel.compile(arguments)
     kernel.disable_compile()
     return kernel
 
@@ -64,18 +62,18 @@ class _Announcer(event.Listener):  # type: ignore[misc]
     def on_start(self, _: Any) -> None:
         if not self.has_spoken:
             self.has_spoken = True
-            print("tinygrad_edu: compiling the native kernels, once; about 10 s", file=sys.stderr)
+            print("tinygrad_edu: compiling the native kernels, which takes a few seconds", file=sys.stderr)
 
     def on_end(self, _: Any) -> None:
         pass
 
 
-def _fingerprint() -> int:
+def _fingerprint() -> str:
     """A hash of all the code and constants that go into the kernels, as they are loaded now."""
     modules = (ops, optim, instructions, drivers, elementary, elementwise, interpreter, matrices, vectors)
-    parts = [instructions.ELEMENTWISE]
+    parts: list[Any] = [[op.forward for op in ops.TABLE.values()]]
     parts += [{k: v for k, v in vars(module).items() if not k.startswith("__")} for module in modules]
-    return int(hashlib.sha256(repr(_essence(parts)).encode()).hexdigest()[:15], 16) + 1
+    return hashlib.sha256(repr(_essence(parts)).encode()).hexdigest()[:16]
 
 
 def _essence(thing: Any) -> Any:

@@ -23,7 +23,7 @@ _DOT_ROWS = 2 if _SUMS == 24 else 1
 @generated(types.none)
 def _product_block(_: Any, builder: Any, memory: Any, rows: Any, vectors: Any, *fields: Any) -> None:
     """`rows` × `vectors` of a product, of which the last vector has `tail` lanes."""
-    emit, (to, a, b, k, to_step, a_step, a_k_step, b_step, tail, adds) = Emitter(builder, memory), fields
+    emit, (to, a, b, k, to_step, a_step, a_k_step, b_step, tail, adds, bias) = Emitter(builder, memory), fields
     done, mask = builder.append_basic_block(), emit.first(tail)
     switch = builder.switch(emit.offset(vectors, (rows, VECTOR)), done)
     for m, n in _BLOCKS:
@@ -34,6 +34,9 @@ def _product_block(_: Any, builder: Any, memory: Any, rows: Any, vectors: Any, *
         with builder.if_then(adds):
             for at, total in sums.items():
                 builder.store(emit.load(places[at]), total)
+        with builder.if_then(builder.icmp_signed(">=", bias, INT(0))):
+            for (i, _), total in sums.items():
+                builder.store(emit.splat(builder.load(emit.at(builder.add(bias, INT(i))))), total)
         with cgutils.for_range(builder, k) as loop:
             across = [emit.load(emit.offset(b, (loop.index, b_step), (j, VECTOR))) for j in range(n)]
             for i in range(m):
@@ -47,8 +50,8 @@ def _product_block(_: Any, builder: Any, memory: Any, rows: Any, vectors: Any, *
 
 
 @native
-def matmul(memory: Any, to: int, a: int, b: int, m: int, n: int, k: int, steps: Any, adds: bool) -> None:
-    """to[i, j] = Σ_k a[i, k]·b[k, j], where j runs along memory."""
+def matmul(memory: Any, to: int, a: int, b: int, m: int, n: int, k: int, steps: Any, adds: bool, bias: int) -> None:
+    """to[i, j] = bias[i] + Σ_k a[i, k]·b[k, j], where j runs along memory."""
     to_step, a_step, a_k_step, b_step = steps
     vectors = (n + VECTOR - 1) // VECTOR
     # Whichever operand is reused from the first-level cache, the other streams past it.
@@ -61,8 +64,9 @@ def matmul(memory: Any, to: int, a: int, b: int, m: int, n: int, k: int, steps: 
             while i < bottom:
                 left = bottom - i
                 tall = _TALLEST[wide] if left >= _TALLEST[wide] else 4 if left >= 4 else min(left, 2)
+                row_bias = bias + i if bias >= 0 else bias
                 place = (to + i * to_step + j * VECTOR, a + i * a_step, b + j * VECTOR)
-                _product_block(memory, tall, wide, *place, k, to_step, a_step, a_k_step, b_step, tail, adds)
+                _product_block(memory, tall, wide, *place, k, to_step, a_step, a_k_step, b_step, tail, adds, row_bias)
                 i += tall
             j += wide
 
@@ -71,7 +75,7 @@ def _dot_block(rows: int) -> Any:
     @generated(types.none)
     def block(_: Any, builder: Any, memory: Any, *fields: Any) -> None:
         """The dots of `rows` rows of a with `count` rows of b, eight at most."""
-        emit, (to, a, b, k, count, to_step, to_j_step, a_step, b_step, adds) = Emitter(builder, memory), fields
+        emit, (to, a, b, k, count, to_step, to_j_step, a_step, b_step, adds, bias) = Emitter(builder, memory), fields
         sums = [[emit.accumulator() for _ in range(VECTOR)] for _ in range(rows)]
         exists = [builder.icmp_signed("<", INT(j), count) for j in range(VECTOR)]
         starts = [builder.select(exists[j], emit.offset(b, (j, b_step)), b) for j in range(VECTOR)]
@@ -92,7 +96,9 @@ def _dot_block(rows: int) -> Any:
             totals, place = emit.totals([builder.load(total) for total in sums[i]]), emit.offset(to, (i, to_step))
             with builder.if_else(builder.icmp_signed("==", to_j_step, INT(1))) as (adjacent, apart):
                 with adjacent:
-                    old = builder.select(adds, emit.load(place), ZEROS)
+                    has_bias = builder.icmp_signed(">=", bias, INT(0))
+                    old = emit.load(builder.select(has_bias, bias, place))
+                    old = builder.select(builder.or_(adds, has_bias), old, ZEROS)
                     emit.store(builder.fadd(old, totals), place, emit.first(count))
                 with apart, cgutils.for_range(builder, count) as loop:
                     target = emit.at(emit.offset(place, (loop.index, to_j_step)))
@@ -106,16 +112,18 @@ _one_row_of_dots, _rows_of_dots = _dot_block(1), _dot_block(_DOT_ROWS)
 
 
 @native
-def dots(memory: Any, to: int, a: int, b: int, m: int, n: int, k: int, steps: Any, adds: bool) -> None:
-    """to[i, j] = Σ_k a[i, k]·b[j, k], where k runs along memory."""
+def dots(memory: Any, to: int, a: int, b: int, m: int, n: int, k: int, steps: Any, adds: bool, bias: int) -> None:
+    """to[i, j] = bias[j] + Σ_k a[i, k]·b[j, k], where k runs along memory."""
     to_step, to_j_step, a_step, b_step = steps
     for j in range(0, n, VECTOR):
+        column_bias = bias + j if bias >= 0 else bias
         for i in range(0, m, _DOT_ROWS):
             place = (to + i * to_step + j * to_j_step, a + i * a_step, b + j * b_step)
+            rest = (k, min(n - j, VECTOR), to_step, to_j_step, a_step, b_step, adds, column_bias)
             if i + _DOT_ROWS <= m:
-                _rows_of_dots(memory, *place, k, min(n - j, VECTOR), to_step, to_j_step, a_step, b_step, adds)
+                _rows_of_dots(memory, *place, *rest)
             else:
-                _one_row_of_dots(memory, *place, k, min(n - j, VECTOR), to_step, to_j_step, a_step, b_step, adds)
+                _one_row_of_dots(memory, *place, *rest)
 
 
 @generated(types.none)

@@ -19,12 +19,13 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 INT, SMALL_INT = ir.IntType(64), ir.IntType(32)
 FLOATS = ir.VectorType(ir.DoubleType(), VECTOR)
 ZEROS = ir.Constant(FLOATS, None)
+# IEEE results in place of exceptions, and no reference counting, since nothing is allocated.
+OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
 def native(function: Function, **options: Any) -> Function:
-    """Compile a function for other native code to call. It follows IEEE and never raises."""
-    fixed = {"error_model": "numpy", "_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return numba.njit(function, **fixed, **options)  # type: ignore[no-any-return]
+    """Compile a function for other native code to call."""
+    return numba.njit(function, no_cpython_wrapper=True, **OPTIONS, **options)  # type: ignore[no-any-return]
 
 
 def inlined(function: Function, **options: Any) -> Function:

@@ -1,0 +1,26 @@
+"""Run the benchmarks on one core, and print the tables of docs/performance.md.
+
+python tests/benchmarks/run.py [eager] [derivatives] [native] [interfaces]
+"""
+
+import importlib
+import os
+import sys
+
+SECTIONS = ("eager", "derivatives", "native", "interfaces")
+
+# These must be set before NumPy, PyTorch or JAX is imported.
+if hasattr(os, "sched_setaffinity"):
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+for library in ("OMP", "MKL", "OPENBLAS"):
+    os.environ[f"{library}_NUM_THREADS"] = "1"
+os.environ["JAX_ENABLE_X64"] = "1"
+os.environ["XLA_FLAGS"] = "--xla_cpu_multi_thread_eigen=false"
+
+if unknown := set(sys.argv[1:]) - set(SECTIONS):
+    sys.exit(f"unknown sections {sorted(unknown)}: choose from {', '.join(SECTIONS)}")
+for section in sys.argv[1:] or SECTIONS:
+    if len(sys.argv) == 2:
+        importlib.import_module(f"bench_{section}").main()
+    else:  # a process each, or one's imports would slow the next one's garbage collections
+        importlib.import_module("subprocess").run([sys.executable, __file__, section], check=True)
