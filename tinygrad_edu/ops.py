@@ -122,12 +122,6 @@ tanh: Op = _BuiltIn("tanh", math.tanh, lambda out, x: (sech2(x),))
 # Functions with a kink. There, relu and abs have slope 0, and a tie gives half to each side.
 # Each comparison is written so that a NaN comes out again.
 
-
-def _share(lead: Any) -> tuple[Any, Any]:
-    first = 0.5 + 0.5 * sign(lead)
-    return first, 1.0 - first
-
-
 absolute: Op = _BuiltIn("abs", math.fabs, lambda out, x: (sign(x),))
 relu: Op = _BuiltIn("relu", lambda x: 0.0 if x <= 0.0 else x, lambda out, x: (step(x),))
 leaky_relu: Op = _BuiltIn(
@@ -136,10 +130,10 @@ leaky_relu: Op = _BuiltIn(
     lambda out, x: (LEAK + (1.0 - LEAK) * step(x),),
 )
 maximum: Op = _BuiltIn(
-    "maximum", lambda a, b: a if a > b or a != a else b, lambda out, a, b: _share(a - b)
+    "maximum", lambda a, b: a if a > b or a != a else b, lambda out, a, b: (wins(a, b), wins(b, a))
 )
 minimum: Op = _BuiltIn(
-    "minimum", lambda a, b: a if a < b or a != a else b, lambda out, a, b: _share(b - a)
+    "minimum", lambda a, b: a if a < b or a != a else b, lambda out, a, b: (wins(b, a), wins(a, b))
 )
 where: Op = _BuiltIn(
     "where",
@@ -228,6 +222,11 @@ step: Op = _BuiltIn(
 )
 sign: Op = _BuiltIn(
     "sign", lambda x: 1.0 if x > 0.0 else -1.0 if x < 0.0 else x, lambda out, x: (0.0,)
+)
+wins: Op = _BuiltIn(
+    "wins",
+    lambda a, b: 1.0 if a > b else 0.0 if a < b else 0.5 if a == b else math.nan,
+    lambda out, a, b: (0.0, 0.0),
 )
 equals: Op = _BuiltIn("equals", lambda a, b: 1.0 if a == b else 0.0, lambda out, a, b: (0.0, 0.0))
 ratio: Op = _BuiltIn("ratio", _ratio, lambda out, a, b: (ratio(1.0, b), -ratio(out, b)))

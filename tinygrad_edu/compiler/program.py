@@ -123,6 +123,8 @@ class Program:
                 return apply(ops.sub if op is ops.add else ops.add, a, operands[b][0])
             if a == self.zero:
                 return b if op is ops.add else apply(ops.neg, b)
+            if op is ops.add and a == b:  # as a product, it can fuse with the next sum
+                return apply(ops.mul, a, self.constant(2.0))
             if op is ops.add and kinds[a] is ops.neg:
                 return apply(ops.sub, b, operands[a][0])
         elif op is ops.neg and kinds[a] is ops.neg:

@@ -19,7 +19,7 @@ from .rebinding import with_math
 _NEVER_RAISE = {
     *(ops.add, ops.sub, ops.mul, ops.neg, ops.absolute, ops.maximum, ops.minimum, ops.where),
     *(ops.relu, ops.leaky_relu, ops.sigmoid, ops.tanh, ops.softplus, ops.arctan, ops.erf),
-    *(ops.identity, ops.step, ops.sign, ops.equals, ops.sech2, ops.ratio, ops.monomial, ops.xlogy),
+    *(ops.identity, ops.step, ops.sign, ops.wins, ops.equals, ops.sech2, ops.ratio, ops.monomial, ops.xlogy),
     *(ops.dot, ops.total, ops.mean),
 }
 

@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 
 from ..errors import as_float
+from ..nn.dense import Dense
 from ..nn.module import checked_state
 from ..report import Report
 from ..tables import Array
 from ..writing.markup import number, to_text
 from . import closed_form
+from .closed_form import ACTIVATIONS, Pass
 from .mistakes import CAUSES, Explanation, explanations
 from .passes import as_pattern, closed_layers
 
@@ -43,7 +45,7 @@ def diagnose(model: Any, x: Any, d: Any, gradients: Any, lr: float | None = None
     rate = None if lr is None else as_float(lr, "lr")
     right = closed_form.backprop(layers, x, d)
     shapes = {name: array.shape for name, array in model.state_dict().items()}
-    answer = _Answer(checked_state(gradients, shapes), [x, *(at.out for at in right.layers)])
+    answer = _Answer(checked_state(gradients, shapes), layers, x, right)
 
     found: list[Explanation] = []
     for by_hand in (False, True):
@@ -82,8 +84,8 @@ def diagnose(model: Any, x: Any, d: Any, gradients: Any, lr: float | None = None
 class _Answer:
     """A learner's gradients, weights then biases for each layer, and how they were rounded."""
 
-    def __init__(self, gradients: dict[str, Array], inputs: list[Array]) -> None:
-        self.names, self.inputs = list(gradients), inputs
+    def __init__(self, gradients: dict[str, Array], layers: list[Dense], x: Array, right: Pass) -> None:
+        self.names, self.inputs = list(gradients), [x, *(layer.out for layer in right.layers)]
         self.arrays = [
             np.atleast_1d(array) if i % 2 else np.atleast_2d(array)
             for i, array in enumerate(gradients.values())
@@ -95,15 +97,13 @@ class _Answer:
         decimals = max([-int(n.exponent) for n in typed], default=15)
         digits, decimals = (count if count >= 3 else 4 for count in (digits, decimals))
         self.exact, self.by_hand = [], []
-        for array in self.arrays:
+        unit = 10.0 ** -max(digits, 4)
+        for array, carried in zip(self.arrays, _carried_errors(layers, right, self.inputs, unit, decimals)):
             size = np.abs(array)
             magnitude = 10.0 ** np.floor(np.log10(np.maximum(size, 1e-300)))
             last_place = np.maximum(10.0**-decimals, magnitude * 10.0 ** (1 - digits))
             self.exact.append(0.51 * last_place + _FLOAT32_SLACK * (size + size.max()))
-            # On paper every intermediate result is rounded too, and those errors add up.
-            self.by_hand.append(
-                self.exact[-1] + last_place + 10.0 ** (1 - max(digits, 4)) * size.max()
-            )
+            self.by_hand.append(self.exact[-1] + carried + 10 * unit * size.max())
 
     def fits(self, by_hand: bool, which: int, gradient: Array, part: Any = ...) -> Any:
         """Number by number, whether `gradient` is what the learner has."""
@@ -120,6 +120,19 @@ class _Answer:
             self.fits(by_hand, 2 * at, -rows * columns[widest], np.s_[:, widest]).all()
             and self.fits(by_hand, 2 * at, -np.outer(rows, columns)).all()
         )
+
+
+def _carried_errors(
+    layers: list[Dense], right: Pass, inputs: list[Array], unit: float, decimals: int
+) -> list[Array]:
+    """How far off each gradient may be on paper, where every net, out and δ is rounded too."""
+    errors: list[Array] = []
+    slack = 2 * unit * np.maximum(np.abs(inputs[-1]), 1.0)  # in d − out
+    for at, (weight, _, activation) in reversed(list(enumerate(layers))):
+        slack = slack * ACTIVATIONS[str(activation)].f_prime(right.layers[at].net) + 10.0**-decimals
+        errors[:0] = [np.outer(slack, np.abs(inputs[at])), slack]
+        slack = np.abs(weight).T @ slack
+    return errors
 
 
 def _advice(found: list[Explanation], lr: float | None, depth: int) -> str:

@@ -67,7 +67,7 @@ def run(code: Any, memory: Any, tape: int, lanes: int, rows: int, is_first: bool
         elif kind == TRANSPOSE:
             to, a, count, to_step, _ = _five(code, at + 1)
             for i in range(0, count, VECTOR):
-                transpose_rows(memory, to + i, to_step, memory, _eight(a + i * lanes, lanes), lanes)
+                transpose_rows(memory, to + i, to_step, memory, _eight(a + i * lanes, lanes), rows)
             at += 5
         elif kind == CHECK:
             end = at + 2 + 2 * code[at + 1]

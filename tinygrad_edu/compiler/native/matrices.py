@@ -56,7 +56,9 @@ def matmul(memory: Any, to: int, a: int, b: int, m: int, n: int, k: int, steps: 
     vectors = (n + VECTOR - 1) // VECTOR
     # Whichever operand is reused from the first-level cache, the other streams past it.
     band = m if 4 < k <= 128 else _TALLEST[min(vectors, _WIDEST)]
-    for top in range(0, m, band):
+    for turn in range((m + band - 1) // band):
+        # An update starts where the forward pass ended, since those rows are still in the cache.
+        top = (m - 1) // band * band - turn * band if adds else turn * band
         j, bottom = 0, min(top + band, m)
         while j < vectors:
             wide = vectors - j if vectors - j <= _WIDEST else _WIDEST - (vectors - j == _WIDEST + 1)

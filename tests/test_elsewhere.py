@@ -1,0 +1,89 @@
+"""The library in other processes: workers, notebooks, and installs that lack something."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import joblib
+import nbclient
+import nbformat
+import pytest
+from dask import distributed
+from helpers import ROOT
+
+import tinygrad_edu as tg
+from tinygrad_edu import Value, datasets, nn, optim
+
+
+def grid_search():
+    def trial(model, optimizer, fast, jit):
+        history = tg.fit(model, *datasets.xor(), optimizer=optimizer, epochs=20, jit=jit)
+        return history.loss[-1], model.predict([[0, 1]]).item(), fast([3])
+
+    w = Value(2)
+    fast = tg.jit(lambda x: w * x[0])
+    fast([1])
+    models = [nn.MLP(2, [size, 1], "tanh", seed=0) for size in (2, 3, 4, 5)]
+    return joblib.Parallel(2)(
+        joblib.delayed(trial)(model, optim.Adam(model.parameters(), 0.1), fast, i % 2)
+        for i, model in enumerate(models)
+    )
+
+
+def test_one_grid_search_on_joblib_and_on_a_dask_cluster():
+    with joblib.parallel_config("sequential"):
+        expected = grid_search()
+    assert grid_search() == expected
+    options = {"n_workers": 1, "threads_per_worker": 2, "host": "127.0.0.1", "dashboard_address": None}
+    with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster), joblib.parallel_config("dask"):
+        assert grid_search() == expected
+
+
+def test_things_show_themselves_in_a_jupyter_kernel():
+    cells = {
+        "import tinygrad_edu as tg; y = tg.Value(2, 'x').tanh(); m = tg.nn.MLP(1, [1]); tg.draw(y)": "image/svg+xml",
+        "tg.explain(y)": "text/html",
+        "tg.delta.worksheet(m, [1], [1])": "text/html",
+        "tg.delta.check(m, [1], [1])": "text/html",
+        "%matplotlib inline\ntg.fit(m, [1], [1]).plot();": "image/png",
+    }
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code) for code in cells])
+    nbclient.NotebookClient(notebook, timeout=60).execute()
+    for cell, kind in zip(notebook.cells, cells.values()):
+        assert [kind in output.get("data", ()) for output in cell.outputs] == [True]
+
+
+def python(code, folder=None, **environment):
+    done = subprocess.run([sys.executable, "-c", code], cwd=folder, env=os.environ | environment, capture_output=True, text=True)
+    return done.stdout.strip(), done.stderr
+
+
+def test_importing_loads_nothing_heavy():
+    heavy = "{'numba', 'matplotlib', 'pygraphviz', 'pandas', 'tqdm'}"
+    assert python(f"import sys, tinygrad_edu; print({heavy} & set(sys.modules))")[0] == "set()"
+
+
+@pytest.mark.parametrize("call", ["tg.jit(sum)", "tg.fit(tg.nn.MLP(1, [1]), [1], [1], jit=True)"])
+def test_without_numba_the_error_gives_the_install_command(call):
+    code = f"import sys; sys.modules['numba'] = None; import tinygrad_edu as tg; {call}"
+    assert "pip install numba" in python(code)[1]
+
+
+def test_kernels_are_cached_never_stale_and_need_no_writable_folder(tmp_path):
+    package = tmp_path / "tinygrad_edu"
+    shutil.copytree(ROOT / "tinygrad_edu", package, ignore=shutil.ignore_patterns("__pycache__"))
+    code = "import tinygrad_edu as tg; print(tg.jit(lambda x: x[0].leaky_relu())([-1]))"
+    result, messages = python(code, tmp_path)
+    assert result == "-0.01" and "compiling" in messages
+    assert python(code, tmp_path) == ("-0.01", "")
+
+    source = (package / "ops.py").read_text("utf-8")
+    (package / "ops.py").write_text(source.replace("LEAK = 0.01", "LEAK = 0.125"), "utf-8")
+    assert python(code, tmp_path)[0] == "-0.125"
+
+    # A file where each cache folder should be stops root too, which permissions do not.
+    cache = package / "compiler" / "native" / "__pycache__"
+    shutil.rmtree(cache)
+    cache.touch()
+    assert python(code, tmp_path, HOME=str(cache), XDG_CACHE_HOME=str(cache))[0] == "-0.125"
