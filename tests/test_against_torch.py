@@ -65,7 +65,17 @@ def test_optimizers_follow_torchs_path(name, options, jit):
             theirs.step()
     ours = getattr(optim, name)(model.parameters(), **options)
     for _ in range(2):  # a copy in between, which must carry the optimizer's state
-        tg.fit(model, X, D, loss=losses.mse, optimizer=ours, epochs=20, batch_size=3, shuffle=False, jit=jit)
+        tg.fit(
+            model,
+            X,
+            D,
+            loss=losses.mse,
+            optimizer=ours,
+            epochs=20,
+            batch_size=3,
+            shuffle=False,
+            jit=jit,
+        )
         model, ours = copy.deepcopy((model, ours))
     for key, array in model.state_dict().items():
         np.testing.assert_allclose(array, twin.state_dict()[key], rtol=0, atol=1e-11)
@@ -75,11 +85,23 @@ def test_optimizers_follow_torchs_path(name, options, jit):
 @pytest.mark.parametrize(
     ("ours", "theirs", "d"),
     [
-        (losses.squared_error, lambda z, d: F.mse_loss(z, tensor(d), reduction="sum") / 2, [1, 0, 2]),
+        (
+            losses.squared_error,
+            lambda z, d: F.mse_loss(z, tensor(d), reduction="sum") / 2,
+            [1, 0, 2],
+        ),
         (losses.mse, lambda z, d: F.mse_loss(z, tensor(d)), [1, 0, 2]),
         (losses.cross_entropy, lambda z, d: F.cross_entropy(z, torch.tensor(d)), 1),
-        (losses.binary_cross_entropy, lambda z, d: F.binary_cross_entropy_with_logits(z, tensor(d)), [0, 1, 0.3]),
-        (losses.hinge, lambda z, d: F.margin_ranking_loss(z, 0 * z, tensor(d), margin=1), [1, 1, -1]),
+        (
+            losses.binary_cross_entropy,
+            lambda z, d: F.binary_cross_entropy_with_logits(z, tensor(d)),
+            [0, 1, 0.3],
+        ),
+        (
+            losses.hinge,
+            lambda z, d: F.margin_ranking_loss(z, 0 * z, tensor(d), margin=1),
+            [1, 1, -1],
+        ),
     ],
 )
 def test_losses(ours, theirs, d, scores):
@@ -92,7 +114,21 @@ def test_losses(ours, theirs, d, scores):
 
 
 TORCH = types.SimpleNamespace(
-    **{name: getattr(torch, name) for name in ("sin", "cos", "exp", "log", "log1p", "sqrt", "erf", "arctan", "tanh", "sigmoid")},
+    **{
+        name: getattr(torch, name)
+        for name in (
+            "sin",
+            "cos",
+            "exp",
+            "log",
+            "log1p",
+            "sqrt",
+            "erf",
+            "arctan",
+            "tanh",
+            "sigmoid",
+        )
+    },
     dot=lambda a, b: torch.stack(a) @ torch.stack(b),
     mean=lambda xs: torch.stack(xs).mean(),
     logsumexp=lambda xs: torch.stack(xs).logsumexp(0),
@@ -101,6 +137,8 @@ TORCH = types.SimpleNamespace(
 
 @given(programs, points)
 def test_hessians_of_random_programs(program, point):
-    theirs = torch.autograd.functional.hessian(lambda x: run_program(program, x, TORCH), tensor(point))
+    theirs = torch.autograd.functional.hessian(
+        lambda x: run_program(program, x, TORCH), tensor(point)
+    )
     ours = tg.hessian(lambda x: run_program(program, x))(point)
     np.testing.assert_allclose(ours, theirs, rtol=1e-9, atol=1e-11)

@@ -110,7 +110,9 @@ def test_scipy_minimize_takes_them_as_they_are():
 
     x0 = np.array([1.3, 0.7, 0.8, 1.9])
     np.testing.assert_allclose(tg.hessian(f)(x0), optimize.rosen_hess(x0))
-    found = optimize.minimize(tg.value_and_grad(f), x0, jac=True, hess=tg.hessian(f), method="trust-exact", tol=1e-9)
+    found = optimize.minimize(
+        tg.value_and_grad(f), x0, jac=True, hess=tg.hessian(f), method="trust-exact", tol=1e-9
+    )
     np.testing.assert_allclose(found.x, 1, atol=1e-5)
 
 
@@ -119,7 +121,18 @@ slightly_off = tg.Op("off", lambda x: x, lambda out, x: (1.001,))
 
 @pytest.mark.parametrize("x", [1e-7, 0.02, 0.7, 30.0, 1e9])
 @pytest.mark.parametrize(
-    "f", [cube, tg.log, tg.sqrt, tg.sin, tg.cos, tg.softplus, lambda x: 1 / x, lambda x: x + x.sin(), lambda x: x.relu() + 1]
+    "f",
+    [
+        cube,
+        tg.log,
+        tg.sqrt,
+        tg.sin,
+        tg.cos,
+        tg.softplus,
+        lambda x: 1 / x,
+        lambda x: x + x.sin(),
+        lambda x: x.relu() + 1,
+    ],
 )
 def test_gradcheck_passes_right_rules_and_catches_a_thousandth_at_any_scale(f, x):
     assert tg.gradcheck(f, x, order=2)

@@ -28,7 +28,9 @@ def test_moons_and_spirals():
 
 
 def test_monk_files_as_editors_save_them(tmp_path):
-    (path := tmp_path / "monks").write_bytes(b"\xef\xbb\xbf 1 1 1 1 1 3 1 data_5\r\n\r\n0\t3 3 2 3 4 2\r\n")
+    (path := tmp_path / "monks").write_bytes(
+        b"\xef\xbb\xbf 1 1 1 1 1 3 1 data_5\r\n\r\n0\t3 3 2 3 4 2\r\n"
+    )
     X, D = datasets.read_monks(path, one_hot=False)
     assert X.tolist() == [[1, 1, 1, 1, 3, 1], [3, 3, 2, 3, 4, 2]] and D.tolist() == [1, 0]
     path.write_text("1 1 1 1 1 3 1 a\n1 1 1 1 1 5 1 b\n")
@@ -54,7 +56,10 @@ def test_learning_curves():
     ],
 )
 def test_the_boundary_is_drawn_where_the_class_changes(loss, output, targets):
-    X, model = [[1, 0], [1, 1], [3, 0], [3, 1]], nn.MLP(2, [1 + (loss is losses.cross_entropy)], output=output, init=0)
+    X, model = (
+        [[1, 0], [1, 1], [3, 0], [3, 1]],
+        nn.MLP(2, [1 + (loss is losses.cross_entropy)], output=output, init=0),
+    )
     D = np.repeat(targets, 2)
     tg.fit(model, np.subtract(X, [2, 0.5]), D, loss=loss, epochs=400, jit=True)
     ax = plots.decision_boundary(model, np.subtract(X, [2, 0.5]), D, steps=40)

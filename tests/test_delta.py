@@ -92,7 +92,10 @@ def test_the_worksheet_has_mazurs_figures_and_a_blank_twin(mazur):
 
 # A learner's backpropagation, which shares nothing with the library.
 
-SLOPES = {"sigmoid": lambda z: np.exp(-z) / (1 + np.exp(-z)) ** 2, "tanh": lambda z: 1 / np.cosh(z) ** 2}
+SLOPES = {
+    "sigmoid": lambda z: np.exp(-z) / (1 + np.exp(-z)) ** 2,
+    "tanh": lambda z: 1 / np.cosh(z) ** 2,
+}
 CAUSES = ["sign", "factor_two", "mean_over_outputs", "missing_derivative", "derivative_at_output"]
 CAUSES += ["updated_weights", "transposed", "missing_sum", "missing_bias"]
 
@@ -102,7 +105,9 @@ def learner(model, x, d, activation, mistakes=(), only=None, rounded=lambda arra
     depth, outs, nets, gradients = len(state) // 2, [x], [], {}
     for at in range(depth):
         nets.append(rounded(state[f"layers.{at}.weight"] @ outs[-1] + state[f"layers.{at}.bias"]))
-        outs.append(rounded(np.tanh(nets[-1]) if activation == "tanh" else 1 / (1 + np.exp(-nets[-1]))))
+        outs.append(
+            rounded(np.tanh(nets[-1]) if activation == "tanh" else 1 / (1 + np.exp(-nets[-1])))
+        )
     back = outs[-1] - d
     for at in reversed(range(depth)):
         here = mistakes if only in (None, at) else ()
@@ -162,7 +167,9 @@ def test_no_false_alarm(rounding):
 def test_work_on_paper_rounds_every_intermediate_result(rounded):
     for seed in range(40):
         model, X, D = random_net(seed, "sigmoid", [2, 3, 2])
-        assert delta.diagnose(model, X[0], D[0], learner(model, X[0], D[0], "sigmoid", rounded=rounded))
+        assert delta.diagnose(
+            model, X[0], D[0], learner(model, X[0], D[0], "sigmoid", rounded=rounded)
+        )
         wrong = learner(model, X[0], D[0], "sigmoid", ["sign"], rounded=rounded)
         assert delta.diagnose(model, X[0], D[0], wrong).causes == ["sign"]
 

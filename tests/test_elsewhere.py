@@ -35,16 +35,25 @@ def test_one_grid_search_on_joblib_and_on_a_dask_cluster():
     with joblib.parallel_config("sequential"):
         expected = grid_search()
     assert grid_search() == expected
-    options = {"n_workers": 1, "threads_per_worker": 2, "host": "127.0.0.1", "dashboard_address": None}
-    with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster), joblib.parallel_config("dask"):
+    options = {
+        "n_workers": 1,
+        "threads_per_worker": 2,
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+    }
+    with (
+        distributed.LocalCluster(**options) as cluster,
+        distributed.Client(cluster),
+        joblib.parallel_config("dask"),
+    ):
         assert grid_search() == expected
 
 
 def test_things_show_themselves_in_a_jupyter_kernel():
     cells = {
-        "import tinygrad_edu as tg; y = tg.Value(2, 'x').tanh(); m = tg.nn.MLP(1, [1]); tg.draw(y)": "image/svg+xml",
+        "import tinygrad_edu as tg; y = tg.Value(2, 'x').tanh(); tg.draw(y)": "image/svg+xml",
         "tg.explain(y)": "text/html",
-        "tg.delta.worksheet(m, [1], [1])": "text/html",
+        "m = tg.nn.MLP(1, [1]); tg.delta.worksheet(m, [1], [1])": "text/html",
         "tg.delta.check(m, [1], [1])": "text/html",
         "%matplotlib inline\ntg.fit(m, [1], [1]).plot();": "image/png",
     }
@@ -55,7 +64,13 @@ def test_things_show_themselves_in_a_jupyter_kernel():
 
 
 def python(code, folder=None, **environment):
-    done = subprocess.run([sys.executable, "-c", code], cwd=folder, env=os.environ | environment, capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-c", code],
+        cwd=folder,
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+    )
     return done.stdout.strip(), done.stderr
 
 

@@ -18,7 +18,9 @@ from tinygrad_edu.compiler import tracing
 
 def assert_same(f, rows):
     fast, eager = tg.jit(f), [tg.value_and_grad(f)(row) for row in rows]
-    expected = np.array([[getattr(x, "data", x) if isinstance(x, Value) else x for x in (v, *g)] for v, g in eager])
+    expected = np.array(
+        [[getattr(x, "data", x) if isinstance(x, Value) else x for x in (v, *g)] for v, g in eager]
+    )
     np.testing.assert_allclose(np.column_stack(fast.value_and_grad(rows)), expected, 1e-10, 1e-12)
     np.testing.assert_allclose(np.hstack(fast.value_and_grad(rows[-1])), expected[-1], 1e-10, 1e-12)
     np.testing.assert_allclose(fast(rows), expected[:, 0], 1e-10, 1e-12)
@@ -30,7 +32,10 @@ def test_random_programs(no_replay, program, point):
     rows = np.outer(np.linspace(-1, 1, 11), point).tolist()
     assert_same(lambda x: run_program(program, x), rows)
     # Side by side, the copies become vector instructions even for a single point.
-    assert_same(lambda x: tg.total([run_program(program, x[i : i + 3]) for i in range(9)]), [np.resize(rows, 11).tolist()])
+    assert_same(
+        lambda x: tg.total([run_program(program, x[i : i + 3]) for i in range(9)]),
+        [np.resize(rows, 11).tolist()],
+    )
 
 
 @pytest.mark.parametrize(
@@ -46,11 +51,19 @@ def test_random_programs(no_replay, program, point):
 )
 def test_the_vectorised_functions_are_right_to_a_few_bits(no_replay, f, exact, low, high):
     generator = np.random.default_rng(0)
-    sizes = np.concatenate([10 ** generator.uniform(-320, 308, 600), 10 ** generator.uniform(-3, 3, 600), np.arange(1, 50) * np.pi / 2])
+    sizes = np.concatenate(
+        [
+            10 ** generator.uniform(-320, 308, 600),
+            10 ** generator.uniform(-3, 3, 600),
+            np.arange(1, 50) * np.pi / 2,
+        ]
+    )
     xs = [x for x in np.concatenate([sizes, -sizes, 1 + sizes]).tolist() if low < x < high]
     with mp.workdps(40):
         expected = [float(exact(x)) for x in xs]
-    np.testing.assert_allclose(tg.jit(lambda x: f(x[0]))(np.array(xs)[:, None]), expected, 1e-15, 1e-323)
+    np.testing.assert_allclose(
+        tg.jit(lambda x: f(x[0]))(np.array(xs)[:, None]), expected, 1e-15, 1e-323
+    )
 
 
 def assert_same_path(model, X, D, make_optimizer, trained=nn.Module.parameters, **options):
@@ -62,7 +75,9 @@ def assert_same_path(model, X, D, make_optimizer, trained=nn.Module.parameters, 
                 patch.delattr(tg.training.eager.Trainer, "gather_gradient")
             optimizer = make_optimizer(trained(each))
             history = tg.fit(each, X, D, optimizer=optimizer, epochs=2, seed=1, jit=jit, **options)
-        results.append([*weights(each), *history.loss, *history.validation_loss, *optimizer.averages.ravel()])
+        results.append(
+            [*weights(each), *history.loss, *history.validation_loss, *optimizer.averages.ravel()]
+        )
     np.testing.assert_allclose(*results, rtol=1e-8, atol=1e-10)
 
 
@@ -79,28 +94,48 @@ def test_random_mlps_train_along_the_same_path(seed):
     sizes = [choose.choice([1, 2, 3, 5, 8, 9, 17, 33, 41]) for _ in range(choose.randint(2, 4))]
     batch = choose.choice([1, 2, 3, 8, 10, 20, 37, 70, 140])
     model, rows = random_net(seed, sizes=sizes)[0], batch + choose.randint(0, 12)
-    X, D = np.random.default_rng(seed).normal(size=(rows, sizes[0])), np.random.default_rng(seed).random((rows, sizes[-1]))
-    loss = choose.choice([losses.mse, losses.binary_cross_entropy, losses.cross_entropy][: 2 + (sizes[-1] > 1)])
+    X, D = (
+        np.random.default_rng(seed).normal(size=(rows, sizes[0])),
+        np.random.default_rng(seed).random((rows, sizes[-1])),
+    )
+    loss = choose.choice(
+        [losses.mse, losses.binary_cross_entropy, losses.cross_entropy][: 2 + (sizes[-1] > 1)]
+    )
     D = D.argmax(axis=1) if loss is losses.cross_entropy else D
-    options = {"batch_size": batch, "reduction": choose.choice(["mean", "sum"]), "validation": (X[:5], D[:5])}
+    options = {
+        "batch_size": batch,
+        "reduction": choose.choice(["mean", "sum"]),
+        "validation": (X[:5], D[:5]),
+    }
     assert_same_path(model, X, D, OPTIMIZERS[seed % 3], loss=loss, **options)
 
 
 def matrix(rows, columns, seed=0):
-    return [[Value(x) for x in row] for row in np.random.default_rng(seed).normal(0, 0.4, (rows, columns))]
+    return [
+        [Value(x) for x in row]
+        for row in np.random.default_rng(seed).normal(0, 0.4, (rows, columns))
+    ]
 
 
 class Tied(nn.Module):
     """An embedding that is also the output layer, and a recurrent layer written op by op."""
 
     def __init__(self):
-        self.table, self.loop, self.gain, self.unused = matrix(7, 5), matrix(5, 5, 1), Value(1.1), Value(3)
+        self.table, self.loop, self.gain, self.unused = (
+            matrix(7, 5),
+            matrix(5, 5, 1),
+            Value(1.1),
+            Value(3),
+        )
 
     def forward(self, x):
         state = [0.1] * 5
         for token in x:
             seen = [tg.take(column, token) for column in zip(*self.table)]
-            state = [(sum(h * w for w, h in zip(row, state)) + s).tanh() for row, s in zip(self.loop, seen)]
+            state = [
+                (sum(h * w for w, h in zip(row, state)) + s).tanh()
+                for row, s in zip(self.loop, seen)
+            ]
         return [self.gain * tg.dot(row, state) for row in self.table]
 
 
@@ -111,11 +146,20 @@ class Overlapping(nn.Module):
         self.kernels, self.wide, self.biases = matrix(6, 2), matrix(7, 18, 1), matrix(1, 7, 2)[0]
 
     def forward(self, x):
-        maps = [(tg.dot(k, x[i : i + 2]) + b).softplus() for i in range(2) for k, b in zip(self.kernels, self.biases)]
+        maps = [
+            (tg.dot(k, x[i : i + 2]) + b).softplus()
+            for i in range(2)
+            for k, b in zip(self.kernels, self.biases)
+        ]
         full = np.array(self.wide) @ np.array([*maps, *x, *x]) + np.array(self.biases)
-        part = [tg.dot(row[3:9], maps[:6]) + tg.dot([w * w for w in row[:3]], x) for row in self.wide]
+        part = [
+            tg.dot(row[3:9], maps[:6]) + tg.dot([w * w for w in row[:3]], x) for row in self.wide
+        ]
         penalty = tg.dot(self.wide[0], self.wide[0]) + tg.dot(self.wide[1][::2], maps[:9])
-        return [a + 0.1 * b * penalty.detach() + 0.01 * i * penalty for i, (a, b) in enumerate(zip(full, part))]
+        return [
+            a + 0.1 * b * penalty.detach() + 0.01 * i * penalty
+            for i, (a, b) in enumerate(zip(full, part))
+        ]
 
 
 @pytest.mark.parametrize("batch", [1, 2, 9, 150])
@@ -123,7 +167,9 @@ class Overlapping(nn.Module):
 @pytest.mark.parametrize("kind", [Tied, Overlapping])
 def test_other_modules_train_along_the_same_path(kind, optimizer, batch):
     tokens = np.random.default_rng(0).integers(0, 7, (batch + 4, 4))
-    assert_same_path(kind(), tokens[:, :3], tokens[:, 3], optimizer, loss=losses.cross_entropy, batch_size=batch)
+    assert_same_path(
+        kind(), tokens[:, :3], tokens[:, 3], optimizer, loss=losses.cross_entropy, batch_size=batch
+    )
 
 
 @pytest.mark.parametrize("optimizer", OPTIMIZERS)
@@ -168,8 +214,12 @@ def test_a_callback_may_change_what_the_model_computes():
 
 USERS_OPS = [
     tg.Op("cube", lambda x: x**3, lambda out, x: (3 * x * x,)),
-    tg.Op("wave", lambda x: math.sin(x) * np.exp(x), lambda out, x: (out + math.cos(x) * math.exp(x),)),
-    tg.Op("elu", lambda x: x if x > 0 else math.expm1(x), lambda out, x: (1 if x > 0 else out + 1,)),
+    tg.Op(
+        "wave", lambda x: math.sin(x) * np.exp(x), lambda out, x: (out + math.cos(x) * math.exp(x),)
+    ),
+    tg.Op(
+        "elu", lambda x: x if x > 0 else math.expm1(x), lambda out, x: (1 if x > 0 else out + 1,)
+    ),
     tg.Op("bessel", special.j0, lambda out, x: (-special.j1(x),)),
     tg.Op("straight_through", lambda x: 2 * x, lambda out, x: (1,)),
     tg.Op("tanh", round, lambda out, x: (0.5,)),
@@ -207,7 +257,12 @@ def test_closed_over_values_are_read_afresh_and_rebound_names_are_noticed():
 
 def test_forms_of_the_argument():
     fast = tg.jit(lambda x: tg.total(x) * x[0])
-    assert fast((1, 2)) == fast(pd.Series([1, 2], index=[1, 0])) == fast(np.array([True, 2], object)) == 3
+    assert (
+        fast((1, 2))
+        == fast(pd.Series([1, 2], index=[1, 0]))
+        == fast(np.array([True, 2], object))
+        == 3
+    )
     assert fast([1, 2, 3]) == 6 and fast(pd.DataFrame([[1, 2], [2, 2]])).tolist() == [3, 8]
     assert fast(np.empty((0, 2))).shape == (0,)
     assert tg.jit(lambda x: x * x).value_and_grad(3) == (9, 6)
@@ -218,7 +273,7 @@ def test_forms_of_the_argument():
         tg.jit(lambda x: x)([1, 2])
 
 
-OUTSIDE = Value(1.0)
+OUTSIDE, TABLE = Value(1.0), matrix(1, 19)[0]
 
 
 def swallows_the_error(x):
@@ -256,7 +311,15 @@ def test_branching_on_constants_is_fine():
     assert tg.jit(lambda x: x[0] if (Value(2) * 3).data > 5 else x[1])([1, 2]) == 1
 
 
-@pytest.mark.parametrize("draw", [random.random, lambda: random.randint(0, 1), np.random.default_rng(0).random, itertools.count().__next__])
+@pytest.mark.parametrize(
+    "draw",
+    [
+        random.random,
+        lambda: random.randint(0, 1),
+        np.random.default_rng(0).random,
+        itertools.count().__next__,
+    ],
+)
 def test_a_function_that_traces_differently_is_refused(draw):
     for seed in range(5):
         random.seed(seed)
@@ -276,7 +339,7 @@ def test_a_function_that_traces_differently_is_refused(draw):
         (lambda x: x[0].detach().sqrt() * 0, -4),
         (lambda x: x[0].sin() ** 0, math.inf),
         *((lambda x: tg.take([x[0], 5, 6], x[0]), bad) for bad in (3, -1, 0.5, math.nan)),
-        (lambda x, table=matrix(1, 20)[0]: tg.take(table, x[0]), 20),
+        (lambda x: tg.take([OUTSIDE, *TABLE], x[0]), 20),
         (lambda x: tg.Op("acosh", math.acosh, lambda out, x: (1,))(x[0]) ** 0, 0),
     ],
 )

@@ -64,7 +64,7 @@ def close(expected, floor=0.0):
 
 
 def cases(name):
-    """For each sample: f of the free inputs, the point, and mpmath's value, gradient and Hessian."""
+    """For each sample: f of the free inputs, the point, and mpmath's value and derivatives."""
     definition, samples, *fixed = ORACLES[name]
     assert samples
     for sample in samples:

@@ -9,7 +9,9 @@ from playwright.sync_api import expect, sync_playwright
 import tinygrad_edu as tg
 from tinygrad_edu import Value, nn
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+CHROMIUM = (
+    shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+)
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs chromium")
 
 
@@ -48,7 +50,9 @@ def small():
 
 
 def node(page, name):
-    return page.locator(".node").filter(has=page.locator(f'text[font-weight="bold"]:text-is("{name}")'))
+    return page.locator(".node").filter(
+        has=page.locator(f'text[font-weight="bold"]:text-is("{name}")')
+    )
 
 
 def test_stepping_by_buttons_keys_and_slider(show):
@@ -126,7 +130,11 @@ def test_labels_stay_text(show):
 
 
 def test_several_in_one_notebook_step_apart(show, mazur):
-    page = show('<meta charset="utf-8"><link rel="icon" href="data:,">' + small()._repr_html_() + tg.explain_network(*mazur)._repr_html_())
+    page = show(
+        '<meta charset="utf-8"><link rel="icon" href="data:,">'
+        + small()._repr_html_()
+        + tg.explain_network(*mazur)._repr_html_()
+    )
     first, second = (page.locator("iframe").nth(i).content_frame for i in range(2))
     second.locator("#next").click()
     page.keyboard.press("ArrowRight")

@@ -3,9 +3,7 @@
 import copy
 import functools
 import math
-import os
 import signal
-import threading
 import tracemalloc
 
 import numpy as np
@@ -33,7 +31,9 @@ def test_fit_follows_the_articles_online_and_batch_forms(fit, is_online):
             delta.update(by_hand, result, 0.5)
             errors[-1] += result.error / 5
     optimizer, size = optim.SGD(model.parameters(), 0.5), 1 if is_online else None
-    history = fit(model, X, D, optimizer=optimizer, epochs=3, batch_size=size, reduction="sum", shuffle=False)
+    history = fit(
+        model, X, D, optimizer=optimizer, epochs=3, batch_size=size, reduction="sum", shuffle=False
+    )
     assert weights(model) == pytest.approx(weights(by_hand), abs=1e-14)
     assert history.loss == pytest.approx(errors)
     assert not any(p.grad for p in model.parameters())
@@ -75,8 +75,16 @@ ROWS = [[0, 1], [1, 0], [1, 1]]
         ([[0, 1], [1j, 0], [1, 1]], [0, 1, 0], "X, row 1, column 0.*complex"),
         ([[0, 1], [1], [1, 1]], [0, 1, 0], "row 1 has 1 columns, but row 0 has 2"),
         (np.ma.masked_equal(ROWS, 0), [0, 1, 0], "row 0, column 0 is NaN"),
-        (pd.DataFrame({"a": [1, 2, 3], "b": [1, pd.NA, 2]}, index=list("xyz")), [0, 1, 0], r"row 1 \(index y\), column 1 \('b'\)"),
-        (pd.DataFrame({"a": [1, 2, 3], "t": pd.date_range("2020", periods=3)}), [0, 1, 0], "column 1"),
+        (
+            pd.DataFrame({"a": [1, 2, 3], "b": [1, pd.NA, 2]}, index=list("xyz")),
+            [0, 1, 0],
+            r"row 1 \(index y\), column 1 \('b'\)",
+        ),
+        (
+            pd.DataFrame({"a": [1, 2, 3], "t": pd.date_range("2020", periods=3)}),
+            [0, 1, 0],
+            "column 1",
+        ),
         (np.ones((3, 2, 2)), [0, 1, 0], "reshape"),
         (np.ones((3, 5)), [0, 1, 0], "2 inputs, but got 5"),
         (ROWS, [0, 1], "3 rows, but D has 2"),
@@ -98,13 +106,25 @@ def test_bad_data_is_named_before_any_weight_moves(fit, X, D, words):
 
 @pytest.mark.parametrize(
     ("loss", "outputs", "words"),
-    [(losses.cross_entropy, 3, "class index"), (losses.hinge, 1, "-1 or 1"), (losses.binary_cross_entropy, 1, "0 to 1")],
+    [
+        (losses.cross_entropy, 3, "class index"),
+        (losses.hinge, 1, "-1 or 1"),
+        (losses.binary_cross_entropy, 1, "0 to 1"),
+    ],
 )
 def test_a_bad_target_inside_a_users_loss_undoes_the_epoch(fit, loss, outputs, words):
     model = nn.MLP(2, [outputs], seed=0)
     before, optimizer = everything(model), optim.Adam(model.parameters())
     with pytest.raises((ValueError, IndexError), match=f"row 2.*{words}"):
-        fit(model, ROWS, [1, 1, 7], loss=lambda o, d: 2 * loss(o, d), optimizer=optimizer, batch_size=1, shuffle=False)
+        fit(
+            model,
+            ROWS,
+            [1, 1, 7],
+            loss=lambda o, d: 2 * loss(o, d),
+            optimizer=optimizer,
+            batch_size=1,
+            shuffle=False,
+        )
     assert everything(model) == before and optimizer.steps == 0
 
 
@@ -124,7 +144,9 @@ def test_a_bad_target_inside_a_users_loss_undoes_the_epoch(fit, loss, outputs, w
     ],
 )
 def test_bad_options_are_named(options):
-    with pytest.raises((TypeError, ValueError), match=next(iter(options)).replace("schedule", "lr")):
+    with pytest.raises(
+        (TypeError, ValueError), match=next(iter(options)).replace("schedule", "lr")
+    ):
         tg.fit(nn.MLP(2, [1]), *datasets.xor(), **options)
 
 
@@ -158,14 +180,19 @@ def test_schedule_and_callback(fit):
         bias.data = 0.0
         return epoch == 1
 
-    history = fit(model, [0], [10], optimizer=optimizer, schedule=lambda e: 0.5 / (e + 1), callback=callback)
+    history = fit(
+        model, [0], [10], optimizer=optimizer, schedule=lambda e: 0.5 / (e + 1), callback=callback
+    )
     assert seen == [(0, 1, 0.5, 5.0, -10.0), (1, 2, 0.25, 2.5, -10.0)]
     assert history.stopped_by == "callback" and weights(model) == [0, 0]
 
 
 @pytest.mark.parametrize(
     ("loss", "words"),
-    [(losses.squared_error, r"step 79 .*dot\("), (lambda o, d: (o - d).exp() - 50 * o, r"step 2 .*exp\(")],
+    [
+        (losses.squared_error, r"step 79 .*dot\("),
+        (lambda o, d: (o - d).exp() - 50 * o, r"step 2 .*exp\("),
+    ],
 )
 def test_divergence_names_the_step_and_the_op(fit, loss, words):
     model = nn.MLP(1, [1], init=0)
@@ -182,15 +209,19 @@ def test_an_infinite_gradient_is_traced_to_its_op(fit):
 
 
 def test_ctrl_c_leaves_a_whole_step(fit):
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts without it
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
     model = nn.MLP(3000, [1], init=0)
     optimizer = optim.SGD(model.parameters(), 1.0)
-    train = functools.partial(fit, model, np.ones((2, 3000)), [0, 0], loss=lambda out, d: -out, optimizer=optimizer)
+    train = functools.partial(
+        fit, model, np.ones((2, 3000)), [0, 0], loss=lambda out, d: -out, optimizer=optimizer
+    )
     train(epochs=1)
     for delay in (0.1, 0.13, 0.17):
-        threading.Timer(delay, os.kill, (os.getpid(), signal.SIGINT)).start()
+        # It repeats, since Python drops an interrupt that lands in Hypothesis's collector hook.
+        signal.setitimer(signal.ITIMER_REAL, delay, 1.0)
         with pytest.raises(KeyboardInterrupt):
             train(epochs=10**7)
+        signal.setitimer(signal.ITIMER_REAL, 0)
         assert set(weights(model)) == {optimizer.steps}
 
 

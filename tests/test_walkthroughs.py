@@ -26,10 +26,24 @@ def test_a_step_has_the_rule_the_numbers_and_the_running_sum():
 
 def calculate(text):
     """The working of a step, read as a learner would with a calculator."""
-    for ours, pythons in {"·": "*", "−": "-", "tanh²": "tanh2", "²": "**2", "³": "**3", "^": "**"}.items():
+    for ours, pythons in {
+        "·": "*",
+        "−": "-",
+        "tanh²": "tanh2",
+        "²": "**2",
+        "³": "**3",
+        "^": "**",
+    }.items():
         text = text.replace(ours, pythons)
-    functions = {"σ": lambda x: 1 / (1 + math.exp(-x)), "tanh2": lambda x: math.tanh(x) ** 2, "arctan": math.atan}
-    functions |= {"mean": lambda *xs: sum(xs) / len(xs), "logsumexp": lambda *xs: math.log(sum(map(math.exp, xs)))}
+    functions = {
+        "σ": lambda x: 1 / (1 + math.exp(-x)),
+        "tanh2": lambda x: math.tanh(x) ** 2,
+        "arctan": math.atan,
+    }
+    functions |= {
+        "mean": lambda *xs: sum(xs) / len(xs),
+        "logsumexp": lambda *xs: math.log(sum(map(math.exp, xs))),
+    }
     return eval(text, vars(math) | functions)
 
 
@@ -65,7 +79,9 @@ def test_a_long_walkthrough_is_shortened_on_screen_only(tmp_path):
     walk = tg.explain(sum(Value(i) * i for i in range(500)))
     for shown in (str(walk), walk._repr_html_()):
         assert "shortened" in shown and len(shown.splitlines()) < 200
-    assert len(walk.save(tmp_path / "a.txt").read_text("utf-8").splitlines()) > len(walk.steps) > 2000
+    assert (
+        len(walk.save(tmp_path / "a.txt").read_text("utf-8").splitlines()) > len(walk.steps) > 2000
+    )
     with pytest.raises(ValueError, match=r"too large for a page.*smaller"):
         walk.save(tmp_path / "a.html")
 
@@ -105,11 +121,23 @@ def test_labels_stay_text_in_markdown():
 def test_the_latex_compiles_and_labels_stay_text(tmp_path, mazur):
     deep = nn.MLP(12, [3, 2, 2], "leaky_relu", "softplus", seed=0), [1e-9] * 12, [0, 1]
     x = Value(0.5, "x")
-    every_op = tg.total([op(*[x] * (op.partials.__code__.co_argcount - 1 or 2)) for name, op in tg.ops.TABLE.items() if name != "take"])
+    every_op = tg.total(
+        [
+            op(*[x] * (op.partials.__code__.co_argcount - 1 or 2))
+            for name, op in tg.ops.TABLE.items()
+            if name != "take"
+        ]
+    )
     documents = [tg.explain(every_op), tg.explain_network(*deep), delta.worksheet(*deep)]
     for document in (*documents, delta.worksheet(*mazur, answers=False), awkward()):
         document.save(tmp_path / "a.tex")
-        done = subprocess.run(["pdflatex", "-halt-on-error", "a.tex"], cwd=tmp_path, capture_output=True)
-        assert done.returncode == 0 and b"Missing character" not in (tmp_path / "a.log").read_bytes(), done.stdout[-600:]
+        done = subprocess.run(
+            ["pdflatex", "-halt-on-error", "a.tex"], cwd=tmp_path, capture_output=True
+        )
+        assert (
+            done.returncode == 0 and b"Missing character" not in (tmp_path / "a.log").read_bytes()
+        ), done.stdout[-600:]
     text = subprocess.check_output(["pdftotext", "a.pdf", "-"], cwd=tmp_path, encoding="utf-8")
-    assert all(label in text for label in ("a<b", "x|y", r"\input{x}", "100%", "$x$", "&amp;", "#1"))
+    assert all(
+        label in text for label in ("a<b", "x|y", r"\input{x}", "100%", "$x$", "&amp;", "#1")
+    )

@@ -11,7 +11,12 @@ from tinygrad_edu import Value, datasets, delta, losses, nn, optim
 
 
 def network(inputs):
-    model = nn.MLP(len(inputs["W_hidden"][0]), [len(inputs["b_hidden"]), len(inputs["b_out"])], "sigmoid", "sigmoid")
+    model = nn.MLP(
+        len(inputs["W_hidden"][0]),
+        [len(inputs["b_hidden"]), len(inputs["b_out"])],
+        "sigmoid",
+        "sigmoid",
+    )
     arrays = [inputs[name] for name in ("W_hidden", "b_hidden", "W_out", "b_out")]
     model.load_state_dict(dict(zip(model.state_dict(), arrays)))
     return model
@@ -150,7 +155,9 @@ def hasty_step(state, x, d):
 def test_mazurs_closing_figures_come_from_updated_weights(mazur):
     model, x, d = mazur
     state = model.state_dict()
-    assert delta.diagnose(model, x, d, hasty_step(state, x, d), lr=0.5).causes == ["updated_weights"]
+    assert delta.diagnose(model, x, d, hasty_step(state, x, d), lr=0.5).causes == [
+        "updated_weights"
+    ]
     model.load_state_dict(state)
     assert round(losses.squared_error(model(x), d).data, 9) == 0.291027924
     for _ in range(9999):

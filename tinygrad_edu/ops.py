@@ -14,6 +14,8 @@ from typing import Any
 
 from .errors import as_float, checked_result, checked_slopes, op_error
 
+Rule = Callable[..., Sequence[Any]]
+
 
 class Op:
     """A function of numbers, with the rule for its partial derivatives.
@@ -28,9 +30,9 @@ class Op:
     (12.0, 1000.0)
     """
 
-    def __init__(
-        self, name: str, forward: Callable[..., float], partials: Callable[..., Sequence[Any]]
-    ) -> None:
+    is_built_in = False
+
+    def __init__(self, name: str, forward: Callable[..., float], partials: Rule) -> None:
         if not (isinstance(name, str) and callable(forward) and callable(partials)):
             raise TypeError("an Op takes a name, a function for its value and one for its partials")
         self.name, self.forward, self.partials = name, forward, partials
@@ -61,9 +63,9 @@ class Op:
 class _BuiltIn(Op):
     """An op of the table below. The tests check its rule, so each call need not."""
 
-    def __init__(
-        self, name: str, forward: Callable[..., float], partials: Callable[..., Sequence[Any]]
-    ) -> None:
+    is_built_in = True
+
+    def __init__(self, name: str, forward: Callable[..., float], partials: Rule) -> None:
         super().__init__(name, forward, partials)
         TABLE[name] = self
 

@@ -10,7 +10,10 @@ from programs import pendulum, rosenbrock
 import tinygrad_edu as tg
 
 PROGRAMS = [
-    *((f"pendulum, {11 * n:,} ops", lambda x, sin, n=n: pendulum(x, sin, n), 3) for n in (1, 10, 100, 1000, 9091)),
+    *(
+        (f"pendulum, {11 * n:,} ops", lambda x, sin, n=n: pendulum(x, sin, n), 3)
+        for n in (1, 10, 100, 1000, 9091)
+    ),
     *((f"Rosenbrock, {n} inputs", lambda x, sin, n=n: rosenbrock(x, n), n) for n in (2, 30)),
 ]
 

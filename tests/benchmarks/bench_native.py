@@ -82,10 +82,17 @@ def epoch_time(train):
 def compare(sizes, activation, batch, is_classifier):
     generator, steps = np.random.default_rng(0), max(20, 1000 // batch)
     X = generator.random((steps * batch, sizes[0]))
-    D = generator.integers(0, sizes[-1], len(X)) if is_classifier else generator.random((len(X), sizes[-1]))
+    D = (
+        generator.integers(0, sizes[-1], len(X))
+        if is_classifier
+        else generator.random((len(X), sizes[-1]))
+    )
     weights, ours = native_trainer(sizes, activation, batch, is_classifier, X, D)
     batches = [array.reshape(steps, batch, *array.shape[1:]) for array in (X, D)]
-    peers = [timed(make(weights, activation, is_classifier, batches, LR)) for make in (jax_trainer, torch_trainer)]
+    peers = [
+        timed(make(weights, activation, is_classifier, batches, LR))
+        for make in (jax_trainer, torch_trainer)
+    ]
     for peer in peers:
         for theirs, mine in zip(peer(1)[1], ours(1)[1], strict=True):
             np.testing.assert_allclose(theirs, mine, atol=1e-10)
@@ -104,13 +111,27 @@ def transformer():
 
     def fit(rows, epochs):
         model = Transformer(tg.Value, tg.dot, tg.take)
-        options = {"optimizer": optim.SGD(model.parameters(), LR), "batch_size": 1, "progress": False}
-        tg.fit(model, rows, [0] * len(rows), loss=lambda out, d: out, epochs=epochs, jit=True, **options)
+        options = {
+            "optimizer": optim.SGD(model.parameters(), LR),
+            "batch_size": 1,
+            "progress": False,
+        }
+        tg.fit(
+            model,
+            rows,
+            [0] * len(rows),
+            loss=lambda out, d: out,
+            epochs=epochs,
+            jit=True,
+            **options,
+        )
         return [weight.data for weight in model.parameters()]
 
     lean_step()
     np.testing.assert_allclose(fit(words[:1], 1), [w.data for w in lean.parameters()], atol=1e-12)
-    return seconds(lambda: fit(words, 100), rounds=2) / (100 * len(words)), seconds(lean_step, at_least=1)
+    return seconds(lambda: fit(words, 100), rounds=2) / (100 * len(words)), seconds(
+        lean_step, at_least=1
+    )
 
 
 def simulation():
@@ -130,20 +151,35 @@ def simulation():
 
 def first_epoch():
     data = "import numpy as np; X = np.random.rand(1280, 64); D = np.random.rand(1280, 10)\n"
-    ours = "import tinygrad_edu as tg; tg.fit(tg.nn.MLP(64, [32, 10]), X, D, epochs=1, batch_size=32, jit=True)"
-    theirs = (
-        "import peers; w = [np.random.rand(*s) for s in ((32, 64), (32,), (10, 32), (10,))]\n"
-        "peers.jax_trainer(w, 'relu', False, (X.reshape(40, 32, 64), D.reshape(40, 32, 10)), 0.01)(1)"
-    )
+    ours = """import tinygrad_edu as tg
+tg.fit(tg.nn.MLP(64, [32, 10]), X, D, epochs=1, batch_size=32, jit=True)"""
+    theirs = """import peers
+weights = [np.random.rand(*shape) for shape in ((32, 64), (32,), (10, 32), (10,))]
+peers.jax_trainer(weights, 'relu', False, (X.reshape(40, 32, 64), D.reshape(40, 32, 10)), 0.01)(1)
+"""
     commands = ([sys.executable, "-c", data + code] for code in (ours, theirs))
-    return [seconds(lambda c=c: subprocess.run(c, cwd=Path(__file__).parent, check=True)) for c in commands]
+    return [
+        seconds(lambda c=c: subprocess.run(c, cwd=Path(__file__).parent, check=True))
+        for c in commands
+    ]
 
 
 def main():
     sys.setrecursionlimit(20_000)  # for the peers
-    table("`fit(jit=True)`, per step of SGD", "Net, batch", "Ours", "JAX `scan`", "PyTorch", "Against the faster")
+    table(
+        "`fit(jit=True)`, per step of SGD",
+        "Net, batch",
+        "Ours",
+        "JAX `scan`",
+        "PyTorch",
+        "Against the faster",
+    )
     step_times = {}
-    for title, nets in (("the first seven", DESIGN_NETS), ("their variants", VARIANTS), ("other shapes", OTHER_SHAPES)):
+    for title, nets in (
+        ("the first seven", DESIGN_NETS),
+        ("their variants", VARIANTS),
+        ("other shapes", OTHER_SHAPES),
+    ):
         for net in nets:
             ours, *peers = step_times[net] = compare(*net)
             name = f"{'-'.join(map(str, net[0]))} {net[1]}{', cross-entropy' * net[3]}, {net[2]}"
@@ -154,7 +190,11 @@ def main():
     table("Other native work", "Work", "Ours", "Peer", "Theirs", "Ratio")
     micrograd_step = seconds(with_mlp(micrograd.nn, (2, 16, 16, 1), 100), at_least=1)
     for work, peer, (ours, theirs) in (
-        ("a 2-16-16-1 step on 100 rows", "micrograd", (step_times[DESIGN_NETS[2]][0], micrograd_step)),
+        (
+            "a 2-16-16-1 step on 100 rows",
+            "micrograd",
+            (step_times[DESIGN_NETS[2]][0], micrograd_step),
+        ),
         ("value and gradient of a 16,000-node simulation, once traced", "CasADi SX", simulation()),
         ("a step of a transformer of 4,064 weights", "lean", transformer()),
         ("a new process, from import to the first epoch", "JAX", first_epoch()),

@@ -88,7 +88,7 @@ class GraphEdges(Edges):
 def symbolic_slopes(node: Value, operands: Sequence[Any]) -> Sequence[Any]:
     """The rule of `node`'s op, run on Values: each slope is a Value, or a float if it is fixed."""
     assert node.op is not None
-    if ops.TABLE.get(node.op.name) is node.op:
+    if node.op.is_built_in:
         return node.op.partials(node, *operands)
     try:
         slopes = counted_slopes(node.op.partials(node, *operands), len(operands))

@@ -77,9 +77,18 @@ class _Assembler:
         self.address = {node: tape.inputs + i * lanes for i, node in enumerate(program.inputs)}
         results, checks = ([schedule.real[node] for node in nodes] for nodes in (results, checks))
 
-        last_use = {x: turn for turn, group in enumerate(schedule.groups) for node in group for x in self.operands[node]}
+        last_use = {
+            x: turn
+            for turn, group in enumerate(schedule.groups)
+            for node in group
+            for x in self.operands[node]
+        }
         last_use.update(dict.fromkeys([*results, *checks], len(schedule.groups)))
-        items = {self.operands[group[0]][0]: group for group in schedule.groups if schedule.kinds[group[0]] is kinds.ITEM}
+        items = {
+            self.operands[group[0]][0]: group
+            for group in schedule.groups
+            if schedule.kinds[group[0]] is kinds.ITEM
+        }
         released: dict[int, list[tuple[int, int]]] = defaultdict(list)
         for turn, group in enumerate(schedule.groups):
             self.blocks = []
@@ -103,7 +112,9 @@ class _Assembler:
             self._settle(group, self._elementwise(getattr(kind, "name", kind), rows))
         elif kind is kinds.CONSTANT:
             self._settle(group, self._reserve(len(group) * lanes))
-            self.tape.constants.update((self.address[x], (self.program.numbers[x], lanes)) for x in group)
+            self.tape.constants.update(
+                (self.address[x], (self.program.numbers[x], lanes)) for x in group
+            )
         elif kind is kinds.SEED:
             self.address[node] = self.tape.seed
         elif kind is kinds.WEIGHT and lanes == 1:
@@ -135,8 +146,12 @@ class _Assembler:
         if lanes > 1:
             to = self._take(len(rows) * lanes)
             for first, count, sources, steps in _runs(rows):
-                shape = (1, count * lanes) if all(step == lanes for step in steps) else (count, lanes)
-                self._add(codes.VECTORS, op, to + first * lanes, *_three(sources), *shape, *_three(steps))
+                shape = (
+                    (1, count * lanes) if all(step == lanes for step in steps) else (count, lanes)
+                )
+                self._add(
+                    codes.VECTORS, op, to + first * lanes, *_three(sources), *shape, *_three(steps)
+                )
             return to
         runs = list(_runs(rows, adjacent=True))
         to = self._take(max(first + (round_up(n) if n > 1 else 1) for first, n, _, _ in runs))
@@ -167,7 +182,21 @@ class _Assembler:
         x = self._together(self.operands[node])
         self.tape.work += rows * columns * (lanes + 8) // 16
         if lanes > 1:
-            self._add(codes.MATMUL, to, start, x, rows, lanes, columns, lanes, down, across, lanes, replace, bias)
+            self._add(
+                codes.MATMUL,
+                to,
+                start,
+                x,
+                rows,
+                lanes,
+                columns,
+                lanes,
+                down,
+                across,
+                lanes,
+                replace,
+                bias,
+            )
         elif across == 1:
             self._add(codes.DOTS, to, x, start, 1, rows, columns, 0, 1, 0, down, replace, bias)
         else:
@@ -175,7 +204,10 @@ class _Assembler:
 
     def _add_outer(self, operands: Sequence[int], matrix: Matrix) -> None:
         """The gradient of a matrix gains Σ over lanes of left × right."""
-        left, right = self._together(operands[: matrix.rows]), self._together(operands[matrix.rows :])
+        left, right = (
+            self._together(operands[: matrix.rows]),
+            self._together(operands[matrix.rows :]),
+        )
         if matrix.column_step != 1:
             left, right, matrix = right, left, matrix.transposed
         (start, rows, columns, down, *_), lanes = matrix, self.lanes
@@ -190,19 +222,28 @@ class _Assembler:
         if lanes == 1:
             self._add(codes.MATMUL, to, left, right, rows, columns, 1, down, 1, 0, 0, mode, -1)
         elif columns < VECTOR and columns < rows:
-            self._add(codes.DOTS, to, right, left, columns, rows, lanes, 1, down, lanes, lanes, mode, -1)
+            self._add(
+                codes.DOTS, to, right, left, columns, rows, lanes, 1, down, lanes, lanes, mode, -1
+            )
         elif 3 * rows < lanes // 2:  # few sums to finish, against many lanes to transpose
-            self._add(codes.DOTS, to, left, right, rows, columns, lanes, down, 1, lanes, lanes, mode, -1)
+            self._add(
+                codes.DOTS, to, left, right, rows, columns, lanes, down, 1, lanes, lanes, mode, -1
+            )
         else:
             flipped = self._take(lanes * (pitch := round_up(columns)))
             self._add(codes.TRANSPOSE, flipped, right, columns, pitch)
-            self._add(codes.MATMUL, to, left, flipped, rows, columns, 0, down, lanes, 1, pitch, mode, -1)
+            self._add(
+                codes.MATMUL, to, left, flipped, rows, columns, 0, down, lanes, 1, pitch, mode, -1
+            )
 
     def _add_gradients(self, group: list[int]) -> None:
         tape, places = self.tape, [self.program.details[node] for node in group]
         tape.stale_from = min(tape.stale_from, *places)
         self.written[places] = True
-        rows = [[tape.gradients + at, self.address[self.operands[node][0]]] for at, node in zip(places, group)]
+        rows = [
+            [tape.gradients + at, self.address[self.operands[node][0]]]
+            for at, node in zip(places, group)
+        ]
         for _, count, (to, source), steps in _runs(rows):
             if self.lanes == 1 and count < _SHORTEST_VECTOR:
                 for i in range(count):
@@ -224,7 +265,9 @@ class _Assembler:
     def _together(self, nodes: Sequence[int]) -> int:
         """An address where these nodes lie one after another, copying them if need be."""
         addresses = [self.address[node] for node in nodes]
-        if addresses == list(range(addresses[0], addresses[0] + len(nodes) * self.lanes, self.lanes)):
+        if addresses == list(
+            range(addresses[0], addresses[0] + len(nodes) * self.lanes, self.lanes)
+        ):
             return addresses[0]
         return self._elementwise("identity", [[address] for address in addresses])
 

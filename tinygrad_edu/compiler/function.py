@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import functools
-import operator
 import threading
-import types
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -19,6 +17,7 @@ from .assembly import assemble, lanes_for
 from .lowering import Lowered
 from .reverse import input_gradients
 from .running import evaluate, read_weights
+from .surroundings import Surroundings
 from .tape import Tape
 from .tracing import only_output, trace
 
@@ -81,7 +80,7 @@ class Jitted:
 
     def _for(self, points: Array, form: Any) -> _Compiled:
         key = points.shape[1], _FORMS.index(type(form))
-        if key not in self._compiled or self._compiled[key].is_outdated():
+        if key not in self._compiled or self._compiled[key].surroundings.have_changed():
             self._compiled[key] = _Compiled(self.f, points[0].tolist(), form)
         return self._compiled[key]
 
@@ -94,15 +93,7 @@ class _Compiled:
         self.gradient: list[int] | None = None
         self.tapes: dict[tuple[int, bool], Tape] = {}
         used = {kind for kind, _ in self.lowered.trace.steps if isinstance(kind, ops.Op)}
-        self.probes = list(_probes(f, set()))
-        for op in (op for op in used if ops.TABLE.get(op.name) is not op):
-            self.probes += [functools.partial(getattr, op, part) for part in ("forward", "partials")]
-            self.probes += [*_probes(op.forward, set()), *_probes(op.partials, set())]
-        self.seen = [probe() for probe in self.probes]
-
-    def is_outdated(self) -> bool:
-        """Whether a name that the function reads now means something else."""
-        return not all(map(operator.is_, map(operator.call, self.probes), self.seen))
+        self.surroundings = Surroundings(f, [op for op in used if not op.is_built_in])
 
     def tape(self, rows: int, with_gradient: bool) -> Tape:
         program, results = self.lowered.program, [self.lowered.output]
@@ -110,7 +101,7 @@ class _Compiled:
             self.gradient = input_gradients(program, self.lowered.output)
         lanes = lanes_for(program, rows if rows < 3 else 8 if rows <= 16 else 32)
         if (lanes, with_gradient) not in self.tapes:
-            results += self.gradient or [] if with_gradient else []
+            results += (self.gradient or []) * with_gradient
             checks = list(program.checked) if with_gradient else self.lowered.value_checks
             tape = assemble(program, self.lowered.layout, lanes, results, checks)
             self.tapes[lanes, with_gradient] = tape
@@ -125,42 +116,17 @@ def _as_points(x: Any) -> tuple[Array, Any, bool]:
     """Rows of floats, an example of the form that `f` takes, and whether there are many."""
     if not is_sequence(x):
         return np.array([[as_value(x, "a jitted function").data]]), 0.0, False
-    form = _NO_ARRAY if hasattr(x, "ndim") else []
-    items = x if hasattr(x, "ndim") else list(x)
-    is_many = items.ndim > 1 if form is _NO_ARRAY else bool(items) and is_sequence(items[0])
-    if is_many:
+    is_array = hasattr(x, "ndim")
+    items: Any = x if is_array else list(x)
+    form: Any = _NO_ARRAY if is_array else []
+    if items.ndim > 1 if is_array else items and is_sequence(items[0]):
         return as_rows(items, "x", finite=False), form, True
-    point = np.asarray(items) if form is _NO_ARRAY else None
-    if point is None or point.dtype.kind not in "biuf":
-        point = np.array([as_value(item, "each item of x")._data for item in items])
-    return np.ascontiguousarray(point[None], dtype=np.float64), form, False
+    if not is_array or np.asarray(x).dtype.kind not in "biuf":
+        items = [as_value(item, "each item of x")._data for item in items]
+    return np.array([items], dtype=np.float64), form, False
 
 
 def _holds_values(x: Any) -> bool:
     if isinstance(x, (list, tuple)) or (getattr(x, "dtype", None) == np.object_ and x.ndim == 1):
         return Value in map(type, x)
     return isinstance(x, Value)
-
-
-def _probes(f: Any, visited: set[Any]) -> Iterator[Callable[[], Any]]:
-    """A look-up for each global and closed-over name of `f`, and of its module's helpers."""
-    if not isinstance(f, types.FunctionType) or f in visited:
-        return
-    visited.add(f)
-    codes, probes = [f.__code__], list[Callable[[], Any]]()
-    for code in codes:
-        codes += [part for part in code.co_consts if isinstance(part, types.CodeType)]
-    names = {name for code in codes for name in code.co_names if name in f.__globals__}
-    probes += [functools.partial(f.__globals__.get, name) for name in names]
-    probes += [functools.partial(_contents, cell) for cell in f.__closure__ or ()]
-    for probe in probes:
-        yield probe
-        if getattr(probe(), "__module__", None) == f.__module__:
-            yield from _probes(probe(), visited)
-
-
-def _contents(cell: types.CellType) -> Any:
-    try:
-        return cell.cell_contents
-    except ValueError:  # not assigned yet
-        return None

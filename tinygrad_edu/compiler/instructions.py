@@ -50,5 +50,7 @@ FUSED = {
 }
 # The ops that work number by number, and how many inputs each takes. An inner op's come first.
 ARITY = {name: arity for name, op in ops.TABLE.items() if (arity := _arity(op))}
-ARITY |= {name: ARITY[outer.name] + ARITY[inner.name] - 1 for (outer, _, inner), name in FUSED.items()}
+ARITY |= {
+    name: ARITY[outer.name] + ARITY[inner.name] - 1 for (outer, _, inner), name in FUSED.items()
+}
 OP_CODES = {name: code for code, name in enumerate(ARITY)}

@@ -34,12 +34,12 @@ class Row(NamedTuple):
 
 
 class Dense(NamedTuple):
-    """Rows over the same steps, or, if `index` is given, over that index's one-hot code."""
+    """Rows over the same steps, or, for a `lookup`, over the one-hot code of that step."""
 
     matrix: Matrix
     rows: list[Row]
     inputs: tuple[int, ...]
-    index: int | None
+    lookup: int | None
 
 
 class Layout:
@@ -49,7 +49,9 @@ class Layout:
         self.layers: list[Dense] = []
         self.places = np.full(len(trace.steps), -1)
         self.size = 0
-        steps = np.fromiter(map(trace.weights.get, trained, itertools.repeat(-1)), int, len(trained))
+        steps = np.fromiter(
+            map(trace.weights.get, trained, itertools.repeat(-1)), int, len(trained)
+        )
         is_trained = np.zeros(len(trace.steps), bool)
         is_trained[steps[steps >= 0]] = True
         all_steps = np.fromiter(trace.weights.values(), int, len(trace.weights))
@@ -68,9 +70,17 @@ class Layout:
     def _place(self, candidates: list[Any], is_wanted: Any, weights: Any) -> None:
         for grid, rows, inputs, index in candidates:
             if is_wanted[grid].all() and (matrix := self._as_matrix(grid)):
-                biases = np.array([[row.others[0][0] for row in rows if row.others and len(row.others[0]) == 1]], int)
+                biases = np.array(
+                    [[row.others[0][0] for row in rows if row.others and len(row.others[0]) == 1]],
+                    int,
+                )
                 is_whole = biases.size == len(rows) > 1 and np.isin(biases, weights).all()
-                if is_whole and matrix.column_step == 1 and (line := self._as_matrix(biases)) and line.column_step == 1:
+                if (
+                    is_whole
+                    and matrix.column_step == 1
+                    and (line := self._as_matrix(biases))
+                    and line.column_step == 1
+                ):
                     matrix = matrix._replace(bias=line.start)
                     rows = [row._replace(others=row.others[1:]) for row in rows]
                 self.layers.append(Dense(matrix, rows, inputs, index))
@@ -83,7 +93,9 @@ class Layout:
         if (places < 0).all():
             pitch = columns if columns < 4 * VECTOR else round_up(columns)
             start = self._reserve(0)
-            self.places[grid] = places = start + pitch * np.arange(rows)[:, None] + np.arange(columns)
+            self.places[grid] = places = (
+                start + pitch * np.arange(rows)[:, None] + np.arange(columns)
+            )
             if (self.places[grid] != places).any():  # a weight occurs twice
                 self.places[grid] = -1
                 return None
@@ -94,7 +106,10 @@ class Layout:
         even = start + down * np.arange(rows)[:, None] + across * np.arange(columns)
         if places.min() < 0 or (places != even).any() or min(down, across) < 0:
             return None
-        by_rows, by_columns = across == 1 and (rows == 1 or down >= columns), down == 1 and across >= rows
+        by_rows, by_columns = (
+            across == 1 and (rows == 1 or down >= columns),
+            down == 1 and across >= rows,
+        )
         return Matrix(start, rows, columns, down, across) if by_rows or by_columns else None
 
     def _reserve(self, count: int) -> int:
@@ -113,7 +128,9 @@ def _candidates(trace: Trace) -> Iterator[tuple[Any, list[Row], tuple[int, ...],
     if len(trace.weights) < _FEWEST_WEIGHTS:
         return
     steps, weights = trace.steps, set(trace.weights.values())
-    computed = [step for step, (kind, _) in enumerate(steps) if isinstance(kind, ops.Op) or kind is DETACH]
+    computed = [
+        step for step, (kind, _) in enumerate(steps) if isinstance(kind, ops.Op) or kind is DETACH
+    ]
     uses = Counter(itertools.chain([trace.output], *(steps[step][1] for step in computed)))
     groups: dict[Any, list[Row]] = {}
     absorbed: set[int] = set()
@@ -133,7 +150,9 @@ def _candidates(trace: Trace) -> Iterator[tuple[Any, list[Row], tuple[int, ...],
             yield np.array([row.weights for row in rows[::-1]]), rows[::-1], inputs, index
 
 
-def _as_row(trace: Trace, step: int, weights: set[int], uses: Counter[int]) -> tuple[Row, tuple[int, ...]]:
+def _as_row(
+    trace: Trace, step: int, weights: set[int], uses: Counter[int]
+) -> tuple[Row, tuple[int, ...]]:
     """Open up a sum, through all the sums and products that nothing else uses."""
     steps, inputs, own = trace.steps, list[int](), list[int]()
     row, pending = Row(step, own, [], []), [step]

@@ -42,10 +42,10 @@ class Lowered:
         self.value_checks = list(program.checked)
 
     def _product(self, layer: Dense) -> list[int]:
-        if layer.index is None:
+        if layer.lookup is None:
             inputs = self._all(layer.inputs)
         else:
-            inputs = one_hot(self.program, *self._all([layer.index]), count=len(layer.inputs))  # type: ignore[misc]
+            inputs = one_hot(self.program, self._all([layer.lookup])[0], len(layer.inputs))
         return self.program.items(kinds.PRODUCT, inputs, layer.matrix, len(layer.rows))
 
     def _all(self, steps: Sequence[int]) -> list[int]:

@@ -23,6 +23,8 @@ def with_math(function: Any, substitutes: Mapping[Any, Any]) -> Any:
         return swapped(function)
     code, names = function.__code__, function.__globals__
     used = {name: swapped(names[name]) for name in code.co_names if name in names}
-    copy = types.FunctionType(code, {**names, **used}, None, function.__defaults__, function.__closure__)
+    copy = types.FunctionType(
+        code, {**names, **used}, None, function.__defaults__, function.__closure__
+    )
     copy.__kwdefaults__ = function.__kwdefaults__
     return copy

@@ -22,7 +22,9 @@ def weight_gradients(program: Program, output: int, trained_size: int) -> list[i
 class _Sweep:
     """Groups go in reverse but their members in order, so the new nodes form vectors too."""
 
-    def __init__(self, program: Program, output: int, seed: int, moving: set[int], trained: int) -> None:
+    def __init__(
+        self, program: Program, output: int, seed: int, moving: set[int], trained: int
+    ) -> None:
         self.program, self.moving, self.trained = program, moving, trained
         self.effects: list[int] = []
         self.sums = {output: seed}
@@ -36,7 +38,9 @@ class _Sweep:
                 if node in moving:
                     self._pass_back(node)
             for node, terms in self.arriving.items():
-                self.sums[node] = program.apply(ops.add, self.gradient(node), program.fold(ops.add, terms))
+                self.sums[node] = program.apply(
+                    ops.add, self.gradient(node), program.fold(ops.add, terms)
+                )
             self.arriving.clear()
 
     def gradient(self, node: int) -> int:

@@ -50,7 +50,9 @@ def alive(operands: Sequence[Sequence[int]], roots: Iterable[int]) -> list[int]:
     return sorted(needed)
 
 
-def groups_of(nodes: Iterable[int], kinds: Sequence[Any], operands: Sequence[Sequence[int]]) -> list[list[int]]:
+def groups_of(
+    nodes: Iterable[int], kinds: Sequence[Any], operands: Sequence[Sequence[int]]
+) -> list[list[int]]:
     """Nodes of one kind whose operands come from the same groups, such as a layer's relus.
 
     A group is founded after the groups that it reads, so this order is one they can run in.

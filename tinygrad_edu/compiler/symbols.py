@@ -19,14 +19,24 @@ from .rebinding import with_math
 _NEVER_RAISE = {
     *(ops.add, ops.sub, ops.mul, ops.neg, ops.absolute, ops.maximum, ops.minimum, ops.where),
     *(ops.relu, ops.leaky_relu, ops.sigmoid, ops.tanh, ops.softplus, ops.arctan, ops.erf),
-    *(ops.identity, ops.step, ops.sign, ops.wins, ops.equals, ops.sech2, ops.ratio, ops.monomial, ops.xlogy),
+    *(
+        ops.identity,
+        ops.step,
+        ops.sign,
+        ops.wins,
+        ops.equals,
+        ops.sech2,
+        ops.ratio,
+        ops.monomial,
+        ops.xlogy,
+    ),
     *(ops.dot, ops.total, ops.mean),
 }
 
 
 def compute(program: Program, op: ops.Op, operands: Sequence[int], check: bool = True) -> int:
     """The node for any op. Those with many inputs are spelled out in simple ones."""
-    if ops.TABLE.get(op.name) is not op:
+    if not op.is_built_in:
         node = program.node(ALIAS, (_users_value(program, op, operands), *operands), op)
     elif op in _SPELLED_OUT:
         node = _SPELLED_OUT[op](program, operands)
@@ -39,11 +49,13 @@ def compute(program: Program, op: ops.Op, operands: Sequence[int], check: bool =
 
 def slopes(program: Program, op: ops.Op, out: int, operands: Sequence[int]) -> list[int]:
     """A node for each of the op's partial derivatives, from its own rule."""
-    if ops.TABLE.get(op.name) is op:
+    if op.is_built_in:
         symbols = [_symbol(program, node, False) for node in (out, *operands)]
         return [_node(program, slope) for slope in op.partials(*symbols)]
     found = _inline(program, op, op.partials, (out, *operands), len(operands))
-    return found or program.items(CALL, (out, *operands), (op.partials, len(operands)), len(operands))
+    return found or program.items(
+        CALL, (out, *operands), (op.partials, len(operands)), len(operands)
+    )
 
 
 def one_hot(program: Program, index: int, count: int) -> list[int]:
@@ -79,7 +91,9 @@ def _take(program: Program, xs_and_index: Sequence[int]) -> int:
     if index in program.numbers:
         return xs[int(program.numbers[index])]
     marks = one_hot(program, index, len(xs))
-    return _total(program, [program.apply(ops.where, m, x, program.zero) for m, x in zip(marks, xs)])
+    return _total(
+        program, [program.apply(ops.where, m, x, program.zero) for m, x in zip(marks, xs)]
+    )
 
 
 _SPELLED_OUT: dict[ops.Op, Callable[[Program, Sequence[int]], int]] = {
@@ -170,6 +184,9 @@ def call_on_numbers(function: Any, count: int | None, numbers: Sequence[float]) 
     """What a CALL node gives. NaN stands for an error, which eager mode will then raise."""
     try:
         result = function(*numbers)
-        return [checked_result(x) for x in ([result] if count is None else counted_slopes(result, count))]
+        return [
+            checked_result(x)
+            for x in ([result] if count is None else counted_slopes(result, count))
+        ]
     except Exception:
         return [math.nan] * (count or 1)

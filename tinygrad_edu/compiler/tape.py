@@ -9,13 +9,17 @@ from typing import Any
 import numpy as np
 
 from ..tables import Array
+from ..writing.markup import abridged
 from . import instructions as codes
 from .layout import VECTOR
 from .symbols import call_on_numbers
 
 _MOST_LINES_SHOWN = 200
 _OP_NAMES = list(codes.ARITY)
-_NAMES = {getattr(codes, name): name.lower() for name in ("SPREAD", "MATMUL", "DOTS", "TRANSPOSE", "SUM_LANES")}
+_NAMES = {
+    getattr(codes, name): name.lower()
+    for name in ("SPREAD", "MATMUL", "DOTS", "TRANSPOSE", "SUM_LANES")
+}
 
 
 @dataclass(repr=False, eq=False)
@@ -35,7 +39,9 @@ class Tape:
 
     def load(self, size: int) -> None:
         """Make the arrays that the kernels take."""
-        self.code = np.array([x for part in [*self.instructions, [codes.END]] for x in part], np.int32)
+        self.code = np.array(
+            [x for part in [*self.instructions, [codes.END]] for x in part], np.int32
+        )
         # A vector may be read past the end, and is quickest to read if it starts a cache line.
         spare = np.zeros(size + (VECTOR + 2) * max(self.lanes, VECTOR))
         self.memory: Array = spare[-spare.ctypes.data // 8 % VECTOR :]
@@ -60,14 +66,16 @@ class Tape:
             elif code == codes.VECTORS:
                 yield f"{_operation(*fields[:5])}  × {fields[5] * fields[6]}"
             elif code == codes.CHECK:
-                yield f"check {' '.join(f'm{at}' for at in fields[1::2][:8])}{' …' * (fields[0] > 8)}"
+                yield "check " + abridged(fields[0], lambda i, f=fields: f"m{f[1 + 2 * i]}", " ")  # type: ignore[misc]
             elif code == codes.CALL:
                 function, _, to, source, _ = self.calls[fields[0]]
                 yield f"m{to} = call {getattr(function, '__name__', 'op')} m{source}"
             else:
                 named = dict(zip(codes.FIELDS[code].split(), fields))
                 operands = " ".join(f"m{named[name]}" for name in "ab" if name in named)
-                sizes = " × ".join(str(named[n] or "rows") for n in ("count", "m", "n", "k") if n in named)
+                sizes = " × ".join(
+                    str(named[n] or "rows") for n in ("count", "m", "n", "k") if n in named
+                )
                 yield f"m{named['to']} = {_NAMES[code]} {operands}  × {sizes}"
         yield f"results in {' '.join(f'm{address}' for address in self.results)}"
 

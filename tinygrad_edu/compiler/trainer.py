@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from .. import optim
 from ..engine import Value, topological_order
 from ..errors import TraceError
 from ..tables import Array
-from ..training.eager import Orders, Trainer
+from ..training.eager import Orders, State, Trainer
 from ..training.job import Job, Patterns, located
 from . import tracing
 from .assembly import assemble, lanes_for
@@ -34,23 +34,18 @@ def native_trainer(job: Job, advance: Callable[[int], Any]) -> Trainer:
     return (NativeTrainer if is_built_in else NativeGradients)(job, advance)
 
 
-class _State(NamedTuple):
-    """The last whole, finite step, in the tape's order."""
-
-    weights: Array
-    averages: Array
-    steps: int
-
-
 class NativeGradients(Trainer):
     """Gradients come from the tape, and the optimizer's own `step` moves the Values."""
+
+    scoring: Tape | None  # the forward pass alone, made when it is first needed
 
     def __init__(self, job: Job, advance: Callable[[int], Any]) -> None:
         super().__init__(job, advance)
         try:
             trace = tracing.trace(self._loss, self._first_row())
-        except (ValueError, IndexError, ArithmeticError) as error:
-            Trainer.step(self, np.zeros(1, np.int64)) if isinstance(error, ArithmeticError) else None
+        except ArithmeticError as error:
+            raise self.diverged(error, [0]) from error
+        except (ValueError, IndexError) as error:
             raise located(error, "row 0") from error
         self._compile(trace)
         self._read_values()
@@ -108,7 +103,7 @@ class NativeGradients(Trainer):
         in_place = self._is_plain_descent() and self.job.batch_size <= lanes
         checks = list(program.checked)
         self.tape = assemble(program, layout, lanes, [lowered.output], checks, effects, in_place)
-        self.scoring: Tape | None = None
+        self.scoring = None
         self.places = layout.trained_places
         self.weights = self.tape.memory[: layout.trained_size]
         self.averages = np.zeros((2, layout.trained_size))
@@ -143,16 +138,12 @@ class NativeGradients(Trainer):
         parts = (*kernel_arguments(tape), tape.results[0], tape.seed)
         gradients = (tape.gradients, tape.stale_from, self.averages, rule, settings)
         first_step = (steps or 0) - self._steps_in(start)
-        while start < end:
+        data = (job.training.X, job.training.D, orders, job.batch_size, is_mean)
+        while start < end and not _has_stopped(start, orders.shape[1], losses, stop_at):
             stop = min(start + rows_per_call(tape), end)
-            data = (job.training.X, job.training.D, orders, job.batch_size, is_mean)
-            reached = kernel(*parts, *gradients, first_step, *data, start, stop, stop_at, losses)
-            if reached < 0:
+            start = kernel(*parts, *gradients, first_step, *data, start, stop, stop_at, losses)
+            if start < 0:
                 return None
-            start = reached
-            epochs, rest = divmod(start, orders.shape[1])
-            if not rest and losses[epochs - 1] / orders.shape[1] <= stop_at:
-                break
         return start
 
     def _steps_in(self, rows: int) -> int:
@@ -164,71 +155,71 @@ class NativeGradients(Trainer):
 class NativeTrainer(NativeGradients):
     """Whole epochs, updates included, run in the kernel."""
 
+    state: State  # after the last step that is known to be whole and finite
+    published: State  # what the Values and the optimizer hold
+
     def run(self, orders: Orders, stop_at: float) -> list[float]:
         """Train an epoch per order, until one's mean loss is `stop_at` or less. Give the means."""
-        epochs, rows = orders.shape
-        size, losses = self.job.batch_size, np.zeros(epochs)
-        at, most = 0, max(1, rows_per_call(self.tape) // size)
-        stride = most
-        while at < orders.size and not (at and at % rows == 0 and losses[at // rows - 1] / rows <= stop_at):
-            epoch, step = divmod(self._steps_in(at) + stride, self.steps_per_epoch)
-            end, loss_before = min(epoch * rows + step * size, orders.size), losses[at // rows]
+        rows, size, losses = orders.shape[1], self.job.batch_size, np.zeros(len(orders))
+        stride = most = max(1, rows_per_call(self.tape) // size)  # in steps
+        at = 0  # in rows
+        while at < orders.size and not _has_stopped(at, rows, losses, stop_at):
+            epoch, row = divmod(at, rows)
+            last_epoch, last_step = divmod(self._steps_in(at) + stride, self.steps_per_epoch)
+            end, loss_so_far = min(last_epoch * rows + last_step * size, orders.size), losses[epoch]
             reached = self._train(orders, at, end, losses, self.state.steps, stop_at)
             if reached is not None and self._keep(self._steps_in(reached) - self._steps_in(at)):
                 self.advance(reached - at)
                 at, stride = reached, min(2 * stride, most)
                 continue
             self.restore(self.state)
-            losses[at // rows :] = 0.0
-            losses[at // rows] = loss_before
-            if stride == 1:
-                losses[at // rows] += self._eager_step(orders[at // rows, at % rows :][:size])
-                at = end
-            stride = max(1, min(stride, self._steps_in(end) - self._steps_in(at)) // 2)
+            losses[epoch:], losses[epoch] = 0.0, loss_so_far
+            stride = (self._steps_in(end) - self._steps_in(at)) // 2
+            if stride == 0:
+                losses[epoch] += self._eager_step(orders[epoch, row : row + size])
+                at, stride = end, 1
         return list((losses[: at // rows] / rows).tolist())
 
     def gather_gradient(self, rows: Orders) -> float:
         """Only a step that is being replayed gets here."""
         return Trainer.gather_gradient(self, rows)
 
-    def snapshot(self) -> Any:
+    def snapshot(self) -> State:
         """The weights and the optimizer's state, for `restore`."""
-        return self.state, self.places
+        return self.state
 
-    def restore(self, snapshot: Any) -> None:
+    def restore(self, state: State) -> None:
         """Go back to a snapshot."""
-        state, places = (snapshot, self.places) if isinstance(snapshot, _State) else snapshot
-        self.weights[self.places] = state.weights[places]
-        self.averages[:, self.places] = state.averages[:, places]
-        self.state = _State(self.weights.copy(), self.averages.copy(), state.steps)
+        self.weights[self.places], self.averages[:, self.places] = state.weights, state.averages
+        self.state = state
 
     def publish(self) -> None:
         """Bring the model's Values and the optimizer up to date."""
         if self.published is not self.state:
-            weights, averages, steps = self.state
-            self.job.optimizer.set_state(weights[self.places], averages[:, self.places], steps)
+            super().restore(self.state)
             if self.job.is_watched:
                 self._write_gradients()
             self.published = self.state
 
     def _read_values(self) -> None:
-        super()._read_values()
-        self.averages[:, self.places] = self.job.optimizer.averages
-        self.state = _State(self.weights.copy(), self.averages.copy(), self.job.optimizer.steps)
-        self.published: _State = self.state
+        read_weights(self.tape, self.lowered.layout)
+        self.published = super().snapshot()
+        self.restore(self.published)
 
     def _is_plain_descent(self) -> bool:
         optimizer = self.job.optimizer
-        return not (self.job.is_watched or optimizer.rule is not optim.sgd_rule or any(optimizer.settings()[1:]))
+        is_plain = optimizer.rule is optim.sgd_rule and not any(optimizer.settings()[1:])
+        return is_plain and not self.job.is_watched
 
     def _before_scoring(self) -> None:
         """The tape's weights are the current ones already."""
 
     def _keep(self, steps: int) -> bool:
         """Accept the steps just made, if all is finite. What is not finite never recovers."""
-        if not (np.isfinite(self.weights).all() and np.isfinite(self.averages).all()):
+        weights, averages = self.weights[self.places], self.averages.take(self.places, axis=1)
+        if not (np.isfinite(weights).all() and np.isfinite(averages).all()):
             return False
-        self.state = _State(self.weights.copy(), self.averages.copy(), self.state.steps + steps)
+        self.state = State(weights, averages, self.state.steps + steps)
         self.steps_done += steps
         return True
 
@@ -237,3 +228,8 @@ class NativeTrainer(NativeGradients):
         loss = self.step(rows)
         self._read_values()
         return loss
+
+
+def _has_stopped(at: int, rows: int, losses: Array, stop_at: float) -> bool:
+    """Whether row `at` of the orders ends an epoch whose mean loss is low enough."""
+    return at > 0 and at % rows == 0 and bool(losses[at // rows - 1] / rows <= stop_at)

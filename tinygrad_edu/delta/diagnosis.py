@@ -84,7 +84,9 @@ def diagnose(model: Any, x: Any, d: Any, gradients: Any, lr: float | None = None
 class _Answer:
     """A learner's gradients, weights then biases for each layer, and how they were rounded."""
 
-    def __init__(self, gradients: dict[str, Array], layers: list[Dense], x: Array, right: Pass) -> None:
+    def __init__(
+        self, gradients: dict[str, Array], layers: list[Dense], x: Array, right: Pass
+    ) -> None:
         self.names, self.inputs = list(gradients), [x, *(layer.out for layer in right.layers)]
         self.arrays = [
             np.atleast_1d(array) if i % 2 else np.atleast_2d(array)
@@ -98,7 +100,9 @@ class _Answer:
         digits, decimals = (count if count >= 3 else 4 for count in (digits, decimals))
         self.exact, self.by_hand = [], []
         unit = 10.0 ** -max(digits, 4)
-        for array, carried in zip(self.arrays, _carried_errors(layers, right, self.inputs, unit, decimals)):
+        for array, carried in zip(
+            self.arrays, _carried_errors(layers, right, self.inputs, unit, decimals)
+        ):
             size = np.abs(array)
             magnitude = 10.0 ** np.floor(np.log10(np.maximum(size, 1e-300)))
             last_place = np.maximum(10.0**-decimals, magnitude * 10.0 ** (1 - digits))

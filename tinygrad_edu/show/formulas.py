@@ -132,7 +132,7 @@ def bracket(formula: Formula, tightness: int) -> str:
 
 def op_name(op: ops.Op) -> str:
     """An op's name in markup. A user's is a user's text."""
-    return op.name if ops.TABLE.get(op.name) is op and "_" not in op.name else literal(op.name, 30)
+    return op.name if op.is_built_in and "_" not in op.name else literal(op.name, 30)
 
 
 def _spell(node: Value, operand: Callable[[int], Formula]) -> Formula:

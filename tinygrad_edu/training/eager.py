@@ -4,16 +4,25 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..calculus import find_nan
 from ..engine import Value
+from ..tables import Array
 from .job import Job, Patterns
 
 Orders = NDArray[np.int64]  # for each epoch, the rows in the order that they are met
+
+
+class State(NamedTuple):
+    """All that a step changes."""
+
+    weights: Array
+    averages: Array
+    steps: int
 
 
 class Trainer:
@@ -45,7 +54,7 @@ class Trainer:
                     param.grad /= len(rows)
             self.job.optimizer.step()
         except ArithmeticError as error:
-            raise self._diverged(error, rows) from error
+            raise self.diverged(error, rows) from error
         self.steps_done += 1
         return total
 
@@ -68,14 +77,14 @@ class Trainer:
         rows = range(len(patterns.X))
         return sum(self.job.row_loss(patterns, row).data for row in rows) / len(rows)
 
-    def snapshot(self) -> Any:
+    def snapshot(self) -> State:
         """The weights and the optimizer's state, for `restore`."""
-        optimizer = self.job.optimizer
-        return np.array([param._data for param in self.params]), optimizer.averages, optimizer.steps
+        weights = np.array([param._data for param in self.params])
+        return State(weights, self.job.optimizer.averages, self.job.optimizer.steps)
 
-    def restore(self, snapshot: Any) -> None:
+    def restore(self, state: State) -> None:
         """Go back to a snapshot."""
-        self.job.optimizer.set_state(*snapshot)
+        self.job.optimizer.set_state(*state)
 
     def publish(self) -> None:
         """Bring the model's Values up to date. Here they always are."""
@@ -83,7 +92,8 @@ class Trainer:
     def reload(self) -> None:
         """Take up what a callback may have changed. Here everything is read afresh anyway."""
 
-    def _diverged(self, error: ArithmeticError, rows: Sequence[int] | Orders) -> ArithmeticError:
+    def diverged(self, error: ArithmeticError, rows: Sequence[int] | Orders) -> ArithmeticError:
+        """The error for a step that could not be made, naming the step and the op."""
         epoch, step = divmod(self.steps_done, self.steps_per_epoch)
         cause = f"{error}."
         if isinstance(error, FloatingPointError):

@@ -42,14 +42,22 @@ def train(
 
     Give the row reached, or -1 if a loss or a check was not finite. It may stop inside a batch.
     """
-    numbers, order, count, size = pointer(memory), pointer(orders), orders.shape[1], averages.shape[1]
+    numbers, order, count, size = (
+        pointer(memory),
+        pointer(orders),
+        orders.shape[1],
+        averages.shape[1],
+    )
     fixed = (settings[0], settings[1], settings[2], settings[3], settings[4], settings[5])
     epoch, row = divmod(start, count)
     batch_start = row - row % batch_size
     step = first_step + epoch * ((count + batch_size - 1) // batch_size) + row // batch_size
     while epoch * count + row < end:
         batch_end = min(batch_start + batch_size, count)
-        rows, share = min(lanes, batch_end - row), 1.0 / (batch_end - batch_start) if is_mean else 1.0
+        rows, share = (
+            min(lanes, batch_end - row),
+            1.0 / (batch_end - batch_start) if is_mean else 1.0,
+        )
         if gradients == 0:  # plain descent is linear in the gradient, so its step can be the seed
             share = _sgd_rule(0.0, share, 0.0, 0.0, 0.0, fixed)[0]
         elif row == batch_start:
@@ -68,7 +76,15 @@ def train(
         if row == batch_end:
             batch_start, step = row, step + 1
             if gradients:
-                _update(memory[:size], memory[gradients:], averages[0], averages[1], rule, float(step), fixed)
+                _update(
+                    memory[:size],
+                    memory[gradients:],
+                    averages[0],
+                    averages[1],
+                    rule,
+                    float(step),
+                    fixed,
+                )
         if row == count:
             epoch, row, batch_start = epoch + 1, 0, 0
             if losses[epoch - 1] / count <= stop_at:
@@ -78,9 +94,17 @@ def train(
 
 @native
 def _load(
-    memory: Any, to: int, lanes: int, X: Any, D: Any, order: Any, first: int, rows: int, is_ordered: bool
+    memory: Any,
+    to: int,
+    lanes: int,
+    X: Any,
+    D: Any,
+    order: Any,
+    first: int,
+    rows: int,
+    is_ordered: bool,
 ) -> None:
-    """Put a tile's patterns in their lanes. Spare lanes repeat the last, so that they cannot fail."""
+    """Put a tile's patterns in their lanes. Spare lanes repeat the last, so they cannot fail."""
     for table in (X, D):
         source, n = pointer(table), table.shape[1]
         if lanes == 1:
@@ -90,7 +114,16 @@ def _load(
         else:
             for lane in range(0, lanes, VECTOR):
                 at = (order, first + lane, first + rows - 1, is_ordered, n)
-                starts = (_row(at, 0), _row(at, 1), _row(at, 2), _row(at, 3), _row(at, 4), _row(at, 5), _row(at, 6), _row(at, 7))
+                starts = (
+                    _row(at, 0),
+                    _row(at, 1),
+                    _row(at, 2),
+                    _row(at, 3),
+                    _row(at, 4),
+                    _row(at, 5),
+                    _row(at, 6),
+                    _row(at, 7),
+                )
                 transpose_rows(memory, to + lane, lanes, source, starts, n)
         to += n * lanes
 

@@ -138,4 +138,12 @@ def cos(x: float) -> float:
     return float(_sine(x, 0.5))
 
 
-SUBSTITUTES = {math.sin: sin, math.cos: cos, math.sqrt: sqrt, math.exp: exp, math.tanh: tanh, math.log: log, math.log1p: log1p}
+SUBSTITUTES = {
+    math.sin: sin,
+    math.cos: cos,
+    math.sqrt: sqrt,
+    math.exp: exp,
+    math.tanh: tanh,
+    math.log: log,
+    math.log1p: log1p,
+}

@@ -55,7 +55,9 @@ def _cases(builder: Any, op: Any, variants: int) -> Iterator[tuple[str, int]]:
     switch = builder.switch(op, never)
     for name, code in OP_CODES.items():
         for variant in range(min(variants, ARITY[name] + 1)):
-            switch.add_case(INT(code + variant * len(ARITY)), case := builder.append_basic_block(name))
+            switch.add_case(
+                INT(code + variant * len(ARITY)), case := builder.append_basic_block(name)
+            )
             builder.position_at_end(case)
             yield name, variant
             builder.branch(done)
@@ -78,8 +80,14 @@ def _vector_loop(builder: Any, count: Any, can_widen: bool) -> Iterator[Any]:
         access.set_metadata("llvm.mem.parallel_loop_access", loop)
         return access
 
-    hints = {"vectorize.width": VECTOR if can_widen else 1, "interleave.count": 1, "unroll.count": 1}
-    loop = unique(*(module.add_metadata([f"llvm.loop.{k}", SMALL_INT(v)]) for k, v in hints.items()))
+    hints = {
+        "vectorize.width": VECTOR if can_widen else 1,
+        "interleave.count": 1,
+        "unroll.count": 1,
+    }
+    loop = unique(
+        *(module.add_metadata([f"llvm.loop.{k}", SMALL_INT(v)]) for k, v in hints.items())
+    )
     before, body, after = builder.block, builder.append_basic_block(), builder.append_basic_block()
     builder.branch(body)
     builder.position_at_end(body)
@@ -101,7 +109,9 @@ def _call(context: Any, builder: Any, name: str, operands: list[Any]) -> Any:
         return _call(context, builder, outer.name, others)
     compiled = _compiled(name)
     context.add_linking_libs([compiled.library])
-    return context.call_internal_no_propagate(builder, compiled.fndesc, compiled.signature, operands)[1]
+    return context.call_internal_no_propagate(
+        builder, compiled.fndesc, compiled.signature, operands
+    )[1]
 
 
 def _calls_nothing(name: str) -> bool:
@@ -109,7 +119,9 @@ def _calls_nothing(name: str) -> bool:
     if name in _PAIRS:
         return all(_calls_nothing(op.name) for op in _PAIRS[name][::2])
     called = re.findall(r'call [^@\n]*@"?([\w.]+)', _compiled(name).library.get_llvm_str())
-    return all(re.fullmatch(r"llvm\.(fabs|sqrt|fma|copysign|is\.fpclass)\.f64", name) for name in called)
+    return all(
+        re.fullmatch(r"llvm\.(fabs|sqrt|fma|copysign|is\.fpclass)\.f64", name) for name in called
+    )
 
 
 @functools.cache

@@ -7,22 +7,41 @@ from typing import Any
 from numba.core import cgutils, types
 
 from ..instructions import (
-    ADD, CALL, CHECK, DOTS, MATMUL, REPLACE_FIRST, SCALARS, SPREAD, SUM_LANES, TRANSPOSE, VECTORS,
+    ADD,
+    CALL,
+    CHECK,
+    DOTS,
+    MATMUL,
+    REPLACE_FIRST,
+    SCALARS,
+    SPREAD,
+    SUM_LANES,
+    TRANSPOSE,
+    VECTORS,
 )
 from ..layout import VECTOR
 from .elementwise import apply_to_many, apply_to_one
 from .matrices import dots, matmul, spread, sum_lanes, transpose_rows
 from .vectors import generated, inlined
 
-ARGUMENTS = (types.CPointer(types.int32), types.CPointer(types.float64), *[types.int64] * 3, types.boolean)
+ARGUMENTS = (
+    types.CPointer(types.int32),
+    types.CPointer(types.float64),
+    *[types.int64] * 3,
+    types.boolean,
+)
 
 
 @generated(types.float64)
 def run_at(context: Any, builder: Any, address: Any, *arguments: Any) -> Any:
     """Call `run` through its address. A direct call would have each caller compile it again."""
     convention = context.call_conv
-    function = builder.inttoptr(address, convention.get_function_type(types.float64, ARGUMENTS).as_pointer())
-    status, verdict = convention.call_function(builder, function, types.float64, ARGUMENTS, arguments)
+    function = builder.inttoptr(
+        address, convention.get_function_type(types.float64, ARGUMENTS).as_pointer()
+    )
+    status, verdict = convention.call_function(
+        builder, function, types.float64, ARGUMENTS, arguments
+    )
     with cgutils.if_unlikely(builder, status.is_error):
         convention.return_status_propagate(builder, status)
     return verdict

@@ -35,9 +35,15 @@ def kernels() -> Kernels:
     batches = (data, data, int64[:, ::1], int64, boolean, int64, int64, float64, float64[::1])
     stamp = _fingerprint()
     with event.install_listener("numba:compile", _Announcer()):
-        run = _compiled(interpreter.run, interpreter.ARGUMENTS, stamp).overloads[interpreter.ARGUMENTS]
+        run = _compiled(interpreter.run, interpreter.ARGUMENTS, stamp).overloads[
+            interpreter.ARGUMENTS
+        ]
         return Kernels(
-            _compiled(drivers.evaluate, (*tape, int64[::1], data, data, int64, int64, float64[:, ::1]), stamp),
+            _compiled(
+                drivers.evaluate,
+                (*tape, int64[::1], data, data, int64, int64, float64[:, ::1]),
+                stamp,
+            ),
             _compiled(drivers.train, (*tape, int64, int64, *update, *batches), stamp),
             run.library.get_pointer_to_function(run.fndesc.llvm_func_name),
             run,
@@ -62,7 +68,10 @@ class _Announcer(event.Listener):  # type: ignore[misc]
     def on_start(self, _: Any) -> None:
         if not self.has_spoken:
             self.has_spoken = True
-            print("tinygrad_edu: compiling the native kernels, which takes a few seconds", file=sys.stderr)
+            print(
+                "tinygrad_edu: compiling the native kernels, which takes a few seconds",
+                file=sys.stderr,
+            )
 
     def on_end(self, _: Any) -> None:
         pass
@@ -70,9 +79,21 @@ class _Announcer(event.Listener):  # type: ignore[misc]
 
 def _fingerprint() -> str:
     """A hash of all the code and constants that go into the kernels, as they are loaded now."""
-    modules = (ops, optim, instructions, drivers, elementary, elementwise, interpreter, matrices, vectors)
+    modules = (
+        ops,
+        optim,
+        instructions,
+        drivers,
+        elementary,
+        elementwise,
+        interpreter,
+        matrices,
+        vectors,
+    )
     parts: list[Any] = [[op.forward for op in ops.TABLE.values()]]
-    parts += [{k: v for k, v in vars(module).items() if not k.startswith("__")} for module in modules]
+    parts += [
+        {k: v for k, v in vars(module).items() if not k.startswith("__")} for module in modules
+    ]
     return hashlib.sha256(repr(_essence(parts)).encode()).hexdigest()[:16]
 
 

@@ -16,14 +16,21 @@ _WIDEST = 4 if _SUMS == 24 else 2
 # The (rows, vectors) of the blocks of a product. Each is a separate piece of machine code.
 _BLOCKS = [(m, n) for m in (8, 6, 4, 2, 1) for n in range(1, _WIDEST + 1) if m * n <= _SUMS]
 _BLOCKS = [(m, n) for m, n in _BLOCKS if m != 6 or 8 * n > _SUMS]
-_TALLEST = tuple(max(m for m, n in _BLOCKS if n == max(vectors, 1)) for vectors in range(_WIDEST + 1))
+_TALLEST = tuple(
+    max(m for m, n in _BLOCKS if n == max(vectors, 1)) for vectors in range(_WIDEST + 1)
+)
 _DOT_ROWS = 2 if _SUMS == 24 else 1
 
 
 @generated(types.none)
-def _product_block(_: Any, builder: Any, memory: Any, rows: Any, vectors: Any, *fields: Any) -> None:
+def _product_block(
+    _: Any, builder: Any, memory: Any, rows: Any, vectors: Any, *fields: Any
+) -> None:
     """`rows` × `vectors` of a product, of which the last vector has `tail` lanes."""
-    emit, (to, a, b, k, to_step, a_step, a_k_step, b_step, tail, adds, bias) = Emitter(builder, memory), fields
+    emit, (to, a, b, k, to_step, a_step, a_k_step, b_step, tail, adds, bias) = (
+        Emitter(builder, memory),
+        fields,
+    )
     done, mask = builder.append_basic_block(), emit.first(tail)
     switch = builder.switch(emit.offset(vectors, (rows, VECTOR)), done)
     for m, n in _BLOCKS:
@@ -38,7 +45,9 @@ def _product_block(_: Any, builder: Any, memory: Any, rows: Any, vectors: Any, *
             for (i, _), total in sums.items():
                 builder.store(emit.splat(builder.load(emit.at(builder.add(bias, INT(i))))), total)
         with cgutils.for_range(builder, k) as loop:
-            across = [emit.load(emit.offset(b, (loop.index, b_step), (j, VECTOR))) for j in range(n)]
+            across = [
+                emit.load(emit.offset(b, (loop.index, b_step), (j, VECTOR))) for j in range(n)
+            ]
             for i in range(m):
                 factor = builder.load(emit.at(emit.offset(a, (i, a_step), (loop.index, a_k_step))))
                 for j in range(n):
@@ -50,7 +59,9 @@ def _product_block(_: Any, builder: Any, memory: Any, rows: Any, vectors: Any, *
 
 
 @native
-def matmul(memory: Any, to: int, a: int, b: int, m: int, n: int, k: int, steps: Any, adds: bool, bias: int) -> None:
+def matmul(
+    memory: Any, to: int, a: int, b: int, m: int, n: int, k: int, steps: Any, adds: bool, bias: int
+) -> None:
     """to[i, j] = bias[i] + Σ_k a[i, k]·b[k, j], where j runs along memory."""
     to_step, a_step, a_k_step, b_step = steps
     vectors = (n + VECTOR - 1) // VECTOR
@@ -65,10 +76,25 @@ def matmul(memory: Any, to: int, a: int, b: int, m: int, n: int, k: int, steps: 
             tail, i = n - (j + wide - 1) * VECTOR, top
             while i < bottom:
                 left = bottom - i
-                tall = _TALLEST[wide] if left >= _TALLEST[wide] else 4 if left >= 4 else min(left, 2)
+                tall = (
+                    _TALLEST[wide] if left >= _TALLEST[wide] else 4 if left >= 4 else min(left, 2)
+                )
                 row_bias = bias + i if bias >= 0 else bias
                 place = (to + i * to_step + j * VECTOR, a + i * a_step, b + j * VECTOR)
-                _product_block(memory, tall, wide, *place, k, to_step, a_step, a_k_step, b_step, tail, adds, row_bias)
+                _product_block(
+                    memory,
+                    tall,
+                    wide,
+                    *place,
+                    k,
+                    to_step,
+                    a_step,
+                    a_k_step,
+                    b_step,
+                    tail,
+                    adds,
+                    row_bias,
+                )
                 i += tall
             j += wide
 
@@ -77,7 +103,10 @@ def _dot_block(rows: int) -> Any:
     @generated(types.none)
     def block(_: Any, builder: Any, memory: Any, *fields: Any) -> None:
         """The dots of `rows` rows of a with `count` rows of b, eight at most."""
-        emit, (to, a, b, k, count, to_step, to_j_step, a_step, b_step, adds, bias) = Emitter(builder, memory), fields
+        emit, (to, a, b, k, count, to_step, to_j_step, a_step, b_step, adds, bias) = (
+            Emitter(builder, memory),
+            fields,
+        )
         sums = [[emit.accumulator() for _ in range(VECTOR)] for _ in range(rows)]
         exists = [builder.icmp_signed("<", INT(j), count) for j in range(VECTOR)]
         starts = [builder.select(exists[j], emit.offset(b, (j, b_step)), b) for j in range(VECTOR)]
@@ -95,7 +124,10 @@ def _dot_block(rows: int) -> Any:
         with builder.if_then(builder.icmp_signed("<", whole, k)):
             step(whole, emit.first(builder.sub(k, whole)))
         for i in range(rows):
-            totals, place = emit.totals([builder.load(total) for total in sums[i]]), emit.offset(to, (i, to_step))
+            totals, place = (
+                emit.totals([builder.load(total) for total in sums[i]]),
+                emit.offset(to, (i, to_step)),
+            )
             with builder.if_else(builder.icmp_signed("==", to_j_step, INT(1))) as (adjacent, apart):
                 with adjacent:
                     has_bias = builder.icmp_signed(">=", bias, INT(0))
@@ -105,7 +137,9 @@ def _dot_block(rows: int) -> Any:
                 with apart, cgutils.for_range(builder, count) as loop:
                     target = emit.at(emit.offset(place, (loop.index, to_j_step)))
                     old = builder.select(adds, builder.load(target), target.type.pointee(0))
-                    builder.store(builder.fadd(old, builder.extract_element(totals, loop.index)), target)
+                    builder.store(
+                        builder.fadd(old, builder.extract_element(totals, loop.index)), target
+                    )
 
     return block
 
@@ -114,7 +148,9 @@ _one_row_of_dots, _rows_of_dots = _dot_block(1), _dot_block(_DOT_ROWS)
 
 
 @native
-def dots(memory: Any, to: int, a: int, b: int, m: int, n: int, k: int, steps: Any, adds: bool, bias: int) -> None:
+def dots(
+    memory: Any, to: int, a: int, b: int, m: int, n: int, k: int, steps: Any, adds: bool, bias: int
+) -> None:
     """to[i, j] = bias[j] + Σ_k a[i, k]·b[j, k], where k runs along memory."""
     to_step, to_j_step, a_step, b_step = steps
     for j in range(0, n, VECTOR):
@@ -131,7 +167,11 @@ def dots(memory: Any, to: int, a: int, b: int, m: int, n: int, k: int, steps: An
 @generated(types.none)
 def _transpose_block(_: Any, builder: Any, memory: Any, source: Any, *fields: Any) -> None:
     """Eight rows of `source`, `count` long, become `count` rows of `memory`, eight long."""
-    (to, to_step, count, *starts), write, read = fields, Emitter(builder, memory), Emitter(builder, source)
+    (to, to_step, count, *starts), write, read = (
+        fields,
+        Emitter(builder, memory),
+        Emitter(builder, source),
+    )
     with builder.if_else(builder.icmp_signed(">=", count, INT(VECTOR))) as (whole, part):
         with whole:
             for i, row in enumerate(read.transposed([read.load(start) for start in starts])):
@@ -144,7 +184,9 @@ def _transpose_block(_: Any, builder: Any, memory: Any, source: Any, *fields: An
 
 
 @inlined
-def transpose_rows(memory: Any, to: int, to_step: int, source: Any, starts: Any, length: int) -> None:
+def transpose_rows(
+    memory: Any, to: int, to_step: int, source: Any, starts: Any, length: int
+) -> None:
     """The eight rows of `source` that begin at `starts`, as eight columns of `memory`."""
     s = starts
     for j in range(0, length, VECTOR):
@@ -162,7 +204,10 @@ def sum_lanes(_: Any, builder: Any, memory: Any, to: Any, a: Any, lanes: Any) ->
     vector = builder.load(total)
     for size in (4, 2, 1):
         vector = builder.fadd(*emit.interleave(vector, vector, size))
-    builder.store(builder.fadd(builder.load(emit.at(to)), builder.extract_element(vector, INT(0))), emit.at(to))
+    builder.store(
+        builder.fadd(builder.load(emit.at(to)), builder.extract_element(vector, INT(0))),
+        emit.at(to),
+    )
 
 
 @generated(types.none)

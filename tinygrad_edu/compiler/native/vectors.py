@@ -41,13 +41,17 @@ def generated(result: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]
             def codegen(context: Any, builder: Any, signature: Any, packed: Any) -> Any:
                 parts = zip(cgutils.unpack_tuple(builder, packed[0]), signature.args[0])
                 arguments = [
-                    context.cast(builder, part, kind, types.int64) if isinstance(kind, types.Integer) else part
+                    context.cast(builder, part, kind, types.int64)
+                    if isinstance(kind, types.Integer)
+                    else part
                     for part, kind in parts
                 ]
                 value = write(context, builder, *arguments)
                 return context.get_dummy_value() if value is None else value
 
-            return result(types.StarArgTuple.from_types([types.unliteral(k) for k in kinds])), codegen
+            return result(
+                types.StarArgTuple.from_types([types.unliteral(k) for k in kinds])
+            ), codegen
 
         function = intrinsic(typer)
         function.py_func = write  # for the fingerprint
@@ -90,11 +94,15 @@ class Emitter:
     def splat(self, number: Any) -> Any:
         """One number in every lane."""
         empty = ir.Constant(ir.VectorType(number.type, VECTOR), ir.Undefined)
-        return self.shuffle(self.builder.insert_element(empty, number, SMALL_INT(0)), empty, [0] * VECTOR)
+        return self.shuffle(
+            self.builder.insert_element(empty, number, SMALL_INT(0)), empty, [0] * VECTOR
+        )
 
     def shuffle(self, a: Any, b: Any, lanes: Sequence[int]) -> Any:
         """Lanes picked from `a` (0 to 7) and `b` (8 to 15)."""
-        return self.builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(SMALL_INT, VECTOR), list(lanes)))
+        return self.builder.shuffle_vector(
+            a, b, ir.Constant(ir.VectorType(SMALL_INT, VECTOR), list(lanes))
+        )
 
     def load(self, address: Any, mask: Any = None) -> Any:
         """A vector. Lanes outside the mask are 0, and their memory is not touched."""
@@ -109,7 +117,9 @@ class Emitter:
         if mask is None:
             self.builder.store(vector, target, align=8)
         else:
-            self._call("llvm.masked.store.v8f64.p0", ir.VoidType(), vector, target, SMALL_INT(8), mask)
+            self._call(
+                "llvm.masked.store.v8f64.p0", ir.VoidType(), vector, target, SMALL_INT(8), mask
+            )
 
     def accumulator(self) -> Any:
         """A running sum that starts at 0. LLVM keeps it in a register."""
@@ -142,7 +152,9 @@ class Emitter:
 
     def _call(self, name: str, result: Any, *arguments: Any) -> Any:
         kind = ir.FunctionType(result, [argument.type for argument in arguments])
-        return self.builder.call(cgutils.get_or_insert_function(self.builder.module, kind, name), arguments)
+        return self.builder.call(
+            cgutils.get_or_insert_function(self.builder.module, kind, name), arguments
+        )
 
 
 def _int(number: Any) -> Any:
