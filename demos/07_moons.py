@@ -25,7 +25,7 @@ history = tg.fit(
 accuracy = ((model.predict(test[0])[:, 0] > 0) == test[1]).mean()
 print(f"The seed is fixed at {SEED}. {history}")
 print(
-    f"Back at the weights of epoch {history.best_epoch + 1}, {accuracy:.1%} of new points are right."
+    f"With the weights of epoch {history.best_epoch + 1}, {accuracy:.1%} of new points are right."
 )
 
 figure, (left, right) = plt.subplots(1, 2, figsize=(11, 4.2), layout="constrained")

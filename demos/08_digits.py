@@ -10,17 +10,25 @@ from tinygrad_edu import losses, nn
 
 SEED = 0
 images, digits = load_digits(return_X_y=True)
-X, X_test, D, D_test = train_test_split(images / 16, digits, test_size=0.2, random_state=SEED)
+pixels = images / 16 - 0.5  # small inputs around 0 are the easiest to learn from
+X, X_test, D, D_test = train_test_split(pixels, digits, test_size=0.2, random_state=SEED)
 
 print(f"Training 64-32-10 on {len(X)} images, one Value at a time. The seed is fixed at {SEED}.")
 model = nn.MLP(64, [32, 10], seed=SEED)
-tg.fit(model, X, D, loss=losses.cross_entropy, epochs=20, batch_size=32, seed=SEED)
+tg.fit(
+    model,
+    X,
+    D,
+    loss=losses.cross_entropy,
+    epochs=20,
+    batch_size=32,
+    seed=SEED,
+    schedule=lambda epoch: 0.03 * (1 - epoch / 20),
+)
 
 model.save("out/08_digits.json")
 guesses = nn.load("out/08_digits.json").predict(X_test).argmax(axis=1)
-print(
-    f"Saved and loaded again, it reads {np.mean(guesses == D_test):.1%} of {len(X_test)} new images."
-)
+print(f"Saved and reloaded, it reads {np.mean(guesses == D_test):.1%} of {len(X_test)} new images.")
 
 mistakes = np.flatnonzero(guesses != D_test)[:10]
 figure, axes = plt.subplots(

@@ -11,7 +11,8 @@ from tinygrad_edu import losses, nn
 
 SEED = 0
 images, digits = load_digits(return_X_y=True)
-X, X_test, D, D_test = train_test_split(images / 16, digits, test_size=0.2, random_state=SEED)
+pixels = images / 16 - 0.5
+X, X_test, D, D_test = train_test_split(pixels, digits, test_size=0.2, random_state=SEED)
 
 print("jit runs a function once, and turns its graph into a flat tape for a native loop:\n")
 print(tg.jit(lambda x: (x[0] * x[1] + 1).tanh()).tape([2, 3], gradient=True))

@@ -112,8 +112,6 @@ history = tg.fit(
     batch_size=16,
     jit=True,
 )
-print(
-    f"In {epochs} epochs, the loss per letter fell from {history.loss[0]:.2f} to {history.loss[-1]:.2f}."
-)
+print(f"The loss per letter fell from {history.loss[0]:.2f} to {history.loss[-1]:.2f}.")
 print("After: ", *sorted({invent(model) for _ in range(30)} - set(words)))
 print("Notice that none of these is in the training text, and yet that you can say most of them.")

@@ -11,6 +11,14 @@ import tinygrad_edu as tg
 from tinygrad_edu import Value, losses, nn
 
 
+@pytest.fixture(autouse=True, params=["pygraphviz", "dot"])
+def graphviz_program(request, monkeypatch):
+    if request.param == "pygraphviz":
+        monkeypatch.setattr(shutil, "which", lambda _: None)
+    elif not shutil.which("dot"):
+        pytest.skip("needs the system's dot")
+
+
 def parts(picture, kind):
     """The texts of each node or edge of the SVG."""
     groups = ElementTree.fromstring(picture.svg).iterfind(f".//{{*}}g[@class='{kind}']")

@@ -23,18 +23,20 @@ CONSTANT = -1
 watchers: list[Callable[..., None]] = []
 
 _blank = object.__new__
+_METHODS: dict[tuple[Op, int], Callable[..., Value]] = {}  # by op and number of inputs
 
 
 def _unary(op: Op) -> Callable[[Value], Value]:
     """The method for a one-input op: `Value.from_op`, cut down for speed."""
+    forward = op.forward
 
     def method(a: Value) -> Value:
-        node = _blank(Value)
+        node, rule = _blank(Value), op.partials
         try:
-            node._data = out = op.forward(a._data)
+            node._data = out = forward(a._data)
         except Exception as error:
             raise op_error(error, op, (a,)) from None
-        (node._slope_a,) = op.partials(out, a._data)
+        (node._slope_a,) = rule(out, a._data)
         node._a, node._b, node._many = a, None, None
         node.op, node.grad, node.label = op, 0.0, ""
         node._birth = next(clock)
@@ -43,23 +45,25 @@ def _unary(op: Op) -> Callable[[Value], Value]:
         return node
 
     method.__doc__ = f"A new node: {op.name} of this one."
+    _METHODS[op, 1] = method
     return method
 
 
 def _binary(op: Op) -> Callable[[Value, Any], Value]:
     """The method for a two-input op, likewise."""
+    forward = op.forward
 
     def method(a: Value, b: Any) -> Value:
         if type(b) is not Value:
             if type(b) is not float and getattr(b, "ndim", None):
                 return NotImplemented  # type: ignore[no-any-return]  # the array will loop
             b = as_value(b, op.name)
-        node = _blank(Value)
+        node, rule = _blank(Value), op.partials
         try:
-            node._data = out = op.forward(a._data, b._data)
+            node._data = out = forward(a._data, b._data)
         except Exception as error:
             raise op_error(error, op, (a, b)) from None
-        node._slope_a, node._slope_b = op.partials(out, a._data, b._data)
+        node._slope_a, node._slope_b = rule(out, a._data, b._data)
         node._a, node._b, node._many = a, b, None
         node.op, node.grad, node.label = op, 0.0, ""
         node._birth = next(clock)
@@ -67,13 +71,14 @@ def _binary(op: Op) -> Callable[[Value, Any], Value]:
             _tell("made", node)
         return node
 
+    _METHODS[op, 2] = method
     return method
 
 
 def _reflected(op: Op) -> Callable[[Value, Any], Value]:
     """The method for `number ∘ Value`."""
-    method = _binary(op)
-    return lambda b, a: method(as_value(a, op.name), b)
+    method, name = _binary(op), op.name
+    return lambda b, a: method(as_value(a, name), b)
 
 
 def _comparison(compare: Callable[[float, float], bool]) -> Callable[[Value, Any], bool]:
@@ -121,8 +126,12 @@ class Value:
     @staticmethod
     def from_op(op: Op, operands: Sequence[Any]) -> Value:
         """The forward step: apply `op`, and keep the inputs and the slope for each."""
+        if len(operands) < 3 and (method := _METHODS.get((op, len(operands)))):
+            if len(operands) == 1:
+                return method(operands[0])
+            return method(as_value(operands[0], op.name), as_value(operands[1], op.name))
         try:
-            numbers = [operand._data for operand in operands]
+            numbers = tuple([operand._data for operand in operands])
         except AttributeError:  # some are plain numbers
             return Value.from_op(op, [as_value(operand, op.name) for operand in operands])
         node = _blank(Value)
@@ -258,10 +267,8 @@ def topological_order(*roots: Value, since: int = 0) -> list[Value]:
     found = [root for root in dict.fromkeys(roots) if root.op and root._birth >= since]
     seen = set(found)
     for node in found:  # the list grows as we go: no recursion, so no limit on depth
-        for source in node._many or (node._a, node._b):
-            if source is None or source.op is None or source in seen:
-                continue
-            if source._birth >= since:
+        for source in node._many or (node._a, node._a if node._b is None else node._b):
+            if source.op is not None and source not in seen and source._birth >= since:
                 seen.add(source)
                 found.append(source)
     found.sort(key=operator.attrgetter("_birth"))
@@ -273,7 +280,7 @@ def as_value(operand: Any, taker: str = "Value") -> Value:
     if type(operand) is not float:
         if isinstance(operand, Value):
             return operand
-        operand = as_float(operand, taker)
+        operand = float(operand) if type(operand) is int else as_float(operand, taker)
     leaf = _blank(Value)
     leaf._data, leaf._birth = operand, CONSTANT
     leaf.op, leaf.grad, leaf.label = None, 0.0, ""

@@ -67,6 +67,7 @@ class _BuiltIn(Op):
 
     def __init__(self, name: str, forward: Callable[..., float], partials: Rule) -> None:
         super().__init__(name, forward, partials)
+        self.__doc__ = f"The op {name}, for Values or plain numbers. docs/ops.md has its rule."
         TABLE[name] = self
 
     def evaluate(self, numbers: Sequence[float]) -> tuple[float, Sequence[float]]:

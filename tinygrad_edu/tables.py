@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 import reprlib
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Mapping, Set
 from typing import Any
 
 import numpy as np
@@ -20,24 +20,24 @@ Array = NDArray[np.float64]
 
 def is_sequence(thing: Any) -> bool:
     """Whether `thing` holds several items, as opposed to being one number (or text)."""
-    if isinstance(thing, (list, tuple)):
-        return True
-    if isinstance(thing, (str, bytes)) or getattr(thing, "ndim", None) == 0:
+    if not hasattr(thing, "__iter__"):
         return False
-    return isinstance(thing, Iterable)
+    return not isinstance(thing, (str, bytes)) and getattr(thing, "ndim", 1) != 0
 
 
 def as_list(items: Any, taker: str) -> list[Any]:
     """The items of a flat sequence; `taker` names who asked, for the error."""
     if type(items) is list:
         return items
+    if type(items) is np.ndarray and items.ndim == 1:
+        return items.tolist()  # type: ignore[no-any-return]
     if not is_sequence(items) or isinstance(items, (Mapping, Set)):
         raise TypeError(
             f"{taker} needs a sequence (a list, tuple, array or Series), not {reprlib.repr(items)}"
         )
     if getattr(items, "ndim", 1) > 1:
         raise ValueError(f"{taker} needs a flat sequence, not a table of shape {items.shape}")
-    return list(items.tolist() if isinstance(items, np.ndarray) else items)
+    return list(items)
 
 
 def one_or_many(items: Any, taker: str) -> list[Any]:

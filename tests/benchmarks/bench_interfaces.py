@@ -1,6 +1,7 @@
 """Every public call at its usual size and at ten times that, beside a peer where there is one."""
 
 import copy
+import os
 import pickle
 import subprocess
 import sys
@@ -27,7 +28,21 @@ OPERATORS = {
     "-a": lambda a, b: -a,
     "relu": lambda a, b: a.relu(),
 }
-METHODS = "exp log log1p sqrt sin cos tan arctan tanh sigmoid softplus leaky_relu erf".split()
+METHODS = [
+    "exp",
+    "log",
+    "log1p",
+    "sqrt",
+    "sin",
+    "cos",
+    "tan",
+    "arctan",
+    "tanh",
+    "sigmoid",
+    "softplus",
+    "leaky_relu",
+    "erf",
+]
 
 
 def many_ops(f, kind, add_up, count=2000):
@@ -46,7 +61,13 @@ def pairwise_sum(terms):
 
 
 def single_ops():
-    table("One op and one addition, forward and backward", "Op", "Time", "against micrograd", "against PyTorch")
+    table(
+        "One op and one addition, forward and backward",
+        "Op",
+        "Time",
+        "against micrograd",
+        "against PyTorch",
+    )
 
     def tensor(x):
         return torch.tensor(x, dtype=torch.float64, requires_grad=True)
@@ -54,14 +75,25 @@ def single_ops():
     others = {"a ** b": lambda a, b: a**b, "abs": lambda a, b: abs(a)}
     cases = [(name, f, f) for name, f in (OPERATORS | others).items()]
     for name in METHODS:
+        method = getattr(Value, name)
         theirs = getattr(torch, name, None) or getattr(torch.nn.functional, name)
-        cases.append((name, lambda a, b, f=getattr(Value, name): f(a), lambda a, b, f=theirs: f(a)))
-    cases += [("tg.maximum", tg.maximum, torch.maximum), ("tg.sin", lambda a, b: tg.sin(a), lambda a, b: torch.sin(a))]
-    cases.append(("tg.where", lambda a, b: tg.where(a, a, b), lambda a, b: torch.where(a > 0, a, b)))
+        cases.append((name, lambda a, b, f=method: f(a), lambda a, b, f=theirs: f(a)))
+    cases += [
+        ("tg.maximum", tg.maximum, torch.maximum),
+        ("tg.sin", lambda a, b: tg.sin(a), lambda a, b: torch.sin(a)),
+    ]
+    cases.append(
+        ("tg.where", lambda a, b: tg.where(a, a, b), lambda a, b: torch.where(a > 0, a, b))
+    )
     for name, ours, theirs in cases:
         time = many_ops(ours, Value, pairwise_sum)
         micro = many_ops(ours, micrograd.engine.Value, pairwise_sum) if name in OPERATORS else None
-        row(f"`{name}`", duration(time), times(micro / time) if micro else "", times(many_ops(theirs, tensor, pairwise_sum) / time))
+        row(
+            f"`{name}`",
+            duration(time),
+            times(micro / time) if micro else "",
+            times(many_ops(theirs, tensor, pairwise_sum) / time),
+        )
 
 
 def leaves(count):
@@ -75,7 +107,11 @@ def graph(nodes):
 def net(width, rows=1):
     """20-width-3, with patterns for it."""
     generator = np.random.default_rng(0)
-    return nn.MLP(20, [width, 3], "tanh", seed=0), generator.random((rows, 20)), generator.random((rows, 3))
+    return (
+        nn.MLP(20, [width, 3], "tanh", seed=0),
+        generator.random((rows, 20)),
+        generator.random((rows, 3)),
+    )
 
 
 def on_net(call, rows=1):
@@ -125,12 +161,21 @@ def torch_net(width):
 
 
 def torch_vector(call):
-    return on(lambda n: torch.linspace(-1, 1, n, dtype=torch.float64, requires_grad=True), lambda x: call(x).backward())
+    return on(
+        lambda n: torch.linspace(-1, 1, n, dtype=torch.float64, requires_grad=True),
+        lambda x: call(x).backward(),
+    )
 
 
 def wrong_answer(model, X, D):
     layers = delta.backprop(model, X[0], D[0]).layers
-    return delta.diagnose(model, X[0], D[0], dict(zip(model.state_dict(), [a for at in layers for a in (at.dw, at.db)])), 0.5)
+    return delta.diagnose(
+        model,
+        X[0],
+        D[0],
+        dict(zip(model.state_dict(), [a for at in layers for a in (at.dw, at.db)])),
+        0.5,
+    )
 
 
 def saved(width):
@@ -141,56 +186,224 @@ def saved(width):
 POINT = [9.8, 0.2, 1.0]
 # The name, what its size counts, the usual size, how to set it up, and PyTorch's way if it has one.
 CALLS = [
-    ("dot", "inputs", 1000, on(leaves, lambda xs: tg.dot(xs, xs).backward()), torch_vector(lambda x: x @ x)),
-    ("total", "inputs", 1000, on(leaves, lambda xs: tg.total(xs).backward()), torch_vector(torch.sum)),
-    ("mean", "inputs", 1000, on(leaves, lambda xs: tg.mean(xs).backward()), torch_vector(torch.mean)),
-    ("take", "inputs", 1000, on(leaves, lambda xs: tg.take(xs, 5).backward()), torch_vector(lambda x: x[5])),
-    ("logsumexp", "inputs", 1000, on(leaves, lambda xs: tg.logsumexp(xs).backward()), torch_vector(lambda x: x.logsumexp(0))),
-    ("softmax", "inputs", 1000, on(leaves, lambda xs: tg.softmax(xs)[0].backward()), torch_vector(lambda x: x.softmax(0)[0])),
-    ("cross_entropy", "classes", 100, on(leaves, lambda xs: losses.cross_entropy(xs, 1).backward()), torch_vector(lambda x: -x.log_softmax(0)[1])),
-    ("np.tanh(W @ x)", "weights", 1000, on(lambda n: np.reshape(leaves(n), (-1, 10)), lambda W: np.tanh(W @ np.ones(10)).sum().backward()), torch_vector(lambda W: (W.view(-1, 10) @ torch.ones(10).double()).tanh().sum())),
+    (
+        "dot",
+        "inputs",
+        1000,
+        on(leaves, lambda xs: tg.dot(xs, xs).backward()),
+        torch_vector(lambda x: x @ x),
+    ),
+    (
+        "total",
+        "inputs",
+        1000,
+        on(leaves, lambda xs: tg.total(xs).backward()),
+        torch_vector(torch.sum),
+    ),
+    (
+        "mean",
+        "inputs",
+        1000,
+        on(leaves, lambda xs: tg.mean(xs).backward()),
+        torch_vector(torch.mean),
+    ),
+    (
+        "take",
+        "inputs",
+        1000,
+        on(leaves, lambda xs: tg.take(xs, 5).backward()),
+        torch_vector(lambda x: x[5]),
+    ),
+    (
+        "logsumexp",
+        "inputs",
+        1000,
+        on(leaves, lambda xs: tg.logsumexp(xs).backward()),
+        torch_vector(lambda x: x.logsumexp(0)),
+    ),
+    (
+        "softmax",
+        "inputs",
+        1000,
+        on(leaves, lambda xs: tg.softmax(xs)[0].backward()),
+        torch_vector(lambda x: x.softmax(0)[0]),
+    ),
+    (
+        "cross_entropy",
+        "classes",
+        100,
+        on(leaves, lambda xs: losses.cross_entropy(xs, 1).backward()),
+        torch_vector(lambda x: -x.log_softmax(0)[1]),
+    ),
+    (
+        "np.tanh(W @ x)",
+        "weights",
+        1000,
+        on(
+            lambda n: np.reshape(leaves(n), (-1, 10)),
+            lambda W: np.tanh(W @ np.ones(10)).sum().backward(),
+        ),
+        torch_vector(lambda W: (W.view(-1, 10) @ torch.ones(10).double()).tanh().sum()),
+    ),
     ("grad", "ops", 1000, on(swing, lambda f: tg.grad(f)(POINT)), None),
     ("jvp", "ops", 1000, on(swing, lambda f: tg.jvp(f, POINT, POINT)), None),
     ("hessian", "ops", 1000, on(swing, lambda f: tg.hessian(f)(POINT)), None),
-    ("jacobian", "outputs", 100, on(range, lambda n: tg.jacobian(lambda x: [tg.sin(x[0] * i) * x[1] for i in n])(POINT)), None),
+    (
+        "jacobian",
+        "outputs",
+        100,
+        on(range, lambda n: tg.jacobian(lambda x: [tg.sin(x[0] * i) * x[1] for i in n])(POINT)),
+        None,
+    ),
     ("gradcheck", "ops", 100, on(swing, lambda f: tg.gradcheck(f, POINT)), None),
-    ("gradients", "nodes", 1000, on(graph, lambda y: tg.gradients(y, tg.graph.all_nodes(y)[:1])), None),
+    (
+        "gradients",
+        "nodes",
+        1000,
+        on(graph, lambda y: tg.gradients(y, tg.graph.all_nodes(y)[:1])),
+        None,
+    ),
     ("find_nan", "nodes", 1000, on(graph, tg.find_nan), None),
     ("nn.MLP(…)", "hidden units", 100, on(int, net), on(int, torch_net)),
-    ("predict", "rows", 4000, on_rows(lambda m, X, D: m.predict(X)), on(lambda n: (torch_net(10), torch.rand(n, 20).double()), lambda pair: pair[0](pair[1]))),
-    ("predict, 2-16-16-1", "rows", 4000, on(lambda n: datasets.moons(n)[0], nn.MLP(2, [16, 16, 1]).predict), None),
+    (
+        "predict",
+        "rows",
+        4000,
+        on_rows(lambda m, X, D: m.predict(X)),
+        on(lambda n: (torch_net(10), torch.rand(n, 20).double()), lambda pair: pair[0](pair[1])),
+    ),
+    (
+        "predict, 2-16-16-1",
+        "rows",
+        4000,
+        on(lambda n: datasets.moons(n)[0], nn.MLP(2, [16, 16, 1]).predict),
+        None,
+    ),
     ("SGD.step", "weights", 1000, optimizer(optim.SGD), torch_optimizer(torch.optim.SGD)),
     ("Adam.step", "weights", 1000, optimizer(optim.Adam), torch_optimizer(torch.optim.Adam)),
-    ("fit, on-line", "rows", 100, on_rows(lambda *data: tg.fit(*data, epochs=1, batch_size=1)), None),
-    ("fit, mini-batch", "rows", 100, on_rows(lambda *data: tg.fit(*data, epochs=1, batch_size=16)), None),
+    (
+        "fit, on-line",
+        "rows",
+        100,
+        on_rows(lambda *data: tg.fit(*data, epochs=1, batch_size=1)),
+        None,
+    ),
+    (
+        "fit, mini-batch",
+        "rows",
+        100,
+        on_rows(lambda *data: tg.fit(*data, epochs=1, batch_size=16)),
+        None,
+    ),
     ("fit, batch", "rows", 100, on_rows(lambda *data: tg.fit(*data, epochs=1)), None),
-    ("fit(jit=True)", "rows", 10_000, on_rows(lambda *data: tg.fit(*data, epochs=10, batch_size=16, jit=True)), None),
-    ("fit(jit=True), validating", "rows", 100, on_rows(lambda m, X, D: tg.fit(m, X, D, validation=(X, D), jit=True)), None),
-    ("fit(jit=True), tracing only", "hidden units", 100, on_net(lambda *data: tg.fit(*data, epochs=0, jit=True)), None),
+    (
+        "fit(jit=True)",
+        "rows",
+        10_000,
+        on_rows(lambda *data: tg.fit(*data, epochs=10, batch_size=16, jit=True)),
+        None,
+    ),
+    (
+        "fit(jit=True), validating",
+        "rows",
+        100,
+        on_rows(lambda m, X, D: tg.fit(m, X, D, validation=(X, D), jit=True)),
+        None,
+    ),
+    (
+        "fit(jit=True), tracing only",
+        "hidden units",
+        100,
+        on_net(lambda *data: tg.fit(*data, epochs=0, jit=True)),
+        None,
+    ),
     ("jit, first call", "ops", 1000, on(swing, lambda f: tg.jit(f).value_and_grad(POINT)), None),
-    ("jit, later calls", "ops", 1000, on(lambda n: tg.jit(swing(n)), lambda f: f.value_and_grad(POINT)), None),
-    ("jit, 100 ops", "rows", 1000, on(lambda n: np.ones((n, 3)), tg.jit(swing(100)).value_and_grad), None),
-    ("delta.backprop", "hidden units", 10, on_net(lambda m, X, D: delta.backprop(m, X[0], D[0])), None),
+    (
+        "jit, later calls",
+        "ops",
+        1000,
+        on(lambda n: tg.jit(swing(n)), lambda f: f.value_and_grad(POINT)),
+        None,
+    ),
+    (
+        "jit, 100 ops",
+        "rows",
+        1000,
+        on(lambda n: np.ones((n, 3)), tg.jit(swing(100)).value_and_grad),
+        None,
+    ),
+    (
+        "delta.backprop",
+        "hidden units",
+        10,
+        on_net(lambda m, X, D: delta.backprop(m, X[0], D[0])),
+        None,
+    ),
     ("delta.check", "rows", 10, on_rows(delta.check), None),
     ("delta.diagnose", "hidden units", 10, on_net(wrong_answer), None),
-    ("delta.worksheet", "hidden units", 10, on_net(lambda m, X, D: delta.worksheet(m, X[0], D[0]).to_latex()), None),
+    (
+        "delta.worksheet",
+        "hidden units",
+        10,
+        on_net(lambda m, X, D: delta.worksheet(m, X[0], D[0]).to_latex()),
+        None,
+    ),
     ("draw", "nodes", 100, on(graph, lambda y: tg.draw(y).svg), None),
     ("draw, folded", "nodes", 10_000, on(graph, lambda y: tg.draw(y).svg), None),
-    ("draw_network", "hidden units", 10, on_net(lambda m, X, D: tg.draw_network(m, X[0], D[0]).svg), None),
+    (
+        "draw_network",
+        "hidden units",
+        10,
+        on_net(lambda m, X, D: tg.draw_network(m, X[0], D[0]).svg),
+        None,
+    ),
     ("explain, as text", "nodes", 200, on(graph, lambda y: tg.explain(y).to_text()), None),
     ("explain, as a page", "nodes", 20, on(graph, lambda y: tg.explain(y).to_html()), None),
-    ("explain_network", "hidden units", 10, on_net(lambda m, X, D: tg.explain_network(m, X[0], D[0]).to_html()), None),
-    ("save", "hidden units", 100, on_net(lambda m, X, D: m.save(FOLDER / "m.json")), on(torch_net, lambda m: torch.save(m.state_dict(), FOLDER / "m.pt"))),
+    (
+        "explain_network",
+        "hidden units",
+        10,
+        on_net(lambda m, X, D: tg.explain_network(m, X[0], D[0]).to_html()),
+        None,
+    ),
+    (
+        "save",
+        "hidden units",
+        100,
+        on_net(lambda m, X, D: m.save(FOLDER / "m.json")),
+        on(torch_net, lambda m: torch.save(m.state_dict(), FOLDER / "m.pt")),
+    ),
     ("load", "hidden units", 100, on(saved, nn.load), None),
-    ("pickle a model, and back", "hidden units", 100, on_net(lambda m, X, D: pickle.loads(pickle.dumps(m))), on(torch_net, lambda m: pickle.loads(pickle.dumps(m)))),
-    ("pickle a graph, and back", "nodes", 10_000, on(graph, lambda y: pickle.loads(pickle.dumps(y))), None),
+    (
+        "pickle a model, and back",
+        "hidden units",
+        100,
+        on_net(lambda m, X, D: pickle.loads(pickle.dumps(m))),
+        on(torch_net, lambda m: pickle.loads(pickle.dumps(m))),
+    ),
+    (
+        "pickle a graph, and back",
+        "nodes",
+        10_000,
+        on(graph, lambda y: pickle.loads(pickle.dumps(y))),
+        None,
+    ),
     ("deepcopy a graph", "nodes", 1000, on(graph, copy.deepcopy), None),
-]  # fmt: skip
+]
 
 
 def main():
     single_ops()
-    table("Each call at two sizes", "Call", "Size", "Time", "At 10× the size", "Peak memory", "At 10× the size", "PyTorch's tensors")
+    table(
+        "Each call at two sizes",
+        "Call",
+        "Size",
+        "Time",
+        "At 10× the size",
+        "Peak memory",
+        "At 10× the size",
+        "PyTorch's tensors",
+    )
     for name, unit, size, prepare, peer in CALLS:
         figures = []
         for scale in (1, 10):
@@ -199,9 +412,23 @@ def main():
             figures.append((seconds(work, at_least=0.1), peak_bytes(work)))
         (time, memory), (later, larger) = figures
         theirs = duration(seconds(peer(size), at_least=0.1)) if peer else ""
-        row(name, f"{size:,} {unit}", duration(time), times(later / time), f"{memory / 1000:,.0f} kB", times(larger / memory), theirs)
+        row(
+            name,
+            f"{size:,} {unit}",
+            duration(time),
+            times(later / time),
+            f"{memory / 1000:,.0f} kB",
+            times(larger / memory),
+            theirs,
+        )
 
     table("A new process that only imports", "Package", "Time")
+    cached = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(FOLDER)}
     for package in ("numpy", "tinygrad_edu", "torch"):
         command = [sys.executable, "-c", f"import {package}"]
-        row(package, duration(seconds(lambda command=command: subprocess.run(command, check=True))))
+        row(
+            package,
+            duration(
+                seconds(lambda command=command: subprocess.run(command, check=True, env=cached))
+            ),
+        )

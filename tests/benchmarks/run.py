@@ -1,13 +1,14 @@
 """Run the benchmarks on one core, and print the tables of docs/performance.md.
 
-python tests/benchmarks/run.py [eager] [derivatives] [native] [interfaces]
+python tests/benchmarks/run.py [eager] [derivatives] [native] [interfaces] [lessons]
 """
 
 import importlib
 import os
+import subprocess
 import sys
 
-SECTIONS = ("eager", "derivatives", "native", "interfaces")
+SECTIONS = ("eager", "derivatives", "native", "interfaces", "lessons")
 
 # These must be set before NumPy, PyTorch or JAX is imported.
 if hasattr(os, "sched_setaffinity"):
@@ -23,4 +24,4 @@ for section in sys.argv[1:] or SECTIONS:
     if len(sys.argv) == 2:
         importlib.import_module(f"bench_{section}").main()
     else:  # a process each, or one's imports would slow the next one's garbage collections
-        importlib.import_module("subprocess").run([sys.executable, __file__, section], check=True)
+        subprocess.run([sys.executable, __file__, section], check=True)

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from .. import ops
-from ..engine import Value, as_value
+from ..engine import CONSTANT, Value, as_value
 from ..errors import checked_result, counted_slopes, op_error
 
 
@@ -22,11 +22,21 @@ class Edges:
         self.sources: list[Value] = []
         self.users: list[Value] = []
         self.slopes: list[Any] = []
+        sources, users, slopes = self.sources, self.users, self.slopes
         for node in nodes:
-            inputs = node.inputs
-            self.sources += inputs
-            self.users += (node,) * len(inputs)
-            self.slopes += node.slopes
+            if node._many is not None:
+                sources += node._many
+                users += (node,) * len(node._many)
+                slopes += node._slopes
+                continue
+            if node._a._birth != CONSTANT:
+                sources.append(node._a)
+                users.append(node)
+                slopes.append(node._slope_a)
+            if node._b is not None and node._b._birth != CONSTANT:
+                sources.append(node._b)
+                users.append(node)
+                slopes.append(node._slope_b)
 
     def forward(self, tangents: Mapping[Value, Any], outputs: Sequence[Value]) -> list[Any]:
         """How fast each output moves, when the inputs move at these rates."""

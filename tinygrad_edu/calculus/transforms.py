@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from .. import ops
-from ..engine import CONSTANT, Value, as_value, clock, topological_order
+from ..engine import Value, as_value, clock, topological_order
 from ..graph import require_fresh, require_value
 from ..tables import as_list, is_sequence, one_or_many
 from .sweeps import Edges, GraphEdges
@@ -131,19 +131,22 @@ class _Call:
     """One run of `f` on variables of its own."""
 
     def __init__(self, f: Function, x: Any, args: Any, options: Any) -> None:
-        self.start = next(clock)
-        items = as_list(x, "x") if is_sequence(x) else [x]
+        self.start = start = next(clock)
+        is_vector = is_sequence(x)
+        items = as_list(x, "x") if is_vector else [x]
         # Fresh nodes keep this call's variables apart from those of any call around it.
         self.inputs = [ops.identity(i) if isinstance(i, Value) else Value(i) for i in items]
+        self.input_shape = (len(items),) if is_vector else ()
         result = f(in_form_of(x, self.inputs), *args, **options)
-        self.outputs = [as_value(out, "each output of f") for out in one_or_many(result, "f")]
-        self.input_shape = (len(self.inputs),) if is_sequence(x) else ()
-        self.output_shape = (len(self.outputs),) if is_sequence(result) else ()
-        self.nodes = topological_order(*self.outputs, since=self.start)
+        is_vector = is_sequence(result)
+        results = as_list(result, "f") if is_vector else [result]
+        self.outputs = [as_value(out, "each output of f") for out in results]
+        self.output_shape = (len(results),) if is_vector else ()
+        self.nodes = topological_order(*self.outputs, since=start)
         self._recorded = Edges(self.nodes)
-        self.gives_values = any(isinstance(item, Value) for item in items) or any(
-            [CONSTANT < node._birth < self.start for node in self._recorded.sources + self.outputs]
-        )
+        used = self._recorded.sources + self.outputs
+        older = [node for node in used if node._birth < start and not node.is_constant]
+        self.gives_values = bool(older) or any([node.op for node in self.inputs])
 
     def edges(self, nodes: Sequence[Value] | None = None) -> Edges:
         """The edges into `nodes`, by default this call's own, with slopes of the kind it gives."""

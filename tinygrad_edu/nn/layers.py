@@ -32,8 +32,8 @@ class Neuron(Module):
     ) -> None:
         nin = as_count(nin, "nin")
         self.activation = checked_activation(activation)
-        reach, draw = _reach(init, self.activation, nin, 1), _generator(seed).random
-        self.w = [Value(reach * (2.0 * draw() - 1.0), f"w[{i}]") for i in range(nin)]
+        reach, uniform = _reach(init, self.activation, nin, 1), _generator(seed).uniform
+        self.w = [Value(uniform(-reach, reach), f"w[{i}]") for i in range(nin)]
         self.b = Value(0.0, "b")
         self._labels = ("net", "out")
 

@@ -1,0 +1,99 @@
+"""The manual and the demos: every example runs, every link leads somewhere."""
+
+import doctest
+import inspect
+import re
+import runpy
+import subprocess
+import sys
+
+import pytest
+from helpers import ROOT, shared
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+GENERATOR = runpy.run_path(str(ROOT / "docs" / "generate.py"))
+# What each demo must print, beyond a line on what to notice.
+RESULTS = {
+    "01": r"-0.08216704056 +-0.08216704056.*agree on all 16",
+    "02": r"gives 39.*give 78",
+    "04": r"on-line: outputs \[0.0\S+ +0.9\S+ +0.9\S+ +0.0.*e-1[2-6].*batch: .*e-1[2-6]",
+    "05": r"64 of 64.*1.0:2.0:4.0.*8 of 8",
+    "06": r"cases 100.0%.*cases 100.0%.*cases  97.2%",
+    "07": r"9\d\.\d% of new points",
+    "08": r"reads 9[7-9]\.\d%",
+    "09": r"Newton's method \d\.",
+    "10": r"DISAGREES.*agrees with finite differences",
+    "11": r"step 200: length 1.30\d, damping 0.40\d",
+    "13": r"sign \(.*derivative_at_output \(",
+    "15": r"sigmoid: \S+ in the last hidden layer, \S+e-0[6-9]",
+    "16": r"more than \de-1[2-6]",
+    "17": r"fell from 2\.\d+ to 1\.\d+",
+}
+
+
+def run_demo(path, folder, *arguments):
+    command = [sys.executable, "-X", "utf8", path, *arguments]
+    done = subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8")
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "demos").glob("*.py")), ids=lambda path: path.stem)
+def test_demo(path, tmp_path):
+    printed = run_demo(path, tmp_path)
+    assert "Notice" in printed and re.search(RESULTS.get(path.name[:2], ""), printed, re.S), printed
+    assert all((tmp_path / name).stat().st_size for name in re.findall(r"out/\w+\.\w+", printed))
+    assert f"demos/{path.name}" in (ROOT / "docs" / "tutorial.md").read_text("utf-8")
+
+
+def test_the_monk_demo_on_the_official_files(tmp_path):
+    printed = run_demo(ROOT / "demos" / "06_monks.py", tmp_path, shared("monks"))
+    assert re.search("official training sets.*" + RESULTS["06"], printed, re.S)
+
+
+def examples(page):
+    return re.findall(r"```(python|pycon)\n(.*?)```", page.read_text("utf-8"), re.S)
+
+
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if examples(page) and page.name not in GENERATOR["PAGES"]],
+    ids=lambda page: page.name,
+)
+def test_examples(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for kind, code in examples(page):
+        if "import torch" in code:
+            pytest.importorskip("torch")
+        if kind == "python":
+            exec(code, names)
+        else:
+            test = doctest.DocTestParser().get_doctest(code, names, page.name, str(page), 0)
+            assert doctest.DocTestRunner().run(test, clear_globs=False).failed == 0
+            names = test.globs
+
+
+def test_links_lead_to_the_files_headings_and_functions_that_they_name():
+    for page in PAGES:
+        prose = re.sub(r"(?s)```.*?```", "", page.read_text("utf-8"))
+        for text, target in re.findall(r"\[([^\]\n]+)\]\(([^)\s]+)\)", prose):
+            file, _, anchor = target.partition("#")
+            content = (page.parent / (file or page.name)).read_text("utf-8", "replace")
+            headings = re.findall(r"(?m)^#+ (.*)", content)
+            slugs = [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in headings]
+            assert not anchor or anchor in slugs, target
+            if file.endswith(".py") and text.startswith("`"):
+                assert f"def {text.strip('`')}(" in content, text
+
+
+@pytest.mark.parametrize("name", GENERATOR["PAGES"])
+def test_generated_pages_are_current(name):
+    assert (ROOT / "docs" / name).read_text("utf-8") == GENERATOR["PAGES"][name]()
+
+
+def test_every_public_name_has_a_docstring():
+    things = [thing for _, pairs in GENERATOR["public_names"]() for _, thing in pairs]
+    classes = filter(inspect.isclass, things)
+    things += [part for kind in classes for _, part in GENERATOR["members"](kind)]
+    assert len(things) > 100 and all(thing.__doc__ for thing in things)
