@@ -234,6 +234,10 @@ def test_users_ops(op):
     assert_same_path(model, X / 3, D, OPTIMIZERS[0], batch_size=3)
 
 
+def test_fractional_powers_at_zero_stay_native(no_replay):
+    assert_same(lambda x: x[0].relu() ** 1.5 + x[1] ** 3, [[-1, 0], [0, 2], [4, -2]])
+
+
 def test_gradients_inside_a_jitted_function(no_replay):
     def f(x):
         slopes = tg.grad(lambda y: losses.cross_entropy(y, 1) + tg.maximum(y[0], y[1]) ** 3)(x)

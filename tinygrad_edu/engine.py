@@ -2,6 +2,8 @@
 
 Forward, each op makes a node that keeps its inputs and its slope with respect to each.
 Backward, each node hands `its gradient × that slope` to each input. That is the chain rule.
+
+Read `Value.from_op`, `Value.backward` and `topological_order` first. The rest is convenience.
 """
 
 from __future__ import annotations

@@ -2,7 +2,7 @@
 
 `tracing` records one run of a function. `lowering` turns that into a `program` of simple ops and
 matrix products, and `reverse` appends its gradient, from the op table's rules. `schedule` groups
-like ops, `assembly` lays them out as a `tape`, and the Numba kernels in `native` run it.
+like ops, `assembly` writes them out as a `tape`, and the Numba kernels in `native` run it.
 """
 
 from __future__ import annotations

@@ -31,6 +31,7 @@ FIELDS = {
 
 # The mode of a product: a gradient is replaced by a batch's first tile, and added to by the rest.
 REPLACE, ADD, REPLACE_FIRST = range(3)
+DEFAULTS = {"mode": REPLACE, "bias": -1, "a_k_step": 1, "to_j_step": 1}
 
 
 def _arity(op: ops.Op) -> int | None:

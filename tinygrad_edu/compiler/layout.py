@@ -68,49 +68,45 @@ class Layout:
         self._reserve(0)
 
     def _place(self, candidates: list[Any], is_wanted: Any, weights: Any) -> None:
+        """Give places to these weight steps: to matrices first, and then to the loose ones."""
+        members = set(weights.tolist())
         for grid, rows, inputs, index in candidates:
             if is_wanted[grid].all() and (matrix := self._as_matrix(grid)):
-                biases = np.array(
-                    [[row.others[0][0] for row in rows if row.others and len(row.others[0]) == 1]],
-                    int,
-                )
-                is_whole = biases.size == len(rows) > 1 and np.isin(biases, weights).all()
-                if (
-                    is_whole
-                    and matrix.column_step == 1
-                    and (line := self._as_matrix(biases))
-                    and line.column_step == 1
-                ):
-                    matrix = matrix._replace(bias=line.start)
+                bias = self._bias_place(rows, members) if matrix.column_step == 1 else -1
+                if bias >= 0:
+                    matrix = matrix._replace(bias=bias)
                     rows = [row._replace(others=row.others[1:]) for row in rows]
                 self.layers.append(Dense(matrix, rows, inputs, index))
         loose = weights[self.places[weights] < 0]
         self.places[loose] = self._reserve(len(loose)) + np.arange(len(loose))
+
+    def _bias_place(self, rows: list[Row], weights: set[int]) -> int:
+        """Where the rows' biases start, if each has one and they can lie side by side; else -1."""
+        firsts = [row.others[0] if row.others else () for row in rows]
+        if len(rows) < 2 or not all(len(term) == 1 and term[0] in weights for term in firsts):
+            return -1
+        line = self._as_matrix(np.array(firsts).T)
+        return line.start if line and line.column_step == 1 else -1
 
     def _as_matrix(self, grid: Any) -> Matrix | None:
         """Place these weights, or see if they lie evenly already, as tied weights do."""
         (rows, columns), places = grid.shape, self.places[grid]
         if (places < 0).all():
             pitch = columns if columns < 4 * VECTOR else round_up(columns)
-            start = self._reserve(0)
-            self.places[grid] = places = (
-                start + pitch * np.arange(rows)[:, None] + np.arange(columns)
-            )
-            if (self.places[grid] != places).any():  # a weight occurs twice
+            matrix = Matrix(self._reserve(0), rows, columns, pitch, 1)
+            self.places[grid] = matrix.places()
+            if (self.places[grid] != matrix.places()).any():  # a weight occurs twice
                 self.places[grid] = -1
                 return None
             self._reserve(rows * pitch)
-            return Matrix(start, rows, columns, pitch, 1)
+            return matrix
         start = int(places[0, 0])
-        down, across = (int(places[at]) - start for at in ((min(1, rows - 1), 0), (0, 1)))
-        even = start + down * np.arange(rows)[:, None] + across * np.arange(columns)
-        if places.min() < 0 or (places != even).any() or min(down, across) < 0:
-            return None
-        by_rows, by_columns = (
-            across == 1 and (rows == 1 or down >= columns),
-            down == 1 and across >= rows,
-        )
-        return Matrix(start, rows, columns, down, across) if by_rows or by_columns else None
+        down, across = int(places[min(1, rows - 1), 0]) - start, int(places[0, 1]) - start
+        matrix = Matrix(start, rows, columns, down, across)
+        by_rows = across == 1 and (rows == 1 or down >= columns)
+        by_columns = down == 1 and across >= rows
+        is_even = start >= 0 and (places == matrix.places()).all()
+        return matrix if is_even and (by_rows or by_columns) else None
 
     def _reserve(self, count: int) -> int:
         start = round_up(self.size)

@@ -10,6 +10,8 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .. import ops
 
 INPUT = "input"  # detail: the column
@@ -35,6 +37,11 @@ class Matrix(NamedTuple):
     row_step: int
     column_step: int
     bias: int = -1
+
+    def places(self) -> Any:
+        """The place of each weight, as an array of rows."""
+        down, across = np.ogrid[: self.rows, : self.columns]
+        return self.start + down * self.row_step + across * self.column_step
 
     @property
     def transposed(self) -> Matrix:

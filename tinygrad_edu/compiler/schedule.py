@@ -8,7 +8,7 @@ from typing import Any
 
 from .. import ops
 from .instructions import FUSED
-from .program import ADD_OUTER, ALIAS, CALL, PRODUCT, Program
+from .program import ADD_OUTER, ALIAS, CALL, ITEM, PRODUCT, Program
 
 _ALONE = (PRODUCT, CALL, ADD_OUTER)
 
@@ -39,6 +39,20 @@ class Schedule:
                     fused.add(part)
                     break
         self.groups = groups_of([node for node in nodes if node not in fused], kinds, operands)
+
+    def last_uses(self, kept: Iterable[int]) -> dict[int, int]:
+        """For each node, the turn of the last group that reads its memory."""
+        turns = {
+            operand: turn
+            for turn, group in enumerate(self.groups)
+            for node in group
+            for operand in self.operands[node]
+        }
+        turns.update(dict.fromkeys(kept, len(self.groups)))
+        for group in self.groups:
+            if self.kinds[group[0]] is ITEM:  # these live in their operand's memory
+                turns[self.operands[group[0]][0]] = max(turns[item] for item in group)
+        return turns
 
 
 def alive(operands: Sequence[Sequence[int]], roots: Iterable[int]) -> list[int]:

@@ -42,6 +42,9 @@ def compute(program: Program, op: ops.Op, operands: Sequence[int], check: bool =
         node = _SPELLED_OUT[op](program, operands)
     else:
         node = program.apply(op, *operands)
+        if op in (ops.pow, ops.power, ops.monomial) and node not in program.numbers:
+            # It may now be roots and products, whose slopes would meet as 0 × inf at 0.
+            node = program.node(ALIAS, (node, *operands), op)
     if check and op not in _NEVER_RAISE:
         program.checked[node] = None
     return node

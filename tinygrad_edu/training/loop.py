@@ -83,7 +83,7 @@ def fit(
     epochs = as_count(epochs, "epochs", 0)
     patience = None if patience is None else as_count(patience, "patience")
     target = -math.inf if stop_at is None else as_float(stop_at, "stop_at")
-    one_by_one = any(option is not None for option in (validation, schedule, callback))
+    one_by_one = not jit or any(option is not None for option in (validation, schedule, callback))
     orders = _orders(job, epochs, 1 if one_by_one else max(1, _ROWS_PER_RUN // rows), shuffle, seed)
     job.check_targets()
 
