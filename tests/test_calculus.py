@@ -175,3 +175,19 @@ def test_find_nan_names_the_first_node_and_why(f, x, op, words):
 
 def test_find_nan_ignores_an_infinity_that_does_no_harm():
     assert tg.find_nan(tg.logsumexp([Value(1), -math.inf]))
+
+
+def test_gradcheck_refuses_a_function_that_goes_round_its_argument():
+    model = nn.MLP(2, [1], seed=0)
+    with pytest.raises(ValueError, match=r"delta\.check"):
+        tg.gradcheck(lambda _: model([1, 2]), model.parameters())
+
+
+@pytest.mark.parametrize("point", [[25, 0, 1], [40, 0, 0], [1, 2, 3], [13, -2, 17]])
+def test_gradcheck_allows_for_cancellation_in_autograds_own_sums(point):
+    for f in (
+        lambda x: tg.losses.cross_entropy([x[0] + x[2], x[1] + x[2]], 0),
+        lambda x: tg.total(tg.softmax(x)),
+        tg.log_softmax,
+    ):
+        assert tg.gradcheck(f, point, order=2)

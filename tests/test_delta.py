@@ -188,3 +188,41 @@ def test_missing_keys_and_wrong_shapes_show_the_expected_ones(mazur):
         delta.diagnose(*mazur, {"layers.0.weight": np.eye(2)})
     with pytest.raises(ValueError, match=re.escape("(4,), but expected (2, 2)")):
         delta.diagnose(*mazur, mazur[0].state_dict() | {"layers.0.weight": np.ones(4)})
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        [
+            [[0.00044, 0.00088], [0.0005, 0.001]],
+            [0.0088, 0.01],
+            [[0.0822, 0.0827], [-0.0226, -0.0227]],
+            [0.1385, -0.0381],
+        ],
+        [
+            [[0.0088 * 0.05, 0.0088 * 0.1], [0.01 * 0.05, 0.01 * 0.1]],
+            [0.0088, 0.01],
+            np.outer([0.1385, -0.0381], [0.5933, 0.5969]),
+            [0.1385, -0.0381],
+        ],
+    ],
+)
+def test_precision_may_differ_from_number_to_number(mazur, typed):
+    answer = dict(zip(mazur[0].state_dict(), map(np.array, typed)))
+    assert delta.diagnose(*mazur, answer, lr=0.5)
+    assert delta.diagnose(*mazur, {key: -array for key, array in answer.items()}).causes == ["sign"]
+
+
+def test_paper_work_on_narrow_and_saturated_nets_raises_no_alarm():
+    for seed, activation in itertools.product(range(150), SLOPES):
+        model, X, D = random_net(seed, activation, [2, 1, 1, 1])
+        answer = learner(model, 3 * X[0], D[0], activation, rounded=ROUNDINGS[2])
+        assert delta.diagnose(model, 3 * X[0], D[0], answer, lr=0.5)
+
+
+def test_a_learning_rate_left_in_is_pointed_out(mazur):
+    model, x, d = mazur
+    steps = {key: -0.1 * array for key, array in learner(model, np.array(x), d, "sigmoid").items()}
+    assert "-0.1 times the right one. That is the size" in str(
+        delta.diagnose(*mazur, steps, lr=0.1)
+    )

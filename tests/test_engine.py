@@ -42,6 +42,7 @@ INF, NAN = math.inf, math.nan
         (lambda *z: tg.logsumexp(z), [1e308, 1e308], 1e308, [0.5, 0.5]),
         (lambda *z: tg.softmax(z)[0], [1e308, 1e308], 0.5, [0.25, -0.25]),
         (lambda *z: tg.log_softmax(z)[0], [1e308, 1e308], -math.log(2), [0.5, -0.5]),
+        (lambda *z: tg.logsumexp(z), [1000, NAN, 1], NAN, [NAN] * 3),
         (lambda x: x.softplus(), [1000], 1000, [1]),
         (lambda x: x.relu(), [NAN], NAN, [NAN]),
         (lambda x: x ** np.int64(2), [3], 9, [6]),

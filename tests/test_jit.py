@@ -1,4 +1,5 @@
 import copy
+import functools
 import itertools
 import math
 import random
@@ -375,15 +376,68 @@ def test_a_step_that_only_eager_mode_can_do_is_handed_over_and_training_goes_on(
     np.testing.assert_allclose(*found, rtol=1e-12)
 
 
-def test_a_value_computed_before_training_is_refused():
-    model = nn.Module()
-    model.w = Value(2)
-    model.forward = lambda x, squared=model.w * model.w: squared * x[0]
-    with pytest.raises(tg.TraceError, match="inside forward"):
-        tg.fit(model, [1], [1], jit=True)
-
-
 def test_too_large_a_graph_is_refused(monkeypatch):
     monkeypatch.setattr(tracing, "MOST_NODES", 1000)
     with pytest.raises(ValueError, match="too large to trace"):
         tg.jit(lambda x: sum(x[0] * i for i in itertools.count()))([1])
+
+
+def test_math_functions_with_more_arguments_than_our_ops():
+    log = tg.Op(
+        "log",
+        lambda x, b: math.log(x, b),
+        lambda out, x, b: (1 / x / math.log(b), -out / b / math.log(b)),
+    )
+    assert_same(lambda x: log(x[0], x[1] + 1) + log(x[0], 10), [[8, 1], [5, 2], [2, 3]])
+
+
+def test_a_replay_needs_no_more_of_a_rule_than_backward_does():
+    wave = tg.Op("wave", math.sin, lambda out, x: (math.cos(x),))
+    fast = tg.jit(lambda x: OUTSIDE * wave(x[0]) + x[1].sqrt())
+    assert fast.value_and_grad([0, 0])[1].tolist() == [1, math.inf]
+
+
+def test_a_mask_that_is_divided_stays_native(no_replay):
+    assert_same(
+        lambda x: tg.softmax([z / 2 for z in (x[0], x[1], x[1] - math.inf)])[0], [[1, 2]] * 3
+    )
+
+
+def scaling(k):
+    return tg.Op("scale", lambda x: k * x, lambda out, x: (k,))
+
+
+class Scaled(nn.Module):
+    def __init__(self, way):
+        self.w, self.k, self.way = Value(1), 1.0, way
+        self.op = tg.Op("scale", lambda x: self.k * x, lambda out, x: (self.k,))
+
+    def forward(self, x):
+        return (lambda v: self.k * v, self.op, scaling(self.k))[self.way](self.w * x[0])
+
+
+@pytest.mark.parametrize("way", range(3))
+def test_a_changed_attribute_is_noticed_however_it_is_reached(way):
+    model = Scaled(way)
+    routes = [model, model.forward, lambda x: model(x), functools.partial(model), tg.jit(model)]
+    jitted = [tg.jit(f) for f in (*routes, lambda x: tg.grad(model)(x)[0])]
+    assert [fast([1]) for fast in jitted] == [1] * 6
+    model.k = 5.0
+    assert [fast([1]) for fast in jitted] == [5] * 6
+    for hook in ("callback", "schedule"):
+        curves = []
+        for jit in (False, True):
+            each = Scaled(way)
+            change = {hook: lambda epoch, *_, each=each: setattr(each, "k", 1.0 + epoch) or 0.01}
+            curves.append(tg.fit(each, [1, 2], [3, 6], epochs=4, jit=jit, **change).loss)
+        assert curves[1] == pytest.approx(curves[0])
+
+
+@pytest.mark.parametrize("kind", [np.random.default_rng, np.random.RandomState, random.Random])
+def test_rare_draws_from_a_private_generator_are_found(kind):
+    for seed in range(30):
+        generator = kind(seed)
+        with pytest.raises(tg.TraceError):
+            tg.jit(lambda x: tg.total([v * (generator.random() > 0.1) for v in x]))([1, 2, 3, 4])  # noqa: B023
+    with pytest.raises(tg.TraceError):
+        tg.jit(lambda x: scaling(generator.random())(x[0]))([1])

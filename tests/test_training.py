@@ -208,6 +208,7 @@ def test_an_infinite_gradient_is_traced_to_its_op(fit):
     assert weights(model) == [0, 0]
 
 
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
 def test_ctrl_c_leaves_a_whole_step(fit):
     signal.signal(signal.SIGALRM, signal.default_int_handler)
     model = nn.MLP(3000, [1], init=0)
@@ -217,7 +218,7 @@ def test_ctrl_c_leaves_a_whole_step(fit):
     )
     train(epochs=1)
     for delay in (0.1, 0.13, 0.17):
-        # It repeats, since Python drops an interrupt that lands in Hypothesis's collector hook.
+        # It repeats, since Python drops an interrupt that lands in a collector's callback.
         signal.setitimer(signal.ITIMER_REAL, delay, 1.0)
         with pytest.raises(KeyboardInterrupt):
             train(epochs=10**7)
@@ -263,3 +264,23 @@ def test_a_step_that_would_not_be_finite_moves_nothing():
     with pytest.raises(ArithmeticError, match="update of w"):
         optim.Adam(params).step()
     assert [p.data for p in params] == [1, 2]
+
+
+def test_weights_never_drop_out_of_training_in_silence(fit):
+    model = nn.MLP(1, [1], seed=0)
+    neuron = model.layers[0].neurons[0]
+    with pytest.raises(TypeError, match=r"\.data"):
+        fit(model, [1], [1], loss=lambda out, d: (out.data - d) ** 2)
+    neuron.b -= 0.1
+    with pytest.raises(ValueError, match="sub computed before training"):
+        fit(model, [1], [1])
+    neuron.b = 0.35
+    with pytest.raises(TypeError, match="plain number"):
+        fit(model, [1], [1])
+
+
+def test_validation_columns_must_be_the_same_ones():
+    frame = pd.DataFrame({"a": [1], "b": [2]})
+    for other in (frame[["b", "a"]], frame.rename(columns={"b": "c"})):
+        with pytest.raises(ValueError, match="columns"):
+            tg.fit(nn.MLP(2, [1]), frame, [1], validation=(other, [1]))

@@ -21,7 +21,7 @@ from .ops import Op
 clock = itertools.count()
 CONSTANT = -1
 
-# Each is called as watcher(event, node, ...) when one is "made", "read", "written", "detached".
+# Empty, except while `jit` traces: it asks to hear of each node that is made, read or changed.
 watchers: list[Callable[..., None]] = []
 
 _blank = object.__new__
@@ -153,11 +153,12 @@ class Value:
         if watchers:
             _tell("read", self)
         order = topological_order(self)
-        for node in order:
+        for node in order:  # leaves are not in the order, and so they keep what they have
             node.grad = 0.0
         self.grad += 1.0  # ∂self/∂self
 
         # In reverse order, all the users of a node come before it, so its gradient is complete.
+        # Both branches say: for each input, input.grad += node.grad * slope.
         for node in reversed(order):
             grad = node.grad
             if node._many is None:
@@ -264,13 +265,15 @@ def topological_order(*roots: Value, since: int = 0) -> list[Value]:
     """The computed nodes that the roots depend on, each after its inputs.
 
     A node is born after its inputs, so it is enough to find the nodes and sort them by birth.
-    Those born before `since` are left out, as leaves are.
+    Those born before `since` are left out, as leaves are: `tg.grad` needs no older history.
     """
     found = [root for root in dict.fromkeys(roots) if root.op and root._birth >= since]
     seen = set(found)
     for node in found:  # the list grows as we go: no recursion, so no limit on depth
-        for source in node._many or (node._a, node._a if node._b is None else node._b):
-            if source.op is not None and source not in seen and source._birth >= since:
+        for source in node._many or (node._a, node._b):
+            if source is None or source.op is None or source in seen:
+                continue
+            if source._birth >= since:
                 seen.add(source)
                 found.append(source)
     found.sort(key=operator.attrgetter("_birth"))

@@ -36,9 +36,11 @@ def as_float(number: Any, taker: str) -> float:
     elif hasattr(number, "from_op"):
         fix = "it is a Value already: use it as it is, or its .data, or .detach()"
     elif hasattr(number, "__len__"):
-        fix = "go through its items one at a time, as in [Value(x) for x in xs]"
+        fix = "go through its items in a loop, one at a time"
     elif isinstance(number, complex):
         fix = "use its .real or abs()"
+    elif number is None or type(number).__name__ == "NAType":
+        fix = "fill in the missing value"
     else:
         fix = "give an int or a float"
     kind = type(number).__name__
@@ -100,7 +102,9 @@ def op_error(error: Exception, op: Any, operands: Sequence[Any]) -> Exception:
     reason = str(error)
     if isinstance(error, OverflowError):
         reason = "the result is too large for a float; scale the input down"
-    elif not isinstance(error, TypeError):
+    elif isinstance(error, TypeError):
+        reason = reason.replace("<lambda>()", "it")
+    else:
         reason = _DOMAINS.get(op.name, reason)
     return type(error)(f"{call}: {reason}")
 

@@ -3,6 +3,7 @@
 A rule reads `lambda out, a, b: (∂out/∂a, ∂out/∂b)` and uses only arithmetic and other ops.
 Run on floats, it gives the slopes that `backward` multiplies. Run on Values, it gives a graph,
 and so higher derivatives, printed formulas and native code. That is why no rule has an `if`.
+The few unfamiliar ops that the rules use, such as `step` and `ratio`, are at the end.
 """
 
 from __future__ import annotations
@@ -41,15 +42,18 @@ class Op:
         """A new node if any operand is a Value, and a float otherwise."""
         for operand in operands:
             if type(operand) is not float:
-                for candidate in operands:
-                    if hasattr(candidate, "from_op"):
-                        return candidate.from_op(self, operands)
-                return self(*[as_float(number, self.name) for number in operands])
+                return self._call_on_others(operands)
         try:
             out = self.forward(*operands)
             return out if type(out) is float else checked_result(out)
         except Exception as error:
             raise op_error(error, self, operands) from None
+
+    def _call_on_others(self, operands: Sequence[Any]) -> Any:
+        for operand in operands:
+            if hasattr(operand, "from_op"):  # a Value, which this file cannot import
+                return operand.from_op(self, operands)
+        return self(*[as_float(number, self.name) for number in operands])
 
     def evaluate(self, numbers: Sequence[float]) -> tuple[float, Sequence[float]]:
         """The value and the slopes at a point."""
@@ -86,7 +90,7 @@ def _built_in(name: str) -> Op:
     return TABLE[name]
 
 
-# Arithmetic. `power` is `pow` with a fixed exponent, whose slope nobody needs.
+# Arithmetic. The slopes of aᵇ are b·aᵇ⁻¹ and out·log(a); `power` is for a fixed exponent.
 
 add: Op = _BuiltIn("add", operator.add, lambda out, a, b: (1.0, 1.0))
 sub: Op = _BuiltIn("sub", operator.sub, lambda out, a, b: (1.0, -1.0))
@@ -151,19 +155,21 @@ def _dot(*both: float) -> float:
     return sum(map(operator.mul, both, both[len(both) // 2 :]), 0.0)
 
 
-def _swap_halves(out: Any, *both: Any) -> Sequence[Any]:
-    half = len(both) // 2
+def _dot_rule(out: Any, *both: Any) -> Sequence[Any]:
+    half = len(both) // 2  # each factor's slope is the factor that it is paired with
     return both[half:] + both[:half]
 
 
 def _logsumexp(*xs: float) -> float:
+    if any(map(math.isnan, xs)):
+        return math.nan
     *others, top = sorted(xs)
     if math.isinf(top):
-        return math.nan if any(map(math.isnan, others)) else top
+        return top
     return top + math.log1p(sum([math.exp(x - top) for x in others]))
 
 
-def _softmax(out: Any, *xs: Any) -> Sequence[Any]:
+def _logsumexp_rule(out: Any, *xs: Any) -> Sequence[Any]:
     shares = [exp(x - out) for x in xs]
     whole = total(*shares)  # 1, unless the inputs are so large that `out` was rounded
     return [share / whole for share in shares]
@@ -176,19 +182,19 @@ def _take(*xs_and_index: float) -> float:
     return xs_and_index[int(index)]
 
 
-def _one_hot(out: Any, *xs_and_index: Any) -> Sequence[Any]:
+def _take_rule(out: Any, *xs_and_index: Any) -> Sequence[Any]:
     *xs, index = xs_and_index
     same = equals.forward if type(index) is float else equals  # the same op, called faster
     return [*[same(index, place) for place in range(len(xs))], 0.0]
 
 
-dot: Op = _BuiltIn("dot", _dot, _swap_halves)
+dot: Op = _BuiltIn("dot", _dot, _dot_rule)
 total: Op = _BuiltIn("total", lambda *xs: sum(xs, 0.0), lambda out, *xs: (1.0,) * len(xs))
 mean: Op = _BuiltIn(
     "mean", lambda *xs: sum(xs) / len(xs), lambda out, *xs: (1.0 / len(xs),) * len(xs)
 )
-logsumexp: Op = _BuiltIn("logsumexp", _logsumexp, _softmax)
-take: Op = _BuiltIn("take", _take, _one_hot)
+logsumexp: Op = _BuiltIn("logsumexp", _logsumexp, _logsumexp_rule)
+take: Op = _BuiltIn("take", _take, _take_rule)
 
 # Ops that the rules above are written in. A slope may be infinite where the value is fine,
 # as for sqrt at 0, so these give inf or NaN where `/`, `**` and `log` would raise.

@@ -25,8 +25,9 @@ def learning_curves(history: Any, ax: Any = None, label: str | None = None) -> A
             full_name = f"{label}, {name}" if label and history.validation_loss else label or name
             marker = "." if len(curve) < 30 else None
             ax.plot(range(1, len(curve) + 1), curve, style, marker=marker, label=full_name)
-    positive = all(min(line.get_ydata(), default=0) > 0 for line in ax.lines)
-    ax.set(xlabel="epoch", ylabel="mean loss", yscale="log" if positive else "linear")
+    values = [value for line in ax.lines for value in line.get_ydata()]
+    is_wide = bool(values) and 0 < 10 * min(values) < max(values)
+    ax.set(xlabel="epoch", ylabel="mean loss", yscale="log" if is_wide else "linear")
     ax.xaxis.get_major_locator().set_params(integer=True)
     if ax.lines:
         ax.legend()

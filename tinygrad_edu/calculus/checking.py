@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from ..engine import Value, as_value
+from ..engine import Value, as_value, clock, topological_order
 from ..errors import as_count
 from ..report import Report
 from ..tables import is_sequence, one_or_many
-from .differences import estimate
+from .differences import Estimate, estimate
+from .sweeps import Edges
 from .transforms import Function, in_form_of, jacobian, require_function
 
 _COLUMNS = ("derivative", "autograd", "finite differences", "±", "verdict")
@@ -40,15 +41,28 @@ def gradcheck(f: Function, x: Any, order: int = 1) -> Report:
     def checked(items: list[Any]) -> Any:
         return one_or_many(f(in_form_of(x, items)), "f")
 
-    count = len(checked([Value(number) for number in point]))
+    outputs = [as_value(out, "each output of f") for out in checked([Value(n) for n in point])]
+    used = {source for node in topological_order(*outputs) for source in node.inputs}
+    if any(isinstance(item, Value) and item in used for item in one_or_many(x, "gradcheck")):
+        raise ValueError(
+            "f uses the Values of x from outside, and not through its argument, so nothing would "
+            "be checked. Build the result from the argument; for an MLP's weights, use delta.check"
+        )
+    count = len(outputs)
     names = [f"∂f[{i}]/" for i in range(count)] if count > 1 else ["∂f/"]
     rows = []
     function: Function = checked
+    noise = np.zeros(count)
     for level in range(1, as_count(order, "order") + 1):
         power = "" if level == 1 else str(level).translate(_SUPERSCRIPTS)
         names = [f"{name}∂{variable}" for name in names for variable in inputs]
-        found = sorted(_compare(function, point))
-        rows += [(f"∂{power}{name[1:]}", *row[2:]) for name, row in zip(names, found)]
+        slack = _rounding_in_autograd(function, point)
+        found = sorted(_compare(function, point, slack, noise))
+        noise = slack.ravel() / 8  # these slopes are the next order's function
+        rows += [
+            (f"∂{power}{name[1:]}", ours, theirs, float(f"{error:.0e}"), verdict)
+            for name, (_, _, ours, theirs, error, verdict) in zip(names, found)
+        ]
         function = _flattened(jacobian(function))
     flagged = [i for i, row in enumerate(rows) if row[-1] in (_DISAGREES, _UNDEFINED)]
     return Report(not flagged, _summary(rows), _COLUMNS, rows, flagged)
@@ -61,7 +75,9 @@ def _flattened(function: Function) -> Function:
     return lambda items: function(items).ravel()
 
 
-def _compare(function: Function, point: list[float]) -> Iterator[tuple[Any, ...]]:
+def _compare(
+    function: Function, point: list[float], slack: Any, noise: Any
+) -> Iterator[tuple[Any, ...]]:
     """For each pair: output, input, autograd's slope, the measured one, its error, the verdict."""
     slopes = jacobian(function)(point)
     for j, at in enumerate(point):
@@ -75,16 +91,29 @@ def _compare(function: Function, point: list[float]) -> Iterator[tuple[Any, ...]
             return [as_value(out).data for out in outputs]
 
         for i, slope in enumerate(slopes[:, j]):
-            yield i, j, *_judge(as_value(slope).data, _component(moved, i), at)
+            measure = functools.partial(estimate, _component(moved, i), at, noise[i])
+            yield i, j, *_judge(as_value(slope).data, slack[i, j], measure)
+
+
+def _rounding_in_autograd(function: Function, point: list[float]) -> Any:
+    """A slope is a sum over paths. Where they cancel, it is as exact as the largest of them."""
+    start, inputs = next(clock), [Value(number) for number in point]
+    outputs = [as_value(out) for out in function(inputs)]
+    edges = Edges(topological_order(*outputs, since=start))
+    edges.slopes = [abs(slope) for slope in edges.slopes]
+    sizes = np.array([edges.reverse(out, inputs) for out in outputs])
+    return np.fmin(16 * np.finfo(float).eps * sizes, 1e-9)
 
 
 def _component(function: Callable[[float], list[float]], i: int) -> Callable[[float], float]:
     return lambda number: function(number)[i]
 
 
-def _judge(slope: float, f: Callable[[float], float], x: float) -> tuple[float, float, float, str]:
-    left, right = estimate(f, x, -1), estimate(f, x, 1)
-    readings = estimate(f, x) or left or right
+def _judge(
+    slope: float, slack: float, measure: Callable[[int], list[Estimate]]
+) -> tuple[float, float, float, str]:
+    left, right = measure(-1), measure(1)
+    readings = measure(0) or left or right
     if not readings or not math.isfinite(slope):
         return slope, readings[-1].slope if readings else math.nan, math.nan, _UNDEFINED
     if (
@@ -93,13 +122,13 @@ def _judge(slope: float, f: Callable[[float], float], x: float) -> tuple[float, 
         and not any(a.admits(b.slope) or b.admits(a.slope) for a in left for b in right)
     ):
         low, high = sorted((left[0], right[0]))
-        if high.slope - low.slope > 1e-3 * max(abs(low.slope), abs(high.slope)):
+        if high.slope - low.slope > 1e-3 * max(abs(low.slope), abs(high.slope)) + slack:
             inside = low.slope <= slope <= high.slope or low.admits(slope) or high.admits(slope)
             middle = float(np.mean([low.slope, high.slope]))
             return slope, middle, high.slope - middle, _KINK if inside else _DISAGREES
     for reading in readings:
-        if reading.admits(slope):
-            faint = slope != 0.0 and reading.error > 1e-4 * abs(slope)
+        if reading.admits(slope) or abs(slope - reading.slope) <= slack:
+            faint = abs(slope) > slack and reading.error > 1e-4 * abs(slope)
             return slope, *reading, _FAINT if faint else _AGREES
     return slope, *readings[-1], _DISAGREES
 

@@ -27,8 +27,10 @@ class Estimate(NamedTuple):
         return self.error < _TRUSTED * abs(self.slope)
 
 
-def estimate(f: Callable[[float], float], x: float, side: int = 0) -> list[Estimate]:
+def estimate(f: Callable[[float], float], x: float, noise: float, side: int) -> list[Estimate]:
     """The slope of `f` at `x`, from both sides (0), the left (−1) or the right (1).
+
+    `noise` is the error in `f` beyond the rounding of its result.
 
     Too small a step drowns in rounding and too large a one jumps over features, so steps grow
     from tiny until the estimates settle. There are two readings where `f` is flat close to `x`
@@ -37,7 +39,7 @@ def estimate(f: Callable[[float], float], x: float, side: int = 0) -> list[Estim
     """
     best: Estimate | None = None
     flat: Estimate | None = None
-    for candidate in _candidates(f, x, side):
+    for candidate in _candidates(f, x, noise, side):
         if best is None or candidate.error < best.error or candidate.is_sharp > best.is_sharp:
             if best is not None and best.is_sharp and not best.admits(candidate.slope):
                 break
@@ -51,7 +53,9 @@ def estimate(f: Callable[[float], float], x: float, side: int = 0) -> list[Estim
     return [flat, best] if flat is not None and not flat.admits(best.slope) else [best]
 
 
-def _candidates(f: Callable[[float], float], x: float, side: int) -> Iterator[Estimate]:
+def _candidates(
+    f: Callable[[float], float], x: float, noise: float, side: int
+) -> Iterator[Estimate]:
     """An estimate for each step, with the leading error term removed (Richardson)."""
     step = max(1e-8 * min(abs(x) or 1.0, 1.0), 8 * math.ulp(x))
     quotients: list[tuple[float, float]] = []
@@ -67,6 +71,7 @@ def _candidates(f: Callable[[float], float], x: float, side: int) -> Iterator[Es
             (near_width, near), (far_width, far) = quotients[-2:]
             refined.append(near + (near - far) / ((far_width / near_width) ** (2 - abs(side)) - 1))
         if len(refined) > 2:
-            noise = sys.float_info.epsilon * max(abs(f_low), abs(f_high)) / quotients[-4][0]
-            yield Estimate(refined[-3], max(refined[-3:]) - min(refined[-3:]) + noise)
+            blur = noise + sys.float_info.epsilon * max(abs(f_low), abs(f_high))
+            spread = max(refined[-3:]) - min(refined[-3:])
+            yield Estimate(refined[-3], float(spread + blur / quotients[-4][0]))
         step *= _GROWTH

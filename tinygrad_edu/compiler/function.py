@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from .. import ops
+from ..calculus.sweeps import Edges
 from ..calculus.transforms import in_form_of, require_function, value_and_grad
-from ..engine import Value, as_value
+from ..engine import Value, as_value, clock, topological_order
 from ..tables import Array, as_rows, is_sequence
 from .assembly import assemble, lanes_for
 from .lowering import Lowered
@@ -70,17 +70,14 @@ class Jitted:
         return table, is_many
 
     def _eager(self, point: Array, form: Any, with_gradient: bool) -> list[float]:
-        def f(items: list[Value]) -> Value:
-            return only_output(self.f(in_form_of(form, items)))
-
-        if not with_gradient:
-            return [f([Value(number) for number in point.tolist()]).data]
-        value, gradient = value_and_grad(f)(point.tolist())
-        return [as_value(number).data for number in (value, *gradient)]
+        start, inputs = next(clock), [Value(number) for number in point.tolist()]
+        output = only_output(self.f(in_form_of(form, inputs)))
+        edges = Edges(topological_order(output, since=start))
+        return [output.data, *edges.reverse(output, inputs * with_gradient)]
 
     def _for(self, points: Array, form: Any) -> _Compiled:
         key = points.shape[1], _FORMS.index(type(form))
-        if key not in self._compiled or self._compiled[key].surroundings.have_changed():
+        if key not in self._compiled or self._compiled[key].is_outdated():
             self._compiled[key] = _Compiled(self.f, points[0].tolist(), form)
         return self._compiled[key]
 
@@ -89,11 +86,14 @@ class _Compiled:
     """One trace, and the tapes made from it so far."""
 
     def __init__(self, f: Callable[[Any], Any], point: list[float], form: Any) -> None:
-        self.lowered = Lowered(trace(lambda items: f(in_form_of(form, items)), point))
+        self.surroundings = Surroundings(f)
+        self.trace = trace(lambda items: f(in_form_of(form, items)), point, self.surroundings)
+        self.lowered = Lowered(self.trace)
         self.gradient: list[int] | None = None
         self.tapes: dict[tuple[int, bool], Tape] = {}
-        used = {kind for kind, _ in self.lowered.trace.steps if isinstance(kind, ops.Op)}
-        self.surroundings = Surroundings(f, [op for op in used if not op.is_built_in])
+
+    def is_outdated(self) -> bool:
+        return self.surroundings.have_changed() or not self.trace.has_ops_of(self.trace)
 
     def tape(self, rows: int, with_gradient: bool) -> Tape:
         program, results = self.lowered.program, [self.lowered.output]

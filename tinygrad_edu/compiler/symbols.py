@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 
 from .. import ops
 from ..errors import TraceError, as_float, checked_result, counted_slopes
+from .instructions import ARITY
 from .program import ALIAS, CALL, Program
 from .rebinding import with_math
 
@@ -45,7 +46,9 @@ def compute(program: Program, op: ops.Op, operands: Sequence[int], check: bool =
         if op in (ops.pow, ops.power, ops.monomial) and node not in program.numbers:
             # It may now be roots and products, whose slopes would meet as 0 × inf at 0.
             node = program.node(ALIAS, (node, *operands), op)
-    if check and op not in _NEVER_RAISE:
+    if check and op is ops.div:  # only the divisor can be at fault: a mask of -inf may be divided
+        program.checked[program.apply(ops.div, program.one, operands[1])] = None
+    elif check and op not in _NEVER_RAISE:
         program.checked[node] = None
     return node
 
@@ -145,6 +148,8 @@ class _Symbol:
 
     def from_op(self, op: ops.Op, operands: Sequence[Any]) -> Any:
         program = self.program
+        if op.is_built_in and len(operands) != ARITY.get(op.name, len(operands)):
+            raise _NeedsNumber  # as for math.log(x, base)
         node = compute(program, op, [_node(program, x) for x in operands], self.check)
         return _symbol(program, node, self.check)
 

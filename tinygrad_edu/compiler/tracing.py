@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import random
 import threading
 import traceback
 from collections.abc import Callable, Sequence
@@ -17,10 +16,11 @@ from .. import engine, ops
 from ..engine import Value, as_value
 from ..errors import TraceError
 from ..tables import one_or_many
+from .surroundings import Surroundings
 
 MOST_NODES, MOST_OPERANDS = 1_000_000, 30_000_000
 INPUT, WEIGHT, CONSTANT, DETACH = "input", "weight", "constant", "detach"
-_RUNS_IF_RANDOM = 20
+_RUNS_IF_RANDOM = 50
 _LIBRARIES = (str(Path(__file__).parents[1]), str(Path(np.__file__).parent))
 
 Step = tuple[Any, Any]  # (op, operand steps), (DETACH, operand steps), or (kind of leaf, which)
@@ -38,21 +38,31 @@ class Trace:
     steps: list[Step] = field(default_factory=list)
     weights: dict[Value, int] = field(default_factory=dict)
     output: int = 0
+    # For each of the user's own ops: a step that uses it, the numbers there, and what it gave.
+    samples: dict[ops.Op, tuple[int, list[float], str]] = field(default_factory=dict)
 
     def is_like(self, other: Trace) -> bool:
         """Whether both did the same. A user's op may be made anew on each run."""
         if (self.output, len(self.steps)) != (other.output, len(other.steps)):
             return False
-        return self.weights == other.weights and (
+        is_same = self.weights == other.weights and (
             self.steps == other.steps
             or all(_likeness(*a) == _likeness(*b) for a, b in zip(self.steps, other.steps))
         )
+        return is_same and self.has_ops_of(other)
+
+    def has_ops_of(self, other: Trace) -> bool:
+        """Whether the user's ops here give, now, what those of `other` gave when it was made."""
+        return all(
+            _outcome(self.steps[step][0], numbers) == outcome
+            for step, numbers, outcome in other.samples.values()
+        )
 
 
-def trace(f: Function, point: Sequence[float]) -> Trace:
+def trace(f: Function, point: Sequence[float], surroundings: Surroundings) -> Trace:
     """Record `f` at a point, and make sure that it does the same when run again."""
     first = record(f, point)
-    dice = _dice()
+    dice = surroundings.dice()
     for run in range(_RUNS_IF_RANDOM):
         if not record(f, point).is_like(first):
             raise TraceError(
@@ -60,8 +70,9 @@ def trace(f: Function, point: Sequence[float]) -> Trace:
                 "replayed. It may draw random numbers or keep a count: make those outside it, "
                 "and pass them in as inputs"
             )
-        if run == 0 and _dice() == dice:  # a coin can fall the same way twice, but none was tossed
+        if run == 0 and surroundings.dice() == dice:  # no coin was tossed that could fall otherwise
             break
+    surroundings.look()
     return first
 
 
@@ -134,6 +145,9 @@ class _Recorder(dict[Value, int]):
             if not self.fixed.issuperset(operands):
                 self[node] = len(self.trace.steps)
                 self.trace.steps.append((node.op or DETACH, operands))
+                if node.op and not node.op.is_built_in and node.op not in self.trace.samples:
+                    numbers, outcome = [x._data for x in inputs], repr((node._data, node.slopes))
+                    self.trace.samples[node.op] = self[node], numbers, outcome
             self.nodes += 1
             self.operands += len(operands)
             if self.nodes > MOST_NODES or self.operands > MOST_OPERANDS:
@@ -166,7 +180,8 @@ def _likeness(kind: Any, operands: Any) -> tuple[Any, ...]:
     return kind, operands
 
 
-def _dice() -> tuple[Any, ...]:
-    """The state of Python's and NumPy's shared random generators."""
-    _, words, position, *_ = np.random.get_state()
-    return random.getstate(), np.asarray(words).tobytes(), position
+def _outcome(op: ops.Op, numbers: list[float]) -> str | None:
+    try:
+        return repr(op.evaluate(numbers))  # as text, so that NaN equals itself
+    except (ArithmeticError, ValueError):
+        return None

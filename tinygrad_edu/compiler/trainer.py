@@ -14,17 +14,17 @@ from typing import Any
 import numpy as np
 
 from .. import optim
-from ..engine import Value, topological_order
-from ..errors import TraceError
+from ..engine import Value
 from ..tables import Array
 from ..training.eager import Orders, State, Trainer
-from ..training.job import Job, Patterns, located
+from ..training.job import Job, Patterns, located, refuse_computed
 from . import tracing
 from .assembly import assemble, lanes_for
 from .lowering import Lowered
 from .native import RULES, kernels
 from .reverse import weight_gradients
 from .running import evaluate, kernel_arguments, read_weights, rows_per_call
+from .surroundings import Surroundings
 from .tape import Tape
 
 
@@ -42,7 +42,7 @@ class NativeGradients(Trainer):
     def __init__(self, job: Job, advance: Callable[[int], Any]) -> None:
         super().__init__(job, advance)
         try:
-            trace = tracing.trace(self._loss, self._first_row())
+            trace = self._trace()
         except ArithmeticError as error:
             raise self.diverged(error, [0]) from error
         except (ValueError, IndexError) as error:
@@ -79,8 +79,19 @@ class NativeGradients(Trainer):
         """Take up what a callback changed: weights, settings, or what the model computes."""
         self._read_values()  # first, so that its changes last even if tracing fails
         if not tracing.record(self._loss, self._first_row()).is_like(self.lowered.trace):
-            self._compile(tracing.trace(self._loss, self._first_row()))
+            self._compile(self._trace())
             self._read_values()
+        self.surroundings.look()
+
+    def refresh(self) -> None:
+        """Take up a new number that a schedule gave to the model or to the loss."""
+        if self.surroundings.have_changed():
+            self.publish()
+            self.reload()
+
+    def _trace(self) -> tracing.Trace:
+        self.surroundings = Surroundings(self.job.model, self.job.loss)
+        return tracing.trace(self._loss, self._first_row(), self.surroundings)
 
     def _loss(self, row: list[Value]) -> Value:
         columns = self.job.training.X.shape[1]
@@ -92,12 +103,8 @@ class NativeGradients(Trainer):
     def _compile(self, trace: tracing.Trace) -> None:
         self.lowered = lowered = Lowered(trace, self.params)
         program, layout = lowered.program, lowered.layout
-        earlier = {x for node in topological_order(*layout.frozen) for x in node.inputs}
-        if earlier and not earlier.isdisjoint(self.params):
-            raise TraceError(
-                "the model uses a Value that was computed from its weights before training began, "
-                "and so would never follow them: compute it inside forward"
-            )
+        refuse_computed(layout.frozen)
+        self.has_gradient = True  # or tracing would have raised
         effects = weight_gradients(program, lowered.output, layout.trained_size)
         lanes = lanes_for(program, self.job.batch_size)
         in_place = self._is_plain_descent() and self.job.batch_size <= lanes

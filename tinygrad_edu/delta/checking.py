@@ -25,9 +25,11 @@ class Check(Report):
         wrong = np.flatnonzero(~(errors <= TOLERANCE * scales[:, None]))
         self.max_error = float(errors.max())
         verdict = f"disagree on {len(wrong):,} of" if len(wrong) else "agree on all"
+        is_large = self.max_error > TOLERANCE and not len(wrong)
+        among = f", which is rounding among numbers as large as {scales.max():.0e}" * is_large
         summary = (
             f"Autograd and the closed form {verdict} {errors.size:,} numbers; "
-            f"the largest difference is {self.max_error:.1e}."
+            f"the largest difference is {self.max_error:.1e}{among}."
         )
         columns = ("pattern", "layer", "quantity", "autograd", "closed form", "difference")
         super().__init__(not len(wrong), summary, columns, rows, wrong[:MOST_ROWS_SHOWN].tolist())

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -15,11 +14,10 @@ from ..report import Report
 from ..tables import Array
 from ..writing.markup import number, to_text
 from . import closed_form
-from .closed_form import ACTIVATIONS, Pass
+from .answers import NEARLY, ON_PAPER, ROUNDED, Answer
+from .closed_form import Pass
 from .mistakes import CAUSES, Explanation, explanations
 from .passes import as_pattern, closed_layers
-
-_FLOAT32_SLACK = 2e-6  # learners' code may well run in single precision
 
 
 class Diagnosis(Report):
@@ -45,24 +43,16 @@ def diagnose(model: Any, x: Any, d: Any, gradients: Any, lr: float | None = None
     rate = None if lr is None else as_float(lr, "lr")
     right = closed_form.backprop(layers, x, d)
     shapes = {name: array.shape for name, array in model.state_dict().items()}
-    answer = _Answer(checked_state(gradients, shapes), layers, x, right)
-
-    found: list[Explanation] = []
-    for by_hand in (False, True):
-        matches = functools.partial(answer.matches, by_hand)
-        if all(
-            matches(at, layer.delta, layer.delta, False) for at, layer in enumerate(right.layers)
-        ):
-            found = [{}]
-        if found := found or explanations(layers, d, right, rate, matches):
-            break
+    given = checked_state(gradients, shapes)
+    answer = Answer(list(given.values()), layers, x, right)
+    rounding, found = _explain(answer, layers, d, right, rate)
 
     rows: list[Any] = []
     flagged: list[int] = []
     for at in reversed(range(len(layers))):  # in the order that the backward pass reaches them
         for part, change in enumerate((right.layers[at].dw, right.layers[at].db)):
-            name, theirs = answer.names[2 * at + part], answer.arrays[2 * at + part]
-            fits = answer.fits(by_hand, 2 * at + part, -change).ravel()
+            name, theirs = list(given)[2 * at + part], answer.arrays[2 * at + part]
+            fits = answer.fits(rounding, 2 * at + part, -change).ravel()
             flagged += (len(rows) + np.flatnonzero(~fits)).tolist()
             places = (name + "".join(f"[{i}]" for i in index) for index in np.ndindex(shapes[name]))
             verdicts = np.where(fits, "", "WRONG").tolist()
@@ -74,6 +64,7 @@ def diagnose(model: Any, x: Any, d: Any, gradients: Any, lr: float | None = None
         summary = (
             f"Going backward, the first wrong number is {place}: you have {number(theirs, 6)}, "
             f"and it should be {number(ours, 6)}.\n{_advice(found, rate, len(layers))}"
+            + _common_factor(rows, rate)
         )
     report = Diagnosis(not flagged, summary, ("∂E/∂w", "yours", "right", ""), rows, flagged)
     report.causes = list(dict.fromkeys(cause for causes in found for cause in causes))
@@ -81,62 +72,38 @@ def diagnose(model: Any, x: Any, d: Any, gradients: Any, lr: float | None = None
     return report
 
 
-class _Answer:
-    """A learner's gradients, weights then biases for each layer, and how they were rounded."""
+def _explain(
+    answer: Answer, layers: list[Dense], d: Array, right: Pass, lr: float | None
+) -> tuple[int, list[Explanation]]:
+    """The least rounding under which the answer is right or is explained, and the explanations."""
 
-    def __init__(
-        self, gradients: dict[str, Array], layers: list[Dense], x: Array, right: Pass
-    ) -> None:
-        self.names, self.inputs = list(gradients), [x, *(layer.out for layer in right.layers)]
-        self.arrays = [
-            np.atleast_1d(array) if i % 2 else np.atleast_2d(array)
-            for i, array in enumerate(gradients.values())
-        ]
-        numbers = np.concatenate([array.ravel() for array in self.arrays])
-        typed = [Decimal(f"{n:.15g}").normalize().as_tuple() for n in numbers.tolist() if n]
-        # Fewer than 3 digits or decimals are more likely exact numbers than rounded ones.
-        digits = max([len(n.digits) for n in typed], default=0)
-        decimals = max([-int(n.exponent) for n in typed], default=15)
-        digits, decimals = (count if count >= 3 else 4 for count in (digits, decimals))
-        self.exact, self.by_hand = [], []
-        unit = 10.0 ** -max(digits, 4)
-        for array, carried in zip(
-            self.arrays, _carried_errors(layers, right, self.inputs, unit, decimals)
-        ):
-            size = np.abs(array)
-            magnitude = 10.0 ** np.floor(np.log10(np.maximum(size, 1e-300)))
-            last_place = np.maximum(10.0**-decimals, magnitude * 10.0 ** (1 - digits))
-            self.exact.append(0.51 * last_place + _FLOAT32_SLACK * (size + size.max()))
-            self.by_hand.append(self.exact[-1] + carried + 10 * unit * size.max())
+    def is_right(rounding: int) -> bool:
+        deltas = enumerate(layer.delta for layer in right.layers)
+        return all(answer.matches(rounding, at, delta, delta, False) for at, delta in deltas)
 
-    def fits(self, by_hand: bool, which: int, gradient: Array, part: Any = ...) -> Any:
-        """Number by number, whether `gradient` is what the learner has."""
-        allowed = (self.by_hand if by_hand else self.exact)[which][part]
-        return np.abs(self.arrays[which][part] - gradient) <= allowed
-
-    def matches(self, by_hand: bool, at: int, delta: Array, bias_delta: Array, flip: bool) -> bool:
-        """Whether these δs give the learner's gradients for a whole layer."""
-        if not self.fits(by_hand, 2 * at + 1, -bias_delta).all():
-            return False
-        rows, columns = (self.inputs[at], delta) if flip else (delta, self.inputs[at])
-        widest = int(np.argmax(np.abs(columns)))  # one column rules out most candidates cheaply
-        return bool(
-            self.fits(by_hand, 2 * at, -rows * columns[widest], np.s_[:, widest]).all()
-            and self.fits(by_hand, 2 * at, -np.outer(rows, columns)).all()
-        )
+    # A number that is a few off in its last place is no evidence of a mistake.
+    for to_be_right, to_be_explained in ((NEARLY, ROUNDED), (ON_PAPER, ON_PAPER)):
+        if is_right(to_be_right):
+            return to_be_right, []
+        matches = functools.partial(answer.matches, to_be_explained)
+        if found := explanations(layers, d, right, lr, matches):
+            return to_be_explained, found
+    return ON_PAPER, []
 
 
-def _carried_errors(
-    layers: list[Dense], right: Pass, inputs: list[Array], unit: float, decimals: int
-) -> list[Array]:
-    """How far off each gradient may be on paper, where every net, out and δ is rounded too."""
-    errors: list[Array] = []
-    slack = 2 * unit * np.maximum(np.abs(inputs[-1]), 1.0)  # in d − out
-    for at, (weight, _, activation) in reversed(list(enumerate(layers))):
-        slack = slack * ACTIVATIONS[str(activation)].f_prime(right.layers[at].net) + 10.0**-decimals
-        errors[:0] = [np.outer(slack, np.abs(inputs[at])), slack]
-        slack = np.abs(weight).T @ slack
-    return errors
+def _common_factor(rows: list[Any], lr: float | None) -> str:
+    """A remark if every number is the same multiple of the right one."""
+    theirs, ours = np.array([row[1:3] for row in rows]).T
+    factor = theirs @ ours / (ours @ ours or 1.0)
+    if (
+        len(rows) < 3
+        or not factor
+        or not np.allclose(theirs, factor * ours, 2e-3, 1e-4 * np.abs(theirs).max())
+    ):
+        return ""
+    is_rate = lr is not None and np.isclose(abs(factor), lr, rtol=2e-3)
+    rate = " That is the size of the learning rate, which a gradient leaves out." * bool(is_rate)
+    return f"\nEvery number is {number(factor, 3)} times the right one.{rate}"
 
 
 def _advice(found: list[Explanation], lr: float | None, depth: int) -> str:

@@ -74,7 +74,8 @@ class WorkedPattern:
             ("Targets", "d", self.depth - 1, self.d),
         ):
             listed = (
-                f"${symbol}_{{{self._name(layer, t)}}} = {v:.10g}$" for t, v in enumerate(values)
+                f"${symbol}_{{{self._name(layer, t)}}} = {self._n(v)}$"
+                for t, v in enumerate(values)
             )
             yield Prose(f"{word}: {', '.join(listed)}.")
         names = [str(layer.activation) for layer in self.layers]
@@ -87,8 +88,8 @@ class WorkedPattern:
         """Every weight, a line per unit."""
         for at, t in self._units():
             unit, (weight, bias, _) = self._name(at, t), self.layers[at]
-            listed = [f"${self._w(at, t, i)} = {w:.10g}$" for i, w in enumerate(weight[t])]
-            yield Prose(f"Into {unit}: {', '.join(listed)}, $b_{{{unit}}} = {bias[t]:.10g}$.")
+            listed = [f"${self._w(at, t, i)} = {self._n(w)}$" for i, w in enumerate(weight[t])]
+            yield Prose(f"Into {unit}: {', '.join(listed)}, $b_{{{unit}}} = {self._n(bias[t])}$.")
 
     def forward(self) -> Iterator[Block]:
         """Each unit's net and out, and then the error."""
@@ -129,7 +130,7 @@ class WorkedPattern:
         """Each weight and bias after the step."""
         yield Heading("New weights")
         yield Prose(
-            f"{RULES['update']}, with $η = {lr:.10g}$. No weight moves until every $δ$ is known."
+            f"{RULES['update']}, with $η = {self._n(lr)}$. Weights move once every $δ$ is known."
         )
         for at, t in self._units(backward=True):
             (weight, bias, _), layer = self.layers[at], self.result.layers[at]

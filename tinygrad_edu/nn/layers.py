@@ -41,6 +41,15 @@ class Neuron(Module):
         """The output for one pattern."""
         return self._fire(_inputs(x, len(self.w)))
 
+    def parameters(self) -> list[Value]:
+        """The weights, and then the bias."""
+        if not all(issubclass(kind, Value) for kind in set(map(type, (*self.w, self.b)))):
+            raise TypeError(
+                "a weight of this neuron has been replaced by a plain number, which cannot be "
+                "trained: set neuron.w[i].data or neuron.b.data, or use load_state_dict"
+            )
+        return super().parameters()
+
     def _fire(self, inputs: list[Value]) -> Any:
         if len(inputs) != len(self.w) + 1:
             raise ValueError(f"a neuron with {len(self.w)} weights got {len(inputs) - 1} inputs")

@@ -79,6 +79,7 @@ class Module:
         return vars(self)
 
     def _blocks(self) -> dict[str, Block]:
+        self.parameters()  # which may object to what it finds
         return dict(_named_blocks(self, "", ()))
 
 
@@ -105,7 +106,10 @@ def checked_state(state: Any, shapes: Mapping[str, tuple[int, ...]]) -> dict[str
         given = state[name]
         numbers = as_rows(given if len(shape) in (1, 2) else np.ravel(given), repr(name))
         if np.shape(given) != shape:
-            raise ValueError(f"{name!r} has shape {tuple(np.shape(given))}, but expected {shape}")
+            hint = ": weights are indexed [to][from]" * (np.shape(given) == shape[::-1])
+            raise ValueError(
+                f"{name!r} has shape {tuple(np.shape(given))}, but expected {shape}{hint}"
+            )
         arrays[name] = numbers.reshape(shape)
     return arrays
 

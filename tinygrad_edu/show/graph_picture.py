@@ -34,7 +34,7 @@ def draw(value: Value, max_nodes: int = 120) -> Picture:
         raise ValueError(f"max_nodes can be {MOST_NODES} at most: Graphviz would take minutes")
     nodes = all_nodes(require_value(value, "draw"))
     view, stale = folding.choose(nodes, max_nodes), stale_nodes(value)
-    has_run = any(node.grad != 0 for node in nodes if node.op is not None or node is value)
+    has_run = value.grad != 0
     sheet = GraphSheet(view, node_names(list(view.inputs), _LONGEST_NAME))
     scale = style.largest(node.grad for node in sheet.names)
 
@@ -55,7 +55,7 @@ def draw(value: Value, max_nodes: int = 120) -> Picture:
 
     notes = [
         "Square boxes are leaves (weights); ovals are constants; the output has two frames.",
-        "Going backward along an edge, the gradient is multiplied by its local derivative (×).",
+        "An edge shows its local derivative (×), and has the colour of the gradient it carries.",
     ]
     if not has_run:
         notes.append("Call backward() to fill in the gradients.")
@@ -92,7 +92,8 @@ class GraphSheet:
             and node.op not in _ORDER_IS_PLAIN
             and node not in self.view.hidden_inputs
         ):
-            kind += f":  {Speller(self.names, 4).value(node)[0]}"
+            formula = Speller(self.names, 4).value(node)[0]
+            kind = formula if formula.startswith(f"{kind}(") else f"{kind}:  {formula}"
         return style.box(self.names[node], kind, rows, live)
 
     def picture(

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from .. import ops
 from ..engine import Value
 from ..errors import as_count
 from ..graph import all_nodes, require_fresh, require_value
@@ -19,6 +20,11 @@ from .walkthrough import FILL, Frame, PageTooLarge, Scene, Slot, Walkthrough, wi
 MOST_EDGES = 500_000
 MOST_NODES_ON_A_PAGE, MOST_EDGES_ON_A_PAGE = 400, 800
 _DATA, _GRAD, _WAITS = range(3)  # a node's live texts
+_GLOSSARY = (
+    ((ops.sigmoid, ops.softplus), "$σ$ is the sigmoid."),
+    ((ops.relu, ops.leaky_relu, ops.where), "$step(x)$ is 1 if $x > 0$, else 0."),
+    ((ops.maximum, ops.minimum), "$wins(a, b)$ is 1 if $a > b$, $½$ at a tie, else 0."),
+)
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -87,8 +93,10 @@ def _backward(nodes: list[Value], speller: Speller) -> Iterator[Block]:
     arrived: Counter[Value] = Counter()
     grad = defaultdict(float, {output: 1.0})
     yield Heading("Backward pass")
+    used = {node.op for node in nodes}
     yield Prose(
         "In reverse topological order: a node passes on its gradient once all of it has arrived."
+        + "".join(f" {meaning}" for kinds, meaning in _GLOSSARY if used.intersection(kinds))
     )
     yield NodeStep(symbol[output], "", "1", phase="backward", node=output, value=1.0)
     for user in reversed(nodes):

@@ -43,12 +43,14 @@ def _scene(worked: WorkedPattern, steps: list[UnitStep]) -> Scene:
     for at, units in sheet.shown.items():
         for t in (unit for unit in units if unit is not None):
             texts = [number(worked.x[t], worked.digits)] if at < 0 else [""] * len(_ROWS)
+            if at == worked.depth - 1:
+                texts.append(number(worked.d[t], worked.digits))
             start.update({(sheet.unit_id(at, t), i): text for i, text in enumerate(texts)})
     frames = list(_frames(steps, sheet))
     widest = widest_texts(start, frames)
 
     def look(at: int, t: int) -> tuple[list[tuple[str, str]], str]:
-        names = ("out",) if at < 0 else _ROWS
+        names = ("out",) if at < 0 else (*_ROWS, "d") if at == worked.depth - 1 else _ROWS
         return [(name, widest[sheet.unit_id(at, t), i]) for i, name in enumerate(names)], "#ffffff"
 
     return Scene(sheet.picture(look, live=True), start, frames)

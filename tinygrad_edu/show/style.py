@@ -85,7 +85,7 @@ def legend(quantity: str, notes: Sequence[str], coloured: bool = True) -> str:
         + _cell(text(f" {quantity} {word}  ", FAINT))
         for sign, word in ((1.0, "above 0"), (-1.0, "below 0"))
     )
-    key_row = _table([keys + _cell(text("deeper is larger", FAINT))])[1:-1]
+    key_row = _table([keys + _cell(text("darker is larger", FAINT))])[1:-1]
     lines = [_cell(key_row, "CENTER")] if coloured else []
     return _table(["<TD> </TD>", *lines, *(_cell(text(note, FAINT), "CENTER") for note in notes)])
 

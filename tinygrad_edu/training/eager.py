@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..calculus import find_nan
-from ..engine import Value
+from ..engine import Value, clock, topological_order
 from ..tables import Array
-from .job import Job, Patterns
+from .job import Job, Patterns, refuse_computed
 
 Orders = NDArray[np.int64]  # for each epoch, the rows in the order that they are met
 
@@ -33,7 +33,7 @@ class Trainer:
         self.params: list[Value] = list(job.optimizer.params)
         self.all_params = list(dict.fromkeys([*self.params, *job.model.parameters()]))
         self.steps_per_epoch = -(-len(job.training.X) // job.batch_size)
-        self.steps_done = 0
+        self.steps_done, self.start, self.has_gradient = 0, next(clock), False
 
     def run(self, orders: Orders, stop_at: float) -> list[float]:
         """Train an epoch per order, until one's mean loss is `stop_at` or less. Give the means."""
@@ -41,6 +41,11 @@ class Trainer:
         for order in orders:
             starts = range(0, len(order), size)
             means.append(sum(self.step(order[i : i + size]) for i in starts) / len(order))
+            if means[-1] and not self.has_gradient:
+                raise TypeError(
+                    "the loss is a plain number, so there is no gradient to follow: "
+                    "compute it from the model's Values, and not from their .data"
+                )
             if means[-1] <= stop_at:
                 break
         return means
@@ -67,6 +72,10 @@ class Trainer:
             error = self.job.row_loss(self.job.training, row)
             if not math.isfinite(error.data):
                 raise FloatingPointError(f"the loss is {error.data}")
+            if not self.has_gradient and not error.is_constant:
+                self.has_gradient = True
+                nodes = topological_order(error, since=self.start)
+                refuse_computed(x for node in nodes for x in node.inputs if x._birth < self.start)
             error.backward()
             total += error.data
             self.advance(1)
@@ -91,6 +100,9 @@ class Trainer:
 
     def reload(self) -> None:
         """Take up what a callback may have changed. Here everything is read afresh anyway."""
+
+    def refresh(self) -> None:
+        """Likewise, after a schedule."""
 
     def diverged(self, error: ArithmeticError, rows: Sequence[int] | Orders) -> ArithmeticError:
         """The error for a step that could not be made, naming the step and the op."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -44,8 +44,8 @@ def as_validation(validation: Any, X: Any, training: Patterns) -> Patterns:
                 f"validation {name} has {theirs.shape[1]} columns, but {name} has {ours.shape[1]}"
             )
     names, wanted = (list(getattr(table, "columns", ())) for table in (validation[0], X))
-    if names != wanted and set(names) == set(wanted):
-        raise ValueError(f"validation X has X's columns in another order: select {wanted} from it")
+    if names != wanted and all(any(isinstance(n, str) for n in each) for each in (names, wanted)):
+        raise ValueError(f"validation X has the columns {names}, but X has {wanted}")
     return patterns
 
 
@@ -75,6 +75,10 @@ class Job:
             return self.pattern_loss(patterns.X[row].tolist(), patterns.D[row].tolist())
         except (ValueError, IndexError, ArithmeticError) as error:
             raise located(error, f"{patterns.prefix}row {row}") from error
+        except TypeError as error:
+            if "indices must be integers" in str(error):
+                error.add_note("fit hands over every number as a float: write tg.take(xs, i)")
+            raise
 
     def check_targets(self) -> None:
         """Try each distinct target on a built-in loss, so that a bad one is refused at once."""
@@ -95,6 +99,17 @@ class Job:
             self.loss(outputs, targets.tolist())
         except (ValueError, IndexError) as error:
             raise ValueError(f"{place}: {error}") from None
+
+
+def refuse_computed(values: Iterable[Value]) -> None:
+    """A Value that was computed before training began would follow no weight, and learn nothing."""
+    for value in values:
+        if value.op is not None:
+            raise ValueError(
+                f"the model uses a Value that {value.op.name} computed before training began, "
+                "which cannot learn. For a weight, write Value(0.1 * x), not 0.1 * Value(x); "
+                "compute anything that depends on weights inside forward"
+            )
 
 
 def located(error: Exception, place: str) -> Exception:

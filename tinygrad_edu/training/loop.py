@@ -95,6 +95,7 @@ def fit(
             for block in orders:
                 if schedule is not None:
                     job.optimizer.lr = schedule(len(history.loss))
+                    trainer.refresh()
                 history.loss += trainer.run(block, target)
                 epoch = len(history.loss) - 1
                 if bar is not None:
