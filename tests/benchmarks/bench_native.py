@@ -1,8 +1,10 @@
 """`jit` against JAX, PyTorch, CasADi, micrograd and the lean baseline. Ours includes tracing."""
 
+import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -164,6 +166,14 @@ peers.jax_trainer(weights, 'relu', False, (X.reshape(40, 32, 64), D.reshape(40, 
     ]
 
 
+def first_compile():
+    with tempfile.TemporaryDirectory() as empty_cache:
+        command = [sys.executable, "-c", "import tinygrad_edu as tg; tg.jit(sum)([1])"]
+        began, environment = time.perf_counter(), os.environ | {"NUMBA_CACHE_DIR": empty_cache}
+        subprocess.run(command, env=environment, check=True, capture_output=True)
+        return time.perf_counter() - began
+
+
 def main():
     sys.setrecursionlimit(20_000)  # for the peers
     table(
@@ -200,3 +210,4 @@ def main():
         ("a new process, from import to the first epoch", "JAX", first_epoch()),
     ):
         row(work, duration(ours), peer, duration(theirs), times(theirs / ours))
+    row("a new process, with the first compile ever", duration(first_compile()), "", "", "")
