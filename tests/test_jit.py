@@ -2,6 +2,7 @@ import copy
 import functools
 import itertools
 import math
+import pickle
 import random
 
 import mpmath as mp
@@ -441,3 +442,13 @@ def test_rare_draws_from_a_private_generator_are_found(kind):
             tg.jit(lambda x: tg.total([v * (generator.random() > 0.1) for v in x]))([1, 2, 3, 4])  # noqa: B023
     with pytest.raises(tg.TraceError):
         tg.jit(lambda x: scaling(generator.random())(x[0]))([1])
+
+
+@tg.jit
+def decorated(x):
+    return x[0] * x[1]
+
+
+def test_jitted_functions_pickle():
+    for fast in (decorated, tg.jit(math.prod)):
+        assert pickle.loads(pickle.dumps(fast))([2, 3]) == fast([2, 3]) == 6

@@ -284,3 +284,16 @@ def test_validation_columns_must_be_the_same_ones():
     for other in (frame[["b", "a"]], frame.rename(columns={"b": "c"})):
         with pytest.raises(ValueError, match="columns"):
             tg.fit(nn.MLP(2, [1]), frame, [1], validation=(other, [1]))
+
+
+def test_divergence_that_shows_first_in_validation_is_named_too(fit):
+    model, optimizer = line()
+    with pytest.raises(ArithmeticError, match=r"step 1 .*validation row 1.*dot\("):
+        fit(
+            model,
+            [1],
+            [100],
+            loss=lambda o, d: losses.mse(o - o + o, d),
+            optimizer=optimizer,
+            validation=([1, 1e308], [0, 0]),
+        )

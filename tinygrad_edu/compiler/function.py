@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import sys
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -53,7 +54,10 @@ class Jitted:
         with self._lock:
             return self._for(points, form).tape(len(points), gradient)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> Any:
+        module, name = sys.modules.get(self.__module__), getattr(self, "__qualname__", "")
+        if self.__module__ != "__main__" and getattr(module, name, None) is self:
+            return name  # as a decorator, it has taken over the name that pickle would find f by
         return Jitted, (self.f,)  # another process traces it anew
 
     def _run(self, x: Any, with_gradient: bool) -> tuple[Array, bool]:

@@ -44,7 +44,7 @@ class NativeGradients(Trainer):
         try:
             trace = self._trace()
         except ArithmeticError as error:
-            raise self.diverged(error, [0]) from error
+            raise self.diverged(type(error)(f"row 0: {error}"), 1, job.training, ()) from error
         except (ValueError, IndexError) as error:
             raise located(error, "row 0") from error
         self._compile(trace)

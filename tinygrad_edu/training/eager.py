@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,7 +59,9 @@ class Trainer:
                     param.grad /= len(rows)
             self.job.optimizer.step()
         except ArithmeticError as error:
-            raise self.diverged(error, rows) from error
+            raise self.diverged(
+                error, self.steps_done + 1, self.job.training, rows.tolist()
+            ) from error
         self.steps_done += 1
         return total
 
@@ -104,18 +106,30 @@ class Trainer:
     def refresh(self) -> None:
         """Likewise, after a schedule."""
 
-    def diverged(self, error: ArithmeticError, rows: Sequence[int] | Orders) -> ArithmeticError:
-        """The error for a step that could not be made, naming the step and the op."""
-        epoch, step = divmod(self.steps_done, self.steps_per_epoch)
+    def score(self, patterns: Patterns) -> float:
+        """`mean_loss` after the latest step, which has diverged if that is not a number."""
+        try:
+            if math.isnan(mean := self.mean_loss(patterns)):
+                raise FloatingPointError("the validation loss is NaN")
+        except ArithmeticError as error:
+            self.publish()
+            raise self.diverged(error, self.steps_done, patterns, range(len(patterns.X))) from error
+        return mean
+
+    def diverged(
+        self, error: ArithmeticError, step: int, patterns: Patterns, rows: Iterable[int]
+    ) -> ArithmeticError:
+        """The error for a step, counted from 1, that went wrong on these rows. It names the op."""
+        epoch, batch = divmod(step - 1, self.steps_per_epoch)
         cause = f"{error}."
         if isinstance(error, FloatingPointError):
             for row in rows:
-                if not (anomaly := find_nan(self.job.row_loss(self.job.training, int(row)))):
-                    cause = f"row {row}: {anomaly.summary}"
+                if not (anomaly := find_nan(self.job.row_loss(patterns, row))):
+                    cause = f"{patterns.prefix}row {row}: {anomaly.summary}"
                     break
         kind = type(error) if type(error).__module__ == "builtins" else ArithmeticError
         return kind(
-            f"training diverged at step {self.steps_done + 1} (epoch {epoch + 1}, batch "
-            f"{step + 1}): {cause} The model keeps its last finite weights. "
+            f"training diverged at step {step} (epoch {epoch + 1}, batch {batch + 1}): {cause} "
+            "The model keeps its last finite weights. "
             "Try a lower learning rate, or scale the data to about ±1"
         )

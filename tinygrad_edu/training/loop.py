@@ -101,7 +101,7 @@ def fit(
                 if bar is not None:
                     bar.set_postfix_str(f"epoch {epoch + 1}, loss {history.loss[-1]:.4g}", False)
                 if job.validation is not None:
-                    _record_score(history, trainer.mean_loss(job.validation))
+                    _record_score(history, trainer.score(job.validation))
                     if patience is not None and history.best_epoch == epoch:
                         best = trainer.snapshot()
                 if callback is not None and _asks_to_stop(callback, trainer, history):
@@ -152,8 +152,6 @@ def _orders(job: Job, epochs: int, at_once: int, shuffle: bool, seed: Any) -> It
 
 
 def _record_score(history: History, score: float) -> None:
-    if math.isnan(score):
-        raise FloatingPointError(f"the validation loss is NaN after epoch {len(history.loss)}")
     if history.best_epoch is None or score < history.validation_loss[history.best_epoch]:
         history.best_epoch = len(history.validation_loss)
     history.validation_loss.append(score)

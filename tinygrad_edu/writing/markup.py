@@ -94,7 +94,10 @@ def _own_html(markup: str) -> str:
         tag = "sub" if match[1] == "_" else "sup"
         return f"<{tag}>{match[2]}</{tag}>"
 
-    return _SCRIPT.sub(script, html.escape(markup)).replace("$", "").replace(BLANK, "_" * 12)
+    unbroken = html.escape(markup).replace(
+        "′(", "′&#8288;("
+    )  # a browser would break the line there
+    return _SCRIPT.sub(script, unbroken).replace("$", "").replace(BLANK, "_" * 12)
 
 
 _ACTIVE = re.compile(r"[\\`*|<>&^\[\]]|(?<!\w)_|_(?=_|\W|$)")
