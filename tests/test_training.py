@@ -293,7 +293,7 @@ def test_divergence_that_shows_first_in_validation_is_named_too(fit):
             model,
             [1],
             [100],
-            loss=lambda o, d: losses.mse(o - o + o, d),
+            loss=lambda o, d: losses.mse(o - o + o, d),  # NaN where the output is inf
             optimizer=optimizer,
             validation=([1, 1e308], [0, 0]),
         )
