@@ -452,3 +452,14 @@ def decorated(x):
 def test_jitted_functions_pickle():
     for fast in (decorated, tg.jit(math.prod)):
         assert pickle.loads(pickle.dumps(fast))([2, 3]) == fast([2, 3]) == 6
+
+
+def test_a_schedule_may_turn_momentum_on():
+    found = []
+    for jit in (False, True):
+        model, X, D = random_net(0, "tanh", [4, 7, 3])
+        sgd = optim.SGD(model.parameters())
+        schedule = lambda epoch, sgd=sgd: setattr(sgd, "momentum", 0.3 * epoch) or 0.1  # noqa: E731
+        tg.fit(model, X, D, optimizer=sgd, epochs=4, schedule=schedule, jit=jit)
+        found.append(weights(model))
+    np.testing.assert_allclose(*found, atol=1e-12)

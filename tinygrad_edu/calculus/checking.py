@@ -20,6 +20,7 @@ from .transforms import Function, in_form_of, jacobian, require_function
 _COLUMNS = ("derivative", "autograd", "finite differences", "±", "verdict")
 _AGREES, _KINK, _FAINT = "agrees", "on a kink", "too small to measure"
 _DISAGREES, _UNDEFINED = "DISAGREES", "NOT FINITE"
+_SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 def gradcheck(f: Function, x: Any, order: int = 1) -> Report:
@@ -66,9 +67,6 @@ def gradcheck(f: Function, x: Any, order: int = 1) -> Report:
         function = _flattened(jacobian(function))
     flagged = [i for i, row in enumerate(rows) if row[-1] in (_DISAGREES, _UNDEFINED)]
     return Report(not flagged, _summary(rows), _COLUMNS, rows, flagged)
-
-
-_SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 def _flattened(function: Function) -> Function:

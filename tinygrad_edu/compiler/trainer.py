@@ -78,16 +78,21 @@ class NativeGradients(Trainer):
     def reload(self) -> None:
         """Take up what a callback changed: weights, settings, or what the model computes."""
         self._read_values()  # first, so that its changes last even if tracing fails
-        if not tracing.record(self._loss, self._first_row()).is_like(self.lowered.trace):
+        trace = tracing.record(self._loss, self._first_row())
+        if self._has_outgrown_tape() or not trace.is_like(self.lowered.trace):
             self._compile(self._trace())
             self._read_values()
         self.surroundings.look()
 
     def refresh(self) -> None:
-        """Take up a new number that a schedule gave to the model or to the loss."""
-        if self.surroundings.have_changed():
+        """Take up a new number that a schedule gave to the model, the loss or the optimizer."""
+        if self._has_outgrown_tape() or self.surroundings.have_changed():
             self.publish()
             self.reload()
+
+    def _has_outgrown_tape(self) -> bool:
+        """Whether the tape is for plain descent, and the optimizer now does more."""
+        return not self.tape.gradients and not self._is_plain_descent()
 
     def _trace(self) -> tracing.Trace:
         self.surroundings = Surroundings(self.job.model, self.job.loss)

@@ -68,7 +68,8 @@ class Speller:
     def numeral(self, x: Any) -> Formula:
         """A node or a float, as its number."""
         text = number(x._data if isinstance(x, Value) else x, self.digits)
-        return text, SIGNED if text.startswith("-") else POWER if "e" in text else ATOM
+        # LaTeX shows 1e-06 as a product.
+        return text, SIGNED if text.startswith("-") else PRODUCT if "e" in text else ATOM
 
     def symbol(self, x: Any) -> Formula:
         """A node by its name, and a constant by its number."""

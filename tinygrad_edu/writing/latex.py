@@ -27,7 +27,8 @@ _GREEK_NAMES = r"""\alpha \beta \gamma \delta \varepsilon \zeta \eta \theta \iot
 _GREEK = dict(zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΦΨΩ", _GREEK_NAMES.split(), strict=True))
 _ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0304\u0307\u0308\u030a\u030c\u0327", "`'^~=.\"rvc"))
 _ESCAPES = {
-    **{char: "\\" + char for char in "#$%&_{}"},
+    **{char: "\\" + char for char in "#%&_{}"},
+    "$": r"\texttt{\char36}",
     **{"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"},
     **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "ß": r"\ss{}"},
     **{'"': r"\texttt{\char34}", "`": r"\texttt{\char18}", "'": "{'}", "-": "{-}", " ": "\\ "},

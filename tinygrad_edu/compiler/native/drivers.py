@@ -7,7 +7,7 @@ from typing import Any
 from ... import optim
 from ..layout import VECTOR
 from .interpreter import run_at
-from .matrices import transpose_rows
+from .moves import transpose_rows
 from .vectors import inlined, native, pointer
 
 RULES = (optim.sgd_rule, optim.adam_rule)

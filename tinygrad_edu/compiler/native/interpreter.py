@@ -21,7 +21,8 @@ from ..instructions import (
 )
 from ..layout import VECTOR
 from .elementwise import apply_to_many, apply_to_one
-from .matrices import dots, matmul, spread, sum_lanes, transpose_rows
+from .matrices import dots, matmul
+from .moves import spread, sum_lanes, transpose_rows
 from .vectors import generated, inlined
 
 ARGUMENTS = (

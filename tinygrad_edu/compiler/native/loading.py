@@ -14,7 +14,7 @@ from numba.core import event
 
 from ... import ops, optim
 from .. import instructions
-from . import drivers, elementary, elementwise, interpreter, matrices, vectors
+from . import drivers, interpreter, vectors
 
 
 class Kernels(NamedTuple):
@@ -23,7 +23,7 @@ class Kernels(NamedTuple):
     evaluate: Any
     train: Any
     interpreter: int
-    keep_alive: Any
+    interpreters_owner: Any  # its machine code lives only as long as this does
 
 
 @functools.cache
@@ -79,17 +79,12 @@ class _Announcer(event.Listener):  # type: ignore[misc]
 
 def _fingerprint() -> str:
     """A hash of all the code and constants that go into the kernels, as they are loaded now."""
-    modules = (
-        ops,
-        optim,
-        instructions,
-        drivers,
-        elementary,
-        elementwise,
-        interpreter,
-        matrices,
-        vectors,
-    )
+    own = [
+        module
+        for name, module in sorted(sys.modules.copy().items())
+        if name.startswith(f"{__package__}.")
+    ]
+    modules = (ops, optim, instructions, *own)
     parts: list[Any] = [[op.forward for op in ops.TABLE.values()]]
     parts += [
         {k: v for k, v in vars(module).items() if not k.startswith("__")} for module in modules

@@ -1,4 +1,4 @@
-"""Matrix products and transposes, in blocks that fit the processor's vector registers."""
+"""Matrix products, in blocks that fit the processor's vector registers."""
 
 from __future__ import annotations
 
@@ -27,10 +27,8 @@ def _product_block(
     _: Any, builder: Any, memory: Any, rows: Any, vectors: Any, *fields: Any
 ) -> None:
     """`rows` × `vectors` of a product, of which the last vector has `tail` lanes."""
-    emit, (to, a, b, k, to_step, a_step, a_k_step, b_step, tail, adds, bias) = (
-        Emitter(builder, memory),
-        fields,
-    )
+    to, a, b, tail, bias, k, adds, to_step, a_step, a_k_step, b_step = fields
+    emit = Emitter(builder, memory)
     done, mask = builder.append_basic_block(), emit.first(tail)
     switch = builder.switch(emit.offset(vectors, (rows, VECTOR)), done)
     for m, n in _BLOCKS:
@@ -58,12 +56,23 @@ def _product_block(
     builder.position_at_end(done)
 
 
+@inlined
+def _widest_block(vectors: int) -> int:
+    """As wide as fits, but not so as to leave a single vector, which would run slowly."""
+    return _WIDEST - 1 if vectors == _WIDEST + 1 else min(vectors, _WIDEST)
+
+
+@inlined
+def _tallest_block(rows: int, wide: int) -> int:
+    return _TALLEST[wide] if rows >= _TALLEST[wide] else 4 if rows >= 4 else min(rows, 2)
+
+
 @native
 def matmul(
     memory: Any, to: int, a: int, b: int, m: int, n: int, k: int, steps: Any, adds: bool, bias: int
 ) -> None:
     """to[i, j] = bias[i] + Σ_k a[i, k]·b[k, j], where j runs along memory."""
-    to_step, a_step, a_k_step, b_step = steps
+    to_step, a_step, _, _ = steps
     vectors = (n + VECTOR - 1) // VECTOR
     # Whichever operand is reused from the first-level cache, the other streams past it.
     band = m if 4 < k <= 128 else _TALLEST[min(vectors, _WIDEST)]
@@ -72,29 +81,12 @@ def matmul(
         top = (m - 1) // band * band - turn * band if adds else turn * band
         j, bottom = 0, min(top + band, m)
         while j < vectors:
-            wide = vectors - j if vectors - j <= _WIDEST else _WIDEST - (vectors - j == _WIDEST + 1)
+            wide = _widest_block(vectors - j)
             tail, i = n - (j + wide - 1) * VECTOR, top
             while i < bottom:
-                left = bottom - i
-                tall = (
-                    _TALLEST[wide] if left >= _TALLEST[wide] else 4 if left >= 4 else min(left, 2)
-                )
-                row_bias = bias + i if bias >= 0 else bias
+                tall, row_bias = _tallest_block(bottom - i, wide), bias + i if bias >= 0 else bias
                 place = (to + i * to_step + j * VECTOR, a + i * a_step, b + j * VECTOR)
-                _product_block(
-                    memory,
-                    tall,
-                    wide,
-                    *place,
-                    k,
-                    to_step,
-                    a_step,
-                    a_k_step,
-                    b_step,
-                    tail,
-                    adds,
-                    row_bias,
-                )
+                _product_block(memory, tall, wide, *place, tail, row_bias, k, adds, *steps)
                 i += tall
             j += wide
 
@@ -103,10 +95,8 @@ def _dot_block(rows: int) -> Any:
     @generated(types.none)
     def block(_: Any, builder: Any, memory: Any, *fields: Any) -> None:
         """The dots of `rows` rows of a with `count` rows of b, eight at most."""
-        emit, (to, a, b, k, count, to_step, to_j_step, a_step, b_step, adds, bias) = (
-            Emitter(builder, memory),
-            fields,
-        )
+        to, a, b, k, count, to_step, to_j_step, a_step, b_step, adds, bias = fields
+        emit = Emitter(builder, memory)
         sums = [[emit.accumulator() for _ in range(VECTOR)] for _ in range(rows)]
         exists = [builder.icmp_signed("<", INT(j), count) for j in range(VECTOR)]
         starts = [builder.select(exists[j], emit.offset(b, (j, b_step)), b) for j in range(VECTOR)]
@@ -124,10 +114,8 @@ def _dot_block(rows: int) -> Any:
         with builder.if_then(builder.icmp_signed("<", whole, k)):
             step(whole, emit.first(builder.sub(k, whole)))
         for i in range(rows):
-            totals, place = (
-                emit.totals([builder.load(total) for total in sums[i]]),
-                emit.offset(to, (i, to_step)),
-            )
+            totals = emit.totals([builder.load(total) for total in sums[i]])
+            place = emit.offset(to, (i, to_step))
             with builder.if_else(builder.icmp_signed("==", to_j_step, INT(1))) as (adjacent, apart):
                 with adjacent:
                     has_bias = builder.icmp_signed(">=", bias, INT(0))
@@ -162,58 +150,3 @@ def dots(
                 _rows_of_dots(memory, *place, *rest)
             else:
                 _one_row_of_dots(memory, *place, *rest)
-
-
-@generated(types.none)
-def _transpose_block(_: Any, builder: Any, memory: Any, source: Any, *fields: Any) -> None:
-    """Eight rows of `source`, `count` long, become `count` rows of `memory`, eight long."""
-    (to, to_step, count, *starts), write, read = (
-        fields,
-        Emitter(builder, memory),
-        Emitter(builder, source),
-    )
-    with builder.if_else(builder.icmp_signed(">=", count, INT(VECTOR))) as (whole, part):
-        with whole:
-            for i, row in enumerate(read.transposed([read.load(start) for start in starts])):
-                write.store(row, write.offset(to, (i, to_step)))
-        with part:
-            rows = read.transposed([read.load(start, read.first(count)) for start in starts])
-            for i, row in enumerate(rows[:-1]):
-                with builder.if_then(builder.icmp_signed("<", INT(i), count)):
-                    write.store(row, write.offset(to, (i, to_step)))
-
-
-@inlined
-def transpose_rows(
-    memory: Any, to: int, to_step: int, source: Any, starts: Any, length: int
-) -> None:
-    """The eight rows of `source` that begin at `starts`, as eight columns of `memory`."""
-    s = starts
-    for j in range(0, length, VECTOR):
-        moved = (s[0] + j, s[1] + j, s[2] + j, s[3] + j, s[4] + j, s[5] + j, s[6] + j, s[7] + j)
-        _transpose_block(memory, source, to + j * to_step, to_step, length - j, *moved)
-
-
-@generated(types.none)
-def sum_lanes(_: Any, builder: Any, memory: Any, to: Any, a: Any, lanes: Any) -> None:
-    """memory[to] += the sum of a node's lanes."""
-    emit = Emitter(builder, memory)
-    total = emit.accumulator()
-    with cgutils.for_range_slice(builder, INT(0), lanes, INT(VECTOR)) as (at, _):
-        builder.store(builder.fadd(builder.load(total), emit.load(builder.add(a, at))), total)
-    vector = builder.load(total)
-    for size in (4, 2, 1):
-        vector = builder.fadd(*emit.interleave(vector, vector, size))
-    builder.store(
-        builder.fadd(builder.load(emit.at(to)), builder.extract_element(vector, INT(0))),
-        emit.at(to),
-    )
-
-
-@generated(types.none)
-def spread(_: Any, builder: Any, memory: Any, to: Any, a: Any, width: Any) -> None:
-    """Fill `width` numbers with memory[a]."""
-    emit = Emitter(builder, memory)
-    vector = emit.splat(builder.load(emit.at(a)))
-    with cgutils.for_range_slice(builder, INT(0), width, INT(VECTOR)) as (at, _):
-        emit.store(vector, builder.add(to, at))
