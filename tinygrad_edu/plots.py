@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .errors import as_count, missing_extra
-from .tables import as_rows
+from .tables import as_patterns
 
 __all__ = ["decision_boundary", "learning_curves"]
 
@@ -39,15 +39,13 @@ def decision_boundary(
 ) -> Any:
     """Plot the data over the classes that a two-input model gives the plane. Return the axes.
 
-    With several outputs the largest wins. One output is cut at `threshold`: by default 0.5 for a
-    sigmoid output or one that was fitted to targets of 0 and 1, and 0 for a logit or a score.
+    With several outputs the largest wins. One output is cut at `threshold`. By default that is
+    guessed: halfway between the two targets if the outputs stay near them, and else 0, as for a
+    logit. Give it yourself for a model that is barely trained.
     """
-    points, targets = as_rows(X, "X"), as_rows(D, "D")
-    if points.shape[1] != 2 or len(points) != len(targets):
-        raise ValueError(
-            f"a decision boundary needs two columns in X and a target per row, but X has shape "
-            f"{points.shape} and D has {len(targets)} rows"
-        )
+    points, targets, _ = as_patterns(X, D)
+    if points.shape[1] != 2:
+        raise ValueError(f"a decision boundary needs two columns in X, not {points.shape[1]}")
     classes = targets.argmax(axis=1) if targets.shape[1] > 1 else targets[:, 0]
     margin = 0.15 * np.where(np.ptp(points, axis=0) > 0, np.ptp(points, axis=0), 1.0)
     low, high = points.min(axis=0) - margin, points.max(axis=0) + margin

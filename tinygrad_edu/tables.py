@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 import reprlib
 from collections.abc import Mapping, Set
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -75,6 +75,24 @@ def as_rows(rows: Any, name: str, finite: bool = True) -> Array:
         return _cell_by_cell(rows, name, finite)
     table = np.ascontiguousarray(table[:, None] if table.ndim == 1 else table, dtype=np.float64)
     return _checked_finite(table, rows, name) if finite else table
+
+
+class Patterns(NamedTuple):
+    """Inputs and targets, row by row. `prefix` tells the validation set apart in messages."""
+
+    X: Array
+    D: Array
+    prefix: str
+
+
+def as_patterns(X: Any, D: Any, prefix: str = "") -> Patterns:
+    """Both as float arrays, with as many rows as each other, and at least one."""
+    inputs, targets = as_rows(X, f"{prefix}X"), as_rows(D, f"{prefix}D")
+    if len(inputs) != len(targets):
+        raise ValueError(f"{prefix}X has {len(inputs)} rows, but {prefix}D has {len(targets)}")
+    if not len(inputs):
+        raise ValueError(f"{prefix}X has no rows")
+    return Patterns(inputs, targets, prefix)
 
 
 def _cell_by_cell(rows: Any, name: str, finite: bool) -> Array:

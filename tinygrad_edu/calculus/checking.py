@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from ..engine import Value, as_value, clock, topological_order
+from ..engine import Value, as_value, topological_order
 from ..errors import as_count
 from ..report import Report
 from ..tables import is_sequence, one_or_many
 from .differences import Estimate, estimate
-from .sweeps import Edges
+from .sweeps import run_on_leaves
 from .transforms import Function, in_form_of, jacobian, require_function
 
 _COLUMNS = ("derivative", "autograd", "finite differences", "±", "verdict")
@@ -34,17 +34,18 @@ def gradcheck(f: Function, x: Any, order: int = 1) -> Report:
     (True, False)
     """
     require_function(f, "gradcheck")
-    point = [as_value(item, "each item of x").data for item in one_or_many(x, "gradcheck")]
+    items = one_or_many(x, "gradcheck")
+    point = [as_value(item, "each item of x").data for item in items]
     if not all(map(math.isfinite, point)):
         raise ValueError(f"gradcheck needs a finite point, not {point}")
     inputs = [f"x[{i}]" for i in range(len(point))] if is_sequence(x) else ["x"]
 
-    def checked(items: list[Any]) -> Any:
-        return one_or_many(f(in_form_of(x, items)), "f")
+    def checked(leaves: list[Any]) -> Any:
+        return one_or_many(f(in_form_of(x, leaves)), "f")
 
-    outputs = [as_value(out, "each output of f") for out in checked([Value(n) for n in point])]
+    _, outputs, _ = run_on_leaves(checked, point)
     used = {source for node in topological_order(*outputs) for source in node.inputs}
-    if any(isinstance(item, Value) and item in used for item in one_or_many(x, "gradcheck")):
+    if any(isinstance(item, Value) and item in used for item in items):
         raise ValueError(
             "f uses the Values of x from outside, and not through its argument, so nothing would "
             "be checked. Build the result from the argument; for an MLP's weights, use delta.check"
@@ -95,9 +96,7 @@ def _compare(
 
 def _rounding_in_autograd(function: Function, point: list[float]) -> Any:
     """A slope is a sum over paths. Where they cancel, it is as exact as the largest of them."""
-    start, inputs = next(clock), [Value(number) for number in point]
-    outputs = [as_value(out) for out in function(inputs)]
-    edges = Edges(topological_order(*outputs, since=start))
+    inputs, outputs, edges = run_on_leaves(function, point)
     edges.slopes = [abs(slope) for slope in edges.slopes]
     sizes = np.array([edges.reverse(out, inputs) for out in outputs])
     return np.fmin(16 * np.finfo(float).eps * sizes, 1e-9)

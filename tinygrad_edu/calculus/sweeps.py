@@ -6,11 +6,11 @@ mode pushes gradients from the outputs down them. It is one loop, with the ends 
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from .. import ops
-from ..engine import CONSTANT, Value, as_value
+from ..engine import CONSTANT, Value, as_value, clock, topological_order
 from ..errors import checked_result, counted_slopes, op_error
 
 
@@ -93,6 +93,15 @@ class GraphEdges(Edges):
             if node not in flow:
                 flow[node] = _sum_of_products(arriving.get(node, []))
         return [as_value(flow[node]) for node in wanted]
+
+
+def run_on_leaves(
+    f: Callable[[list[Value]], Iterable[Any]], point: Sequence[float]
+) -> tuple[list[Value], list[Value], Edges]:
+    """Run `f` on new leaves. Give those, its outputs, and the float edges of this run alone."""
+    start, inputs = next(clock), [Value(number) for number in point]
+    outputs = [as_value(out, "each output of f") for out in f(inputs)]
+    return inputs, outputs, Edges(topological_order(*outputs, since=start))
 
 
 def symbolic_slopes(node: Value, operands: Sequence[Any]) -> Sequence[Any]:

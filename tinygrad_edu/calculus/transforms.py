@@ -98,11 +98,12 @@ def jvp(f: Function, x: Any, v: Any) -> tuple[Any, Any]:
     >>> jvp(lambda x: x[0] * x[1], [2, 3], [1, 10])
     (6.0, 23.0)
     """
-    rates = [as_value(rate, "each item of v") for rate in one_or_many(v, "jvp")]
+    given = one_or_many(v, "jvp")
+    rates = [as_value(rate, "each item of v") for rate in given]
     call = _Call(require_function(f, "jvp"), x, (), {})
     if len(rates) != len(call.inputs):
         raise ValueError(f"jvp: x has {len(call.inputs)} items, but v has {len(rates)}")
-    call.gives_values |= any(isinstance(rate, Value) for rate in one_or_many(v, "jvp"))
+    call.gives_values |= any(isinstance(rate, Value) for rate in given)
     tangents = {
         node: rate._data if rate.is_constant else rate
         for node, rate in zip(call.inputs, rates)

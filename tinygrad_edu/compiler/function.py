@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from ..calculus.sweeps import Edges
+from ..calculus.sweeps import run_on_leaves
 from ..calculus.transforms import in_form_of, require_function, value_and_grad
-from ..engine import Value, as_value, clock, topological_order
+from ..engine import Value, as_value
 from ..tables import Array, as_rows, is_sequence
 from .assembly import assemble, lanes_for
 from .lowering import Lowered
@@ -29,7 +29,7 @@ class Jitted:
     def __init__(self, f: Callable[[Any], Any]) -> None:
         functools.update_wrapper(self, require_function(f, "jit"), updated=())
         self.f = f
-        self._compiled: dict[tuple[int, int], _Compiled] = {}
+        self._compiled: dict[tuple[int, type], _Compiled] = {}
         self._lock = threading.RLock()  # a tape has one memory
 
     def __call__(self, x: Any) -> Any:
@@ -74,13 +74,13 @@ class Jitted:
         return table, is_many
 
     def _eager(self, point: Array, form: Any, with_gradient: bool) -> list[float]:
-        start, inputs = next(clock), [Value(number) for number in point.tolist()]
-        output = only_output(self.f(in_form_of(form, inputs)))
-        edges = Edges(topological_order(output, since=start))
-        return [output.data, *edges.reverse(output, inputs * with_gradient)]
+        inputs, (output,), edges = run_on_leaves(
+            lambda leaves: [only_output(self.f(in_form_of(form, leaves)))], point.tolist()
+        )
+        return [output.data, *(edges.reverse(output, inputs) if with_gradient else ())]
 
     def _for(self, points: Array, form: Any) -> _Compiled:
-        key = points.shape[1], _FORMS.index(type(form))
+        key = points.shape[1], type(form)
         if key not in self._compiled or self._compiled[key].is_outdated():
             self._compiled[key] = _Compiled(self.f, points[0].tolist(), form)
         return self._compiled[key]
@@ -91,28 +91,31 @@ class _Compiled:
 
     def __init__(self, f: Callable[[Any], Any], point: list[float], form: Any) -> None:
         self.surroundings = Surroundings(f)
-        self.trace = trace(lambda items: f(in_form_of(form, items)), point, self.surroundings)
-        self.lowered = Lowered(self.trace)
-        self.gradient: list[int] | None = None
+        self.lowered = Lowered(
+            trace(lambda items: f(in_form_of(form, items)), point, self.surroundings)
+        )
         self.tapes: dict[tuple[int, bool], Tape] = {}
 
+    @functools.cached_property
+    def gradient(self) -> list[int]:
+        return input_gradients(self.lowered.program, self.lowered.output)
+
     def is_outdated(self) -> bool:
-        return self.surroundings.have_changed() or not self.trace.has_ops_of(self.trace)
+        traced = self.lowered.trace
+        return self.surroundings.have_changed() or not traced.has_ops_of(traced)
 
     def tape(self, rows: int, with_gradient: bool) -> Tape:
-        program, results = self.lowered.program, [self.lowered.output]
-        if with_gradient and self.gradient is None:
-            self.gradient = input_gradients(program, self.lowered.output)
-        lanes = lanes_for(program, rows if rows < 3 else 8 if rows <= 16 else 32)
-        if (lanes, with_gradient) not in self.tapes:
-            results += (self.gradient or []) * with_gradient
-            checks = list(program.checked) if with_gradient else self.lowered.value_checks
-            tape = assemble(program, self.lowered.layout, lanes, results, checks)
-            self.tapes[lanes, with_gradient] = tape
-        return self.tapes[lanes, with_gradient]
+        tile = 1 if rows < 3 else 8 if rows <= 16 else 32  # a few sizes, so a few tapes
+        if (tile, with_gradient) not in self.tapes:
+            lowered, program = self.lowered, self.lowered.program
+            results = [lowered.output, *(self.gradient if with_gradient else ())]
+            checks = list(program.checked) if with_gradient else lowered.value_checks
+            self.tapes[tile, with_gradient] = assemble(
+                program, lowered.layout, lanes_for(program, tile), results, checks
+            )
+        return self.tapes[tile, with_gradient]
 
 
-_FORMS = (float, list, np.ndarray)
 _NO_ARRAY = np.empty(0)
 
 

@@ -20,18 +20,8 @@ from .rebinding import with_math
 _NEVER_RAISE = {
     *(ops.add, ops.sub, ops.mul, ops.neg, ops.absolute, ops.maximum, ops.minimum, ops.where),
     *(ops.relu, ops.leaky_relu, ops.sigmoid, ops.tanh, ops.softplus, ops.arctan, ops.erf),
-    *(
-        ops.identity,
-        ops.step,
-        ops.sign,
-        ops.wins,
-        ops.equals,
-        ops.sech2,
-        ops.ratio,
-        ops.monomial,
-        ops.xlogy,
-    ),
-    *(ops.dot, ops.total, ops.mean),
+    *(ops.identity, ops.step, ops.sign, ops.wins, ops.equals, ops.sech2),
+    *(ops.ratio, ops.monomial, ops.xlogy, ops.dot, ops.total, ops.mean),
 }
 
 
@@ -125,8 +115,7 @@ def _inline(
     for _ in range(2):
         try:
             result = function(*(_symbol(program, node, True) for node in operands))
-            results = [result] if count is None else counted_slopes(result, count)
-            runs.append([_node(program, part) for part in results])
+            runs.append([_node(program, part) for part in _results(result, count)])
         except (Exception, _NeedsNumber):
             return None
     if runs[0] != runs[1]:
@@ -188,13 +177,14 @@ def _node(program: Program, x: Any) -> int:
     return x.node if isinstance(x, _Symbol) else program.constant(as_float(x, "an op"))
 
 
+def _results(result: Any, count: int | None) -> Sequence[Any]:
+    """A user's one value, or `count` partials, as a list."""
+    return [result] if count is None else counted_slopes(result, count)
+
+
 def call_on_numbers(function: Any, count: int | None, numbers: Sequence[float]) -> Sequence[float]:
     """What a CALL node gives. NaN stands for an error, which eager mode will then raise."""
     try:
-        result = function(*numbers)
-        return [
-            checked_result(x)
-            for x in ([result] if count is None else counted_slopes(result, count))
-        ]
+        return [checked_result(x) for x in _results(function(*numbers), count)]
     except Exception:
         return [math.nan] * (count or 1)

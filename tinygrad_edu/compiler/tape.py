@@ -66,7 +66,8 @@ class Tape:
             elif code == codes.VECTORS:
                 yield f"{_operation(*fields[:5])}  × {fields[5] * fields[6]}"
             elif code == codes.CHECK:
-                yield "check " + abridged(fields[0], lambda i, f=fields: f"m{f[1 + 2 * i]}", " ")  # type: ignore[misc]
+                starts = [f"m{address}" for address in fields[1::2]]
+                yield "check " + abridged(len(starts), starts.__getitem__, " ")
             elif code == codes.CALL:
                 function, _, to, source, _ = self.calls[fields[0]]
                 yield f"m{to} = call {getattr(function, '__name__', 'op')} m{source}"

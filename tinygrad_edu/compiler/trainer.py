@@ -15,9 +15,9 @@ import numpy as np
 
 from .. import optim
 from ..engine import Value
-from ..tables import Array
+from ..tables import Array, Patterns
 from ..training.eager import Orders, State, Trainer
-from ..training.job import Job, Patterns, located, refuse_computed
+from ..training.job import Job, located, refuse_computed
 from . import tracing
 from .assembly import assemble, lanes_for
 from .lowering import Lowered
@@ -44,7 +44,7 @@ class NativeGradients(Trainer):
         try:
             trace = self._trace()
         except ArithmeticError as error:
-            raise self.diverged(type(error)(f"row 0: {error}"), 1, job.training, ()) from error
+            raise self.diverged(located(error, "row 0"), 1, job.training, ()) from error
         except (ValueError, IndexError) as error:
             raise located(error, "row 0") from error
         self._compile(trace)

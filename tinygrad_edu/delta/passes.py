@@ -12,7 +12,7 @@ from ..engine import topological_order
 from ..errors import as_float
 from ..nn.dense import Dense
 from ..nn.layers import dense_layers, neuron_grid
-from ..tables import Array, as_rows, one_or_many
+from ..tables import Array, as_patterns, as_rows, one_or_many
 from . import closed_form
 from .closed_form import ACTIVATIONS, LayerPass, Pass
 
@@ -129,15 +129,9 @@ def as_vector(items: Any, name: str, size: int) -> Array:
 
 def each_pattern(layers: list[Dense], X: Any, D: Any) -> Iterator[tuple[Array, Array]]:
     """The rows of X and D in pairs."""
-    inputs, targets = as_rows(X, "X"), as_rows(D, "D")
-    if len(inputs) != len(targets) or not len(inputs):
-        raise ValueError(
-            f"X has {len(inputs)} rows and D {len(targets)}: each needs one per pattern"
-        )
-    sizes, needed = (
-        (inputs.shape[1], targets.shape[1]),
-        (layers[0].weight.shape[1], len(layers[-1].bias)),
-    )
+    inputs, targets, _ = as_patterns(X, D)
+    sizes = inputs.shape[1], targets.shape[1]
+    needed = layers[0].weight.shape[1], len(layers[-1].bias)
     if sizes != needed:
         raise ValueError(
             f"the model has {needed[0]} inputs and {needed[1]} outputs, but the rows of X and D "

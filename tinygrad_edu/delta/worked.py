@@ -63,7 +63,7 @@ class WorkedPattern:
         self.depth, self.digits = len(self.layers), as_count(digits, "digits")
 
     def title(self) -> str:
-        """Such as "a 2-2-2 network"."""
+        """Such as "the 2-2-2 network"."""
         sizes = [len(self.x), *(len(layer.bias) for layer in self.layers)]
         return f"the {'-'.join(map(str, sizes))} network"
 

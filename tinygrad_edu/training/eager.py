@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from ..calculus import find_nan
 from ..engine import Value, clock, topological_order
-from ..tables import Array
-from .job import Job, Patterns, refuse_computed
+from ..tables import Array, Patterns
+from .job import Job, refuse_computed
 
 Orders = NDArray[np.int64]  # for each epoch, the rows in the order that they are met
 
@@ -31,7 +31,7 @@ class Trainer:
     def __init__(self, job: Job, advance: Callable[[int], Any]) -> None:
         self.job, self.advance = job, advance
         self.params: list[Value] = list(job.optimizer.params)
-        self.all_params = list(dict.fromkeys([*self.params, *job.model.parameters()]))
+        self.all_params = list(dict.fromkeys([*self.params, *job.parameters]))
         self.steps_per_epoch = -(-len(job.training.X) // job.batch_size)
         self.steps_done, self.start, self.has_gradient = 0, next(clock), False
 

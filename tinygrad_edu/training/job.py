@@ -4,33 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, TypeVar
 
 import numpy as np
 
 from .. import losses
 from ..engine import Value, as_value
-from ..tables import Array, as_rows, is_sequence, one_or_many
+from ..tables import Patterns, as_patterns, is_sequence, one_or_many
 
+Error = TypeVar("Error", bound=Exception)
 _LOSSES_WITH_TARGET_RULES = (losses.cross_entropy, losses.binary_cross_entropy, losses.hinge)
-
-
-class Patterns(NamedTuple):
-    """Inputs and targets, row by row. `prefix` tells the validation set apart in messages."""
-
-    X: Array
-    D: Array
-    prefix: str
-
-
-def as_patterns(X: Any, D: Any, prefix: str = "") -> Patterns:
-    """Both as float arrays, with as many rows as each other, and at least one."""
-    inputs, targets = as_rows(X, f"{prefix}X"), as_rows(D, f"{prefix}D")
-    if len(inputs) != len(targets):
-        raise ValueError(f"{prefix}X has {len(inputs)} rows, but {prefix}D has {len(targets)}")
-    if not len(inputs):
-        raise ValueError(f"{prefix}X has no rows")
-    return Patterns(inputs, targets, prefix)
 
 
 def as_validation(validation: Any, X: Any, training: Patterns) -> Patterns:
@@ -54,6 +37,7 @@ class Job:
     """What to train, on what, and how each step is made."""
 
     model: Any
+    parameters: list[Value]  # the model's
     loss: Callable[[Any, Any], Any]
     optimizer: Any
     training: Patterns
@@ -112,7 +96,7 @@ def refuse_computed(values: Iterable[Value]) -> None:
             )
 
 
-def located(error: Exception, place: str) -> Exception:
+def located(error: Error, place: str) -> Error:
     """The same kind of error, with the place where it happened in front."""
     if type(error).__module__ == "builtins" and len(error.args) == 1:
         return type(error)(f"{place}: {error}")

@@ -12,10 +12,12 @@ from typing import Any
 import numpy as np
 
 from .. import losses, optim
+from ..engine import Value
 from ..errors import as_count, as_float
+from ..tables import as_patterns
 from .eager import Orders, Trainer
 from .history import History
-from .job import Job, as_patterns, as_validation
+from .job import Job, as_validation
 
 _ROWS_PER_RUN = 1 << 16  # short epochs are handed over many at a time, for native code's sake
 _SECONDS_BEFORE_BAR = 2.0
@@ -70,10 +72,14 @@ def fit(
         raise ValueError("patience watches the validation loss: give validation=(X, D) too")
     training = as_patterns(X, D)
     rows = len(training.X)
+    if isinstance(model, type) or not (callable(model) and hasattr(model, "parameters")):
+        raise TypeError(f"fit needs a model, such as nn.MLP(2, [4, 1]), not {model!r}")
+    parameters = list(model.parameters())
     job = Job(
         model,
+        parameters,
         loss,
-        _checked_optimizer(optimizer, model),
+        _checked_optimizer(optimizer, parameters),
         training,
         None if validation is None else as_validation(validation, X, training),
         rows if batch_size is None else min(as_count(batch_size, "batch_size"), rows),
@@ -118,16 +124,14 @@ def fit(
     return history
 
 
-def _checked_optimizer(optimizer: Any, model: Any) -> optim.Optimizer:
-    if isinstance(model, type) or not (callable(model) and hasattr(model, "parameters")):
-        raise TypeError(f"fit needs a model, such as nn.MLP(2, [4, 1]), not {model!r}")
+def _checked_optimizer(optimizer: Any, parameters: list[Value]) -> optim.Optimizer:
     if optimizer is None:
-        return optim.Adam(model.parameters(), lr=0.01)
+        return optim.Adam(parameters, lr=0.01)
     if not isinstance(optimizer, optim.Optimizer):
         raise TypeError(
             f"optimizer must be like optim.SGD(model.parameters(), lr=0.1), not {optimizer!r}"
         )
-    if set(model.parameters()).isdisjoint(optimizer.params):
+    if set(parameters).isdisjoint(optimizer.params):
         raise ValueError("the optimizer holds none of this model's parameters: make it a new one")
     return optimizer
 

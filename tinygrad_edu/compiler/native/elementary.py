@@ -68,6 +68,15 @@ def tanh(x: float) -> float:
 
 
 @_fusing
+def _series(c: tuple[float, ...], z: float) -> float:
+    """c₁ + c₂·z + … + c₁₀·z⁹, in pairs, so that the processor can work on several at once."""
+    z2 = z * z
+    low = (c[1] + c[2] * z) + (c[3] + c[4] * z) * z2
+    high = (c[5] + c[6] * z) + (c[7] + c[8] * z) * z2 + (c[9] + c[10] * z) * (z2 * z2)
+    return low + high * (z2 * z2)
+
+
+@_fusing
 def log(x: float) -> float:
     """k·log 2 + 2·artanh((m − 1) / (m + 1)), where x = 2ᵏ·m and m is near 1."""
     is_tiny = x < 1e-300
@@ -76,11 +85,7 @@ def log(x: float) -> float:
     m = _from_bits(bits - (exponent << 52))
     k = float(exponent - 54 if is_tiny else exponent)
     s = (m - 1.0) / (m + 1.0)
-    c, z = _ODD, s * s
-    z2 = z * z
-    low = (c[1] + c[2] * z) + (c[3] + c[4] * z) * z2
-    high = (c[5] + c[6] * z) + (c[7] + c[8] * z) * z2 + (c[9] + c[10] * z) * (z2 * z2)
-    result = k * _LN2_HIGH + (2.0 * s + (s * z * (low + high * (z2 * z2)) + k * _LN2_LOW))
+    result = k * _LN2_HIGH + (2.0 * s + (s * (s * s) * _series(_ODD, s * s) + k * _LN2_LOW))
     special = -math.inf if x == 0.0 else x if x > 0.0 else math.nan
     return float(result if (x > 0.0) & (x < math.inf) else special)
 
@@ -118,12 +123,9 @@ def _sine(x: float, shift: float) -> float:
     shifted = (x * 0.3183098861837907 + shift if shift else x * 0.3183098861837907) + _ROUNDER
     k = shift - (shifted - _ROUNDER) if shift else _ROUNDER - shifted
     r = _exact_mul_add(k, _PI[2], _exact_mul_add(k, _PI[1], _exact_mul_add(k, _PI[0], x)))
-    c, z = _SINE, r * r
-    z2, signed = z * z, _from_bits(_bits(r) ^ (_bits(shifted) << 63))
-    low = (c[1] + c[2] * z) + (c[3] + c[4] * z) * z2
-    high = (c[5] + c[6] * z) + (c[7] + c[8] * z) * z2 + (c[9] + c[10] * z) * (z2 * z2)
+    signed = _from_bits(_bits(r) ^ (_bits(shifted) << 63))
     first = signed if abs(x) < 1e12 else math.nan
-    return float(first + first * z * (low + high * (z2 * z2)))
+    return float(first + first * (r * r) * _series(_SINE, r * r))
 
 
 @inlined
