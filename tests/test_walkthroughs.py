@@ -141,3 +141,11 @@ def test_the_latex_compiles_and_labels_stay_text(tmp_path, mazur):
     assert all(
         label in text for label in ("a<b", "x|y", r"\input{x}", "100%", "$x$", "&amp;", "#1")
     )
+
+
+def test_a_page_saved_later_shows_the_point_that_was_explained():
+    a = Value(2, "a")
+    walk = tg.explain(a * 3)
+    page = walk.to_html()
+    a.data = 777
+    assert walk.to_html() == page

@@ -57,20 +57,19 @@ def explain(value: Value, digits: int = 4) -> Walkthrough:
         )
     require_fresh(nodes, "explain")
     speller = Speller(node_names(nodes), as_count(digits, "digits"))
-    blocks = [*_forward(nodes, speller), *_backward(nodes, speller)]
+    # Read now: the page is made later, perhaps after a training step has moved the leaves.
+    given = {node: speller.numeral(node)[0] for node in speller.names if node.op is None}
+    blocks = [*_forward(nodes, given, speller), *_backward(nodes, speller)]
     steps = [block for block in blocks if isinstance(block, NodeStep)]
     title = f"Backpropagation from ${speller.names[value]}$"
-    return Walkthrough(title, blocks, lambda: _scene(nodes, steps, speller))
+    return Walkthrough(title, blocks, lambda: _scene(nodes, given, steps, speller))
 
 
-def _forward(nodes: list[Value], speller: Speller) -> Iterator[Block]:
+def _forward(nodes: list[Value], given: dict[Value, str], speller: Speller) -> Iterator[Block]:
     names = speller.names
-    leaves = [node for node in names if node.op is None]
+    leaves = [f"${names[leaf]} = {data}$" for leaf, data in given.items()]
     yield Heading("Forward pass")
-    given = abridged(
-        len(leaves), lambda i: f"${names[leaves[i]]} = {speller.numeral(leaves[i])[0]}$", ", ", 40
-    )
-    yield Prose(f"Start from {given or 'constants'}.")
+    yield Prose(f"Start from {abridged(len(leaves), leaves.__getitem__, ', ', 40) or 'constants'}.")
     for node in nodes:
         if node.op is not None:
             symbols, numbers = speller.value(node)
@@ -132,7 +131,9 @@ def _backward(nodes: list[Value], speller: Speller) -> Iterator[Block]:
             yield NodeStep(symbol[node], "", result, phase="result", node=node, value=grad[node])
 
 
-def _scene(nodes: list[Value], steps: list[NodeStep], speller: Speller) -> Scene:
+def _scene(
+    nodes: list[Value], given: dict[Value, str], steps: list[NodeStep], speller: Speller
+) -> Scene:
     edges = sum(len(node.inputs) for node in nodes)
     if len(nodes) > MOST_NODES_ON_A_PAGE or edges > MOST_EDGES_ON_A_PAGE:
         raise PageTooLarge(
@@ -143,7 +144,7 @@ def _scene(nodes: list[Value], steps: list[NodeStep], speller: Speller) -> Scene
     sheet = GraphSheet(folding.whole(nodes), speller.names)
     start: dict[Slot, str] = {}
     for node in speller.names:
-        data = speller.numeral(node)[0] if node.op is None else ""
+        data = given.get(node, "")
         start.update({(sheet.ids[node], i): text for i, text in enumerate((data, "", ""))})
     if not sheet.is_large:  # labels on the edges double the time that the layout takes
         start.update(
