@@ -463,3 +463,12 @@ def test_a_schedule_may_turn_momentum_on():
         tg.fit(model, X, D, optimizer=sgd, epochs=4, schedule=schedule, jit=jit)
         found.append(weights(model))
     np.testing.assert_allclose(*found, atol=1e-12)
+
+
+@pytest.mark.parametrize("hold", [lambda block: [block], lambda block: {0: block}])
+def test_a_changed_attribute_of_a_block_in_a_container_is_noticed(hold):
+    blocks = hold(Scaled(0))
+    fast = tg.jit(lambda x: blocks[0](x))
+    assert fast([1]) == 1
+    blocks[0].k = 5.0
+    assert fast([1]) == 5

@@ -69,6 +69,9 @@ def _parts(thing: Any) -> list[Any]:
     """What is called when `thing` is."""
     if isinstance(thing, functools.partial):
         return [thing.func, *thing.args, *thing.keywords.values()]
+    if isinstance(thing, (list, tuple, dict)):  # a model's blocks, but not its weights or its data
+        items = thing.values() if isinstance(thing, dict) else thing
+        return list(items) if callable(next(iter(items), None)) else []
     if callable(thing) and _is_users(type(thing)):
         return [
             part for kind in type(thing).__mro__ if _is_users(kind) for part in vars(kind).values()
