@@ -113,5 +113,8 @@ history = tg.fit(
     jit=True,
 )
 print(f"The loss per letter fell from {history.loss[0]:.2f} to {history.loss[-1]:.2f}.")
-print("After: ", *sorted({invent(model) for _ in range(30)} - set(words)))
+new_words = sorted({invent(model) for _ in range(30)} - set(words))
+if not new_words:
+    raise SystemExit("It learned this text by heart, and invented nothing: give it more words.")
+print("After: ", *new_words)
 print("Notice that none of these is in the training text, and yet that you can say most of them.")

@@ -40,7 +40,7 @@ class Equation:
 
     def line(self) -> str:
         """The whole step, as markup for prose."""
-        whole = f"${self.question} = {self.result}$" if self.result else f"${self.question}$"
+        whole = f"${self.question} = {self.result}$"
         return f"{whole}   ({self.remark})" if self.remark else whole
 
     def unanswered(self) -> Equation:

@@ -94,9 +94,7 @@ def _own_html(markup: str) -> str:
         tag = "sub" if match[1] == "_" else "sup"
         return f"<{tag}>{match[2]}</{tag}>"
 
-    unbroken = html.escape(markup).replace(
-        "′(", "′&#8288;("
-    )  # a browser would break the line there
+    unbroken = html.escape(markup).replace("′(", "′&#8288;(")  # or a line may break there
     return _SCRIPT.sub(script, unbroken).replace("$", "").replace(BLANK, "_" * 12)
 
 
