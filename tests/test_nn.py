@@ -145,7 +145,7 @@ def test_saving_keeps_every_bit(tmp_path):
     np.testing.assert_array_equal(loaded.predict(X), model.predict(X))
 
 
-FIXTURE = ROOT / "tests" / "fixtures" / "model-v1.json"
+FIXTURE = ROOT / "tests" / "stored" / "0.1.0" / "model.json"
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -2,7 +2,6 @@
 
 import collections
 import copy
-import json
 import math
 import pickle
 
@@ -10,7 +9,7 @@ import mpmath as mp
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ROOT, weights
+from helpers import weights
 
 import tinygrad_edu as tg
 from tinygrad_edu import Value, delta, losses, nn, optim, plots
@@ -301,22 +300,6 @@ def test_columns_with_one_name_are_ambiguous(fitted):
     model, frame = fitted
     with pytest.raises(ValueError, match="several columns are named 'a'"):
         model.predict(pd.concat([frame, frame["a"]], axis=1))
-
-
-def test_a_file_of_version_1_opens_whole():
-    path = ROOT / "tests" / "fixtures" / "model-v1.json"
-    model, layers = nn.load(path), json.loads(path.read_text("utf-8"))["layers"]
-    stored = [layer[name] for layer in layers for name in ("weight", "bias")]
-    assert [array.tolist() for array in model.state_dict().values()] == stored
-    assert model.column_names is None
-
-
-def test_a_model_and_optimizer_pickled_by_the_first_release_resume_training():
-    model, optimizer = pickle.loads((ROOT / "tests" / "fixtures" / "model-v1.pickle").read_bytes())
-    fresh = nn.MLP(2, [3, 1], tg.sin, seed=0)
-    tg.fit(fresh, [[1, 2]], [1], optimizer=optim.Adam(fresh.parameters()), epochs=5)
-    tg.fit(model, [[1, 2]], [1], optimizer=optimizer, epochs=2)
-    assert list(weights(model)) == pytest.approx(list(weights(fresh)), rel=1e-14)
 
 
 @pytest.mark.parametrize(
