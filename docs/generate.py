@@ -6,11 +6,11 @@ from pathlib import Path
 
 import tinygrad_edu as tg
 from tinygrad_edu import Value, ops
-from tinygrad_edu.jitted import Jitted
-from tinygrad_edu.report import Report
+from tinygrad_edu.native.jitted import Jitted
 from tinygrad_edu.show import Picture, Walkthrough
 from tinygrad_edu.show.formulas import Speller
 from tinygrad_edu.show.page import Page
+from tinygrad_edu.support.report import Report
 from tinygrad_edu.writing.document import Document
 from tinygrad_edu.writing.markup import to_text
 

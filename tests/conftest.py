@@ -72,7 +72,7 @@ def pytest_runtest_makereport():
 @pytest.fixture
 def no_replay(monkeypatch):
     """Forbid native code to hand work to eager mode, which would hide a fault in the kernels."""
-    from tinygrad_edu import jitted
+    from tinygrad_edu.native import jitted
     from tinygrad_edu.training import eager
 
     def refuse(*_):

@@ -7,7 +7,7 @@ import pytest
 from engines import RIGHT, WRONG, build
 
 import tinygrad_edu as tg
-from tinygrad_edu.report import Report
+from tinygrad_edu.support.report import Report
 from tinygrad_edu.tutor import check_engine, learners_code
 
 

@@ -72,3 +72,18 @@ def test_without_matplotlib_the_error_gives_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     with pytest.raises(ImportError, match="pip install matplotlib"):
         tg.training.History([1.0]).plot()
+
+
+@pytest.mark.parametrize(
+    ("output", "loss", "cut"),
+    [
+        ("sigmoid", losses.log_loss, 0.5),
+        ("linear", losses.binary_cross_entropy, 0.0),
+        ("linear", losses.squared_error, 0.5),
+    ],
+)
+def test_the_decision_boundary_of_a_barely_trained_model(output, loss, cut):
+    X, D = np.random.default_rng(0).normal(size=(20, 2)), [0, 1] * 10
+    model = nn.MLP(2, [1], output=output, init=0.05, seed=0)
+    tg.fit(model, X, D, loss=loss, epochs=1)
+    assert plots._threshold(model, X, np.array([0.0, 1.0])) == cut

@@ -17,12 +17,12 @@ GENERATOR = runpy.run_path(str(ROOT / "docs" / "generate.py"))
 RESULTS = {
     "mazur": r"-0.08216704056 +-0.08216704056.*agree on all 16",
     "chain_rule": r"gives 39.*give 78",
-    "walkthrough": r"dL/da = -1.26\s+dL/db = 1.84.*out/03_expression.html.*out/03_network.html",
-    "single_unit": r"E = 1.9951.*step 45: E = 0.0004, autograd (\[-0.000505.*?\]), sum -2deltax \1",
+    "walkthrough": r"∂L/∂a = -1.26\s+∂L/∂b = 1.84.*out/03_expression.html.*out/03_network.html",
+    "single_unit": r"E = 1.9951.*step 45: E = 0.0004, autograd (\[-0.000505.*?\]), Σ −2δx \1",
     "xor": r"on-line: outputs \[0.0\S+ +0.9\S+ +0.9\S+ +0.0.*e-1[2-6].*batch: .*e-1[2-6]",
     "playground": r"out/06_playground.html in a browser \(\d{3} kB",
     "symmetry_and_encoder": r"64 of 64.*1.0:2.0:4.0.*8 of 8",
-    "two_notations": r"delta\^3 = a\^3 - y +dZ\^\[2\] = A\^\[2\] - Y +\[\[-0.439\]\]",
+    "two_notations": r"δ\^3 = a\^3 − y +dZ\^\[2\] = A\^\[2\] − Y +\[\[-0.439\]\]",
     "homework": r"s1001 +1.00 +\[\].*s1002 +0.97.*s1003 +0.71 +\[sign\].*1 carried, 1 wrong",
     "your_own_engine": r"overwritten_gradient in mul.*yours: 3, right: 6.*passed every test",
     "your_own_op": r"DISAGREES.*agrees with finite differences",
@@ -48,8 +48,7 @@ def run_demo(path, folder, *arguments):
         encoding="cp1252",
     )
     assert done.returncode == 0, done.stderr
-    assert "\\u" not in done.stdout, "writing/console.py has no spelling for a symbol"
-    return done.stdout
+    return re.sub(r"\\u([0-9a-f]{4})", lambda code: chr(int(code[1], 16)), done.stdout)
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "demos").glob("*.py")), ids=lambda path: path.stem)

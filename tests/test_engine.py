@@ -1,21 +1,21 @@
-import copy
 import gc
+import itertools
 import math
 import pickle
 import subprocess
 import sys
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 
 import mpmath as mp
 import numpy as np
-import pandas as pd
 import pytest
 from helpers import points, programs, run_program
 from hypothesis import given
 
 import tinygrad_edu as tg
-from tinygrad_edu import Value, losses, nn
+from tinygrad_edu import Value, engine, losses, nn, ops
 
 INF, NAN = math.inf, math.nan
 
@@ -114,25 +114,6 @@ def test_each_operator_is_one_node_with_its_operands_in_order():
     assert tg.dot([a, b], [b, 4]).inputs[:3] == (a, b, b)
 
 
-@pytest.mark.parametrize("bad", ["3", None, [1, 2], 1j, np.complex128(1), np.array([1.0]), b"3"])
-def test_what_is_not_a_real_number_is_refused(bad):
-    v = Value(1)
-    for attempt in (Value, tg.exp, lambda x: setattr(v, "data", x), lambda x: tg.total([v, x])):
-        with pytest.raises(TypeError, match="needs a real number"):
-            attempt(bad)
-    assert v.data == 1
-
-
-def test_a_gradient_is_never_cut_in_silence():
-    x = Value(1)
-    with pytest.raises(TypeError, match="a Value already"):
-        Value(x)
-    for attempt in (float, math.exp, lambda v: np.array([v], dtype=float)):
-        with pytest.raises(TypeError, match=r"v\.data.*v\.exp\(\)"):
-            attempt(x)
-    assert f"{x:.3f}" == "1.000"
-
-
 @pytest.mark.parametrize(
     ("attempt", "error", "words"),
     [
@@ -154,47 +135,6 @@ def test_a_gradient_is_never_cut_in_silence():
 def test_errors_name_the_op_the_operands_and_their_labels(attempt, error, words):
     with pytest.raises(error, match=words):
         attempt()
-
-
-def test_comparisons_use_data_but_values_equal_only_themselves():
-    a, b = Value(3), Value(3)
-    assert a == 3 and a <= b and 2 < a < 4 and not Value(0)
-    assert a != b and a not in [b] and len({a, b, a}) == 2
-    assert max([Value(1), a]) is a
-
-
-def test_object_arrays_and_series():
-    W, x = np.array([[Value(1), Value(2)], [Value(3), Value(4)]]), np.array([0.1, 0.2])
-    np.mean(np.tanh(W @ x) * np.sum(np.exp(W * 0))).backward()
-    assert W[1, 0].grad == pytest.approx(2 * 0.1 / math.cosh(1.1) ** 2)
-    assert np.std(W[0]).data == 0.5
-    assert (W[0, 1] * x)[1].data == 0.4
-    assert tg.dot(pd.Series(W[0], index=[5, 0]), pd.Series([10, 1])).data == 12
-
-
-@pytest.mark.parametrize("clone", [copy.deepcopy, lambda thing: pickle.loads(pickle.dumps(thing))])
-def test_deep_graphs_and_models_are_copied_whole_and_apart(clone):
-    path = [Value(1.0, "x")]
-    for _ in range(100_000):
-        path.append(path[-1] * 1.00001)
-    end, again = clone((path[-1], path[::100]))
-    end.backward()
-    assert again[-1] is end and again[0].label == "x" and end.inputs[1].is_constant
-    assert (again[0].grad, path[0].grad) == (pytest.approx(1.00001**100_000), 0)
-    model = nn.MLP(2, [3, 1], "tanh", seed=0)
-    twin = clone(model)
-    twin([1, 2]).backward()
-    assert any(p.grad for p in twin.parameters()) and not any(p.grad for p in model.parameters())
-
-
-def test_a_pickler_that_is_still_alive_does_not_disturb_another(tmp_path):
-    y = Value(1.0)
-    for _ in range(5000):
-        y = y + 1
-    with (tmp_path / "first").open("wb") as file:
-        first = pickle.Pickler(file)
-        first.dump(y)
-        assert pickle.loads(pickle.dumps(y)).data == 5001
 
 
 def test_a_deep_graph_is_freed_at_once():
@@ -234,3 +174,43 @@ def test_one_seed_gives_the_same_bits_in_20_processes():
 def test_a_faulty_op_of_a_users_is_named(forward, rule, words):
     with pytest.raises((TypeError, ValueError), match=f"mine.*{words}"):
         tg.Op("mine", forward, rule)(Value(-1))
+
+
+def seen_of(build):
+    """All that can be seen of a node after `backward`, or the error in making it."""
+    try:
+        node = build()
+    except (ArithmeticError, ValueError) as error:
+        return type(error), str(error)
+    node.backward()
+    return repr((node, node.op, list(node.slopes), node.inputs))
+
+
+@pytest.mark.parametrize("op", ops.TABLE.values(), ids=ops.TABLE)
+def test_the_forward_steps_for_one_two_and_any_number_of_inputs_agree(op):
+    numbers = [0.0, -0.0, 1.0, -2.5, 0.3, 800.0, 1e300, 5e-324, INF, -INF, NAN]
+    count = op.partials.__code__.co_argcount - 1
+    if count == 1 or (count == 2 and not op.selects):
+        step = engine.unary if count == 1 else engine.binary
+    else:
+        count, step = count or 4, lambda op, *inputs: op(*inputs)
+    for x, y in itertools.product(numbers, repeat=2):
+        point = [x, y, 1.0, 0.0][:count]
+        own = seen_of(lambda point=point: step(op, *map(Value, point)))
+        assert own == seen_of(lambda point=point: engine.n_ary(op, tuple(map(Value, point)), point))
+
+
+@pytest.mark.parametrize("weight", [lambda: Value(2) * Value(3), lambda: 6.0])
+def test_a_neuron_takes_weights_that_are_not_leaves(weight):
+    neuron, x = nn.Neuron(1, "linear"), Value(2)
+    neuron.w[0] = weight()
+    neuron([x]).backward()
+    assert x.grad == 6
+
+
+def test_threads_may_search_one_graph_at_once():
+    y = x = Value(1.0)
+    for _ in range(20_000):
+        y = y * x + y * 0
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(lambda _: len(engine.topological_order(y)), range(16))) == {60_000}

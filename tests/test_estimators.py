@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from dask.distributed import Client
+from sklearn import neural_network
 from sklearn.datasets import load_diabetes, load_iris, make_multilabel_classification
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, cross_val_score
@@ -124,3 +125,10 @@ def test_without_scikit_learn_it_says_what_to_install():
     code = "import sys; sys.modules['sklearn'] = None; import tinygrad_edu as tg; tg.estimators"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert "pip install scikit-learn" in done.stderr
+
+
+@pytest.mark.parametrize("ours", [Classifier, Regressor])
+def test_the_docstrings_name_each_argument_of_scikit_learns_that_is_absent(ours):
+    theirs = getattr(neural_network, f"MLP{ours.__name__}")()
+    absent = theirs.get_params().keys() - ours().get_params().keys()
+    assert absent and all(f"`{name}`" in Classifier.__doc__ + ours.__doc__ for name in absent)

@@ -17,7 +17,7 @@ CELLS = {
     "picture": f"import tinygrad_edu as tg; y = tg.Value(2, {TYPED!r}).tanh(); tg.draw(y)",
     "walk": "tg.explain(y)",
     "network": "tg.explain_network(tg.nn.MLP(1, [1], init=0), [2], [3])",
-    "report": f"tg.report.Report(True, {TYPED!r}, [{TYPED!r}], [[r'\\(x\\) and $$y$$']])",
+    "report": f"tg.support.report.Report(True, {TYPED!r}, [{TYPED!r}], [[r'\\(x\\) and $$y$$']])",
     "formula": "from IPython.display import HTML; HTML('$x$')",  # shows when MathJax has run
 }
 

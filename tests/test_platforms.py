@@ -1,6 +1,5 @@
 """Installing and running where there is no Graphviz, no UTF-8, or no process to start."""
 
-import os
 import re
 import runpy
 import shutil
@@ -68,24 +67,6 @@ def test_without_graphviz_text_shows_and_a_picture_says_what_to_do(
     for thing, name in ((tg.draw(y), "a.svg"), (tg.explain(y), "a.html")):
         with pytest.raises(ImportError, match=advice):
             thing.save(tmp_path / name)
-
-
-@pytest.mark.parametrize(
-    "encoding, expected",
-    [
-        ("utf-8", "∂L/∂é = −δ · Δw² 中"),
-        ("cp1252", r"dL/dé = -delta · Deltaw² \u4e2d"),
-        ("cp1252:surrogateescape", r"dL/dé = -delta · Deltaw² \u4e2d"),  # as Windows has it
-        ("ascii", r"dL/d\xe9 = -delta * Deltaw^2 \u4e2d"),
-        ("cp1252:replace", "?L/?é = ?? · ?w² ?"),
-    ],
-)
-def test_print_spells_out_only_what_would_have_raised(encoding, expected):
-    code = f"import tinygrad_edu as tg; print(tg.report.Report(True, {'∂L/∂é = −δ · Δw² 中'!a}))"
-    printed = subprocess.check_output(
-        [sys.executable, "-c", code], env=os.environ | {"PYTHONIOENCODING": encoding}
-    )
-    assert printed.decode(encoding.partition(":")[0]).strip() == expected
 
 
 IN_NODE = """

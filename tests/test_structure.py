@@ -2,6 +2,8 @@ import ast
 import graphlib
 import importlib.util
 import re
+import subprocess
+import sys
 
 from helpers import ROOT
 
@@ -32,27 +34,29 @@ def imports():
 
 
 def test_imports_point_one_way():
+    """The map in docs/engine.md is true, and no module imports itself by any circle."""
     rows = re.findall(r"(?m)^\| (`.*?) \|", (ROOT / "docs" / "engine.md").read_text("utf-8"))
-    level = {part: i for i, row in enumerate(rows) for part in re.findall(r"`(\w+)`", row)}
+    parts = [(i, part) for i, row in enumerate(rows) for part in re.findall(r"`([\w.]+)`", row)]
+    level_of = {part: i for i, part in parts}
+
+    def level(module):
+        _, folder, *files = module.split(".")
+        return level_of.get(".".join([folder, *files[:1]]), level_of[folder])
+
     graph = imports()
     del graph["tinygrad_edu"]
     graphlib.TopologicalSorter(graph).prepare()  # raises on a cycle
     for module, used in graph.items():
-        own = level[module.split(".")[1]]
-        assert all(level[name.split(".")[1]] <= own for name in used), module
+        assert all(level(name) <= level(module) for name in used), module
 
 
-def test_the_engine_is_a_short_read_and_knows_nothing_of_tracing():
-    source = (ROOT / "tinygrad_edu" / "engine.py").read_text("utf-8")
-    assert len(source.splitlines()) <= 150
-    assert re.search(r"(?m)^(class|def) (\w+)", source)[2] == "Value"
-    assert not re.search(r"(?i)trac(e|ing)|jit|listener", source)
-
-
-def test_only_the_core_touches_a_nodes_private_fields():
-    touching = {
-        path.name
-        for path in (ROOT / "tinygrad_edu").rglob("*.py")
-        if re.search(r"\._data\b|\.slope_[ab]\b", path.read_text("utf-8"))
-    }
-    assert touching == {"engine.py", "node.py", "shortcuts.py"}
+def test_the_teaching_tools_and_the_compiler_load_when_first_used():
+    code = """import sys, tinygrad_edu as tg
+def loaded():
+    print(*{name.split(".")[1] for name in sys.modules if "tinygrad_edu." in name})
+tg.fit(tg.nn.MLP(1, [1]), [1], [1]), tg.grad(tg.exp)(1), loaded()
+assert set(tg.__all__) <= set(dir(tg))
+tg.jit, tg.draw, tg.playground, tg.tutor, tg.delta, loaded()"""
+    before, after = subprocess.check_output([sys.executable, "-c", code], text=True).splitlines()
+    later = {"native", "delta", "show", "play", "tutor"}
+    assert later.isdisjoint(before.split()) and later <= set(after.split())

@@ -11,7 +11,7 @@ from markdown_it import MarkdownIt
 
 import tinygrad_edu as tg
 from tinygrad_edu import Value, delta, nn
-from tinygrad_edu.graph import all_nodes
+from tinygrad_edu.core.graph import all_nodes
 
 
 def test_a_step_has_the_rule_the_numbers_and_the_running_sum():

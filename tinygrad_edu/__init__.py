@@ -1,28 +1,33 @@
 """A scalar autograd engine for learning and teaching backpropagation."""
 
 import importlib
+from typing import TYPE_CHECKING
 
-from . import datasets, delta, losses, nn, optim, plots, shortcuts, tutor
+from . import datasets, losses, nn, optim, plots, stored_names
 from .calculus import find_nan, grad, gradcheck, gradients, hessian, jacobian, jvp, value_and_grad
+from .core.functions import dot, log_softmax, logsumexp, mean, softmax, take, total
+from .core.numpy_functions import array
 from .engine import Value
-from .errors import TraceError
-from .functions import dot, log_softmax, logsumexp, mean, softmax, take, total
-from .jitted import jit
 from .ops import (
     Op,
     arctan,
     cos,
+    cosh,
     erf,
     exp,
+    expm1,
     leaky_relu,
     log,
     log1p,
+    log2,
+    log10,
     maximum,
     minimum,
     relu,
     sigmoid,
     sign,
     sin,
+    sinh,
     softplus,
     sqrt,
     step,
@@ -30,17 +35,43 @@ from .ops import (
     tanh,
     where,
 )
-from .play import playground
-from .show import draw, draw_network, explain, explain_network
+from .support import console
+from .support.errors import TraceError
 from .training import History, fit
 
-shortcuts.install()
+if TYPE_CHECKING:
+    from . import delta, tutor
+    from .native.jitted import jit
+    from .play import playground
+    from .show import draw, draw_network, explain, explain_network
+
+console.escape_what_cannot_be_printed()
+stored_names.register()
+
+# These load when they are first used, so that importing the engine stays quick.
+_LATER_MODULES = ("delta", "estimators", "tutor")
+_HOMES_OF_LATER_NAMES = {
+    "draw": "show",
+    "draw_network": "show",
+    "explain": "show",
+    "explain_network": "show",
+    "jit": "native.jitted",
+    "playground": "play",
+}
 
 
 def __getattr__(name: str) -> object:
-    if name == "estimators":  # it needs scikit-learn, which is optional and slow to import
-        return importlib.import_module(".estimators", __name__)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name in _LATER_MODULES:
+        return importlib.import_module(f".{name}", __name__)
+    if name not in _HOMES_OF_LATER_NAMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    home = importlib.import_module(f".{_HOMES_OF_LATER_NAMES[name]}", __name__)
+    globals()[name] = getattr(home, name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
 
 
 __version__ = "0.1.0"
@@ -50,7 +81,9 @@ __all__ = [
     "TraceError",
     "Value",
     "arctan",
+    "array",
     "cos",
+    "cosh",
     "datasets",
     "delta",
     "dot",
@@ -60,6 +93,7 @@ __all__ = [
     "exp",
     "explain",
     "explain_network",
+    "expm1",
     "find_nan",
     "fit",
     "grad",
@@ -72,6 +106,8 @@ __all__ = [
     "leaky_relu",
     "log",
     "log1p",
+    "log2",
+    "log10",
     "log_softmax",
     "logsumexp",
     "losses",
@@ -86,6 +122,7 @@ __all__ = [
     "sigmoid",
     "sign",
     "sin",
+    "sinh",
     "softmax",
     "softplus",
     "sqrt",

@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from .arguments import as_count, as_float
-from .files import StrPath
-from .tables import Array
+from .support.arguments import as_count, as_float
+from .support.files import StrPath
+from .support.tables import Array
 
 __all__ = ["encoder", "monks", "moons", "parity", "read_monks", "spirals", "symmetry", "xor"]
 

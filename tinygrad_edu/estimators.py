@@ -11,11 +11,11 @@ from typing import Any, Self
 import numpy as np
 
 from . import losses, nn, optim
-from .arguments import as_count, as_float
-from .errors import missing_extra
 from .nn.arrays import predict_arrays
 from .nn.layers import layer_arrays
-from .tables import Array, as_numpy, as_rows, one_or_many
+from .support.arguments import as_count, as_float
+from .support.errors import missing_extra
+from .support.tables import Array, as_numpy, as_rows, one_or_many, require_aligned
 from .training import fit
 
 try:
@@ -63,6 +63,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _checked(self, X: Any, y: Any, **options: Any) -> tuple[Any, Any]:
         self.__dict__.pop("model_", None)  # or a failed fit would leave it with new classes
+        require_aligned(X, y)
         X, y = validate_data(self, X, y, accept_sparse="csr", multi_output=True, **options)
         y = as_numpy(y)
         return X, column_or_1d(y, warn=True) if y.shape[1:] == (1,) else y
@@ -107,11 +108,21 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
 
 class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
-    """Like scikit-learn's `MLPClassifier`, whose arguments these are, but trained natively.
+    """Like scikit-learn's `MLPClassifier`, but trained natively.
 
-    It always runs `max_iter` epochs. `activation` may also be any that `nn.MLP` takes. After `fit`,
-    `model_` is the `nn.MLP`, which gives probabilities, and `loss_curve_` has each epoch's loss,
-    without the penalty.
+    After `fit`, `model_` is the `nn.MLP`, which gives probabilities, and `loss_curve_` has each
+    epoch's loss. `activation` may also be any that `nn.MLP` takes. Where scikit-learn differs:
+
+    - It may stop early. Here all `max_iter` epochs run.
+    - It divides `alpha` by each batch's actual size. Here a short last batch counts as a full one.
+    - Its loss includes the penalty, and this one does not.
+    - It draws other weights from the same `random_state`.
+
+    These of its arguments are absent: `solver="lbfgs"`, `learning_rate`, `power_t`, `shuffle`,
+    `tol`, `verbose`, `warm_start`, `momentum`, `nesterovs_momentum`, `early_stopping`,
+    `validation_fraction`, `beta_1`, `beta_2`, `epsilon`, `n_iter_no_change` and `max_fun`. The
+    constant rate, shuffling, momentum and Adam's constants are as its defaults have them. There is
+    no `partial_fit` and no `sample_weight`.
 
     >>> X, y = [[0], [1], [2], [3]], ["low", "low", "high", "high"]
     >>> Classifier((4,), learning_rate_init=0.1, random_state=0).fit(X, y).predict([[3]]).tolist()
@@ -164,7 +175,12 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
 
 
 class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
-    """Like scikit-learn's `MLPRegressor`, in the way that `Classifier` is like `MLPClassifier`."""
+    """Like scikit-learn's `MLPRegressor`, but trained natively.
+
+    It differs from scikit-learn's as `Classifier` does, and the same arguments are absent, as is
+    `loss`. Also, `loss_` here is summed over the targets, where scikit-learn takes their mean: on
+    two targets, it reports half of ours.
+    """
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

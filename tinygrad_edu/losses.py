@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
 
 from . import ops
-from .functions import dot, logsumexp, mean, take, total
-from .probabilities import exact_log_of_complement, exact_logs, is_sigmoid, is_softmax
-from .tables import flat_items
+from .core.functions import dot, logsumexp, mean, take, total
+from .core.probabilities import exact_log_of_complement, exact_logs, is_sigmoid, is_softmax
+from .support.tables import Array, flat_items
 
 __all__ = [
     "binary_cross_entropy",
@@ -17,11 +21,61 @@ __all__ = [
     "mse",
     "negative_log_likelihood",
     "squared_error",
+    "sum_of_squares",
 ]
 
 _NOT_A_PROBABILITY = "{} needs probabilities (for logits, use losses.{}): numbers from 0 to 1"
 
 
+Mask = NDArray[np.bool_]
+TargetTest = Callable[[Array, int], Mask]
+Loss = TypeVar("Loss", bound=Callable[..., Any])
+
+
+class Facts(NamedTuple):
+    """What other parts need to know of a loss.
+
+    `wrong_targets(D, outputs)` marks the cells that the loss would refuse in rows of targets, for a
+    model with so many outputs. So `fit` can name a bad row before any weight has moved.
+    """
+
+    takes_logits: bool  # or else the outputs imitate the targets
+    wrong_targets: TargetTest | None  # None if any number will do
+
+
+FACTS: dict[Callable[..., Any], Facts] = {}
+
+
+def facts_of(loss: object) -> Facts | None:
+    """The facts about one of the losses here, and None for a user's own."""
+    return next((facts for known, facts in FACTS.items() if known is loss), None)
+
+
+def _loss(
+    wrong_targets: TargetTest | None = None, *, takes_logits: bool = False
+) -> Callable[[Loss], Loss]:
+    def declared(loss: Loss) -> Loss:
+        FACTS[loss] = Facts(takes_logits, wrong_targets)
+        return loss
+
+    return declared
+
+
+def _from_0_to_1(D: Array, outputs: int) -> Mask:
+    return (D < 0) | (D > 1)
+
+
+def _class_index_or_from_0_to_1(D: Array, outputs: int) -> Mask:
+    if D.shape[1] == 1 < outputs:
+        return ~np.isin(D, np.arange(outputs))
+    return _from_0_to_1(D, outputs)
+
+
+def _plus_or_minus_1(D: Array, outputs: int) -> Mask:
+    return ~np.isin(D, (-1, 1))
+
+
+@_loss()
 def squared_error(out: Any, d: Any) -> Any:
     """The article's E_p = ½ Σ (d − o)².
 
@@ -32,12 +86,25 @@ def squared_error(out: Any, d: Any) -> Any:
     return 0.5 * dot(misses, misses)
 
 
+@_loss()
+def sum_of_squares(out: Any, d: Any) -> Any:
+    """Σ (d − o)², with no ½, so that its gradient is twice that of `squared_error`.
+
+    >>> sum_of_squares([1, 2], [0, 0])
+    5.0
+    """
+    misses = _misses(out, d, "sum_of_squares")
+    return dot(misses, misses)
+
+
+@_loss()
 def mse(out: Any, d: Any) -> Any:
     """The mean of (d − o)² over the outputs."""
     misses = _misses(out, d, "mse")
     return dot(misses, misses) / len(misses)
 
 
+@_loss(_class_index_or_from_0_to_1, takes_logits=True)
 def cross_entropy(logits: Any, index: Any) -> Any:
     """−log softmax(logits)[index], for a class index that counts from 0.
 
@@ -60,6 +127,7 @@ def cross_entropy(logits: Any, index: Any) -> Any:
     return logsumexp([logit - right for logit in logits])
 
 
+@_loss(_from_0_to_1, takes_logits=True)
 def binary_cross_entropy(logit: Any, d: Any) -> Any:
     """−d·log σ(z) − (1 − d)·log(1 − σ(z)), for d from 0 to 1; the mean over several outputs.
 
@@ -73,6 +141,7 @@ def binary_cross_entropy(logit: Any, d: Any) -> Any:
     return terms[0] if len(terms) == 1 else mean(terms)
 
 
+@_loss(_from_0_to_1)
 def log_loss(p: Any, d: Any) -> Any:
     """−Σ [d·log p + (1 − d)·log(1 − p)], for sigmoid outputs p and targets d from 0 to 1.
 
@@ -93,6 +162,7 @@ def log_loss(p: Any, d: Any) -> Any:
     return 0.0 - total(terms)
 
 
+@_loss(_class_index_or_from_0_to_1)
 def negative_log_likelihood(p: Any, d: Any) -> Any:
     """−Σ d·log p, for softmax outputs p. `d` is a class index, or one target per output.
 
@@ -116,6 +186,7 @@ def negative_log_likelihood(p: Any, d: Any) -> Any:
     return 0.0 - total(terms)
 
 
+@_loss(_plus_or_minus_1, takes_logits=True)
 def hinge(score: Any, d: Any) -> Any:
     """max(0, 1 − d·score), for d = ±1; the mean over several outputs."""
     terms = []

@@ -13,10 +13,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from .arguments import as_float
+from .core.conveniences import numbers_of, set_numbers
 from .engine import Value
-from .node import numbers_of, set_numbers
-from .tables import Array, as_list
+from .support.arguments import as_float
+from .support.tables import Array, as_list
 
 __all__ = ["SGD", "Adam", "AdamW", "Optimizer"]
 

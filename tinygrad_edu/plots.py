@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from . import ops
-from .arguments import as_count
-from .errors import missing_extra
-from .tables import as_patterns, inputs_for, one_or_many
+from .core.numpy_functions import for_numpy
+from .support.arguments import as_count
+from .support.errors import missing_extra
+from .support.tables import as_patterns, column_names, inputs_for, one_or_many
 
 __all__ = ["decision_boundary", "learning_curves"]
 
@@ -53,14 +54,19 @@ def decision_boundary(
     margin = 0.15 * np.where(np.ptp(points, axis=0) > 0, np.ptp(points, axis=0), 1.0)
     low, high = points.min(axis=0) - margin, points.max(axis=0) + margin
     xs, ys = np.meshgrid(*np.linspace(low, high, as_count(steps, "steps", 2)).T)
-    outputs = model.predict(np.column_stack([xs.ravel(), ys.ravel()])).T.reshape(-1, *xs.shape)
+    grid = for_numpy(np.column_stack([xs.ravel(), ys.ravel()]), column_names(X))
+    outputs = model.predict(grid).T.reshape(-1, *xs.shape)
     names = np.unique(classes)
     if len(outputs) == 1:
         if len(names) > 2:
             raise ValueError(
                 f"one output can tell two classes apart, but D has {len(names)} values"
             )
-        cut = _threshold(model, points, names) if threshold is None else threshold
+        cut = (
+            _threshold(model, for_numpy(points, column_names(X)), names)
+            if threshold is None
+            else threshold
+        )
         outputs = np.stack([np.full_like(xs, cut), outputs[0]])
     else:
         names = np.arange(len(outputs))

@@ -17,6 +17,8 @@ import tinygrad_edu as tg
 from tinygrad_edu import Value, losses, nn, optim, tutor
 
 ACTIVATIONS = ("linear", "sigmoid", "tanh", "relu", "leaky_relu", "softplus")
+LOSSES = ("binary_cross_entropy", "cross_entropy", "hinge", "log_loss", "mse")
+LOSSES += ("negative_log_likelihood", "squared_error")
 NOTATIONS = ("article", "nielsen", "ng", "bishop", "cs231n")
 SIZES = ([2, 2, 1], [2, 2, 2], [3, 2], [1, 1, 1], [2, 3, 2], [2, 2, 2, 2], [3, 2, 3])
 RATES, DECIMALS = (0.5, 0.1, 1.0, 0.3), (4, 4, 3, 4, 5, 4, 2, 4, 6)
@@ -25,7 +27,7 @@ VARIANTS_PER_KIND = 3
 
 def recipes():
     """Arguments for `Exercise.random`, over every activation, output, loss and notation."""
-    kinds = itertools.product(ACTIVATIONS, (*ACTIVATIONS, "softmax"), losses.__all__, NOTATIONS)
+    kinds = itertools.product(ACTIVATIONS, (*ACTIVATIONS, "softmax"), LOSSES, NOTATIONS)
     for i, (activation, output, loss, notation) in enumerate([*kinds] * VARIANTS_PER_KIND):
         sizes = SIZES[(i + i // 1470) % len(SIZES)]
         yield {

@@ -58,7 +58,7 @@ def test_the_nodes_and_functions_that_a_pickled_model_holds():
     assert (history.loss, fast([1, 2])) == ([0.5], 3)
     assert functions == [Value.detach, losses.hinge, tg.softmax]
     model.zero_grad()
-    model.kept.backward()
+    model.kept.inputs[0].backward()
     assert model.kept.op is tg.maximum and any(p.grad for p in model.parameters())
 
 

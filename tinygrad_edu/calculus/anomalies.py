@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 
+from ..core.graph import require_value
 from ..engine import Value, topological_order
-from ..graph import require_value
 from ..ops.failures import describe_call
-from ..report import Report
+from ..support.report import Report
 from .sweeps import Edges, shares, sweep
 
 
@@ -33,12 +33,13 @@ def find_nan(value: Value) -> Anomaly:
     if not math.isfinite(require_value(value, "find_nan").data):
         return _origin(value)
     edges = Edges(topological_order(value))
-    leaves = [source for source in edges.sources if source.op is None]
+    sources, users, slopes = edges.upward
+    leaves = list(dict.fromkeys(source for source in sources if source.op is None))
     spoiled = [
         x for x, slope in zip(leaves, edges.reverse(value, leaves)) if not math.isfinite(slope)
     ]
     # An infinity does no harm unless it lies on the way to one of those leaves.
-    on_the_way = sweep(zip(edges.sources, edges.users, edges.slopes), dict.fromkeys(spoiled, 1.0))
+    on_the_way = sweep(zip(sources, users, slopes), dict.fromkeys(spoiled, 1.0))
     for node, position, gradient, _, total in shares(value) if spoiled else ():
         source, slope = node.inputs[position], node.slopes[position]
         if math.isfinite(total) or source not in on_the_way:

@@ -10,15 +10,16 @@ from typing import Any
 import numpy as np
 
 from .. import losses, ops
-from ..arguments import as_count
+from ..core.conveniences import numbers_of, set_numbers
+from ..core.patterns import as_pattern, as_target
 from ..engine import Value, as_value, topological_order
-from ..node import numbers_of, set_numbers
-from ..report import Report
-from ..tables import as_pattern, as_patterns, inputs_for, is_sequence
+from ..support.arguments import as_count
+from ..support.report import Report
+from ..support.tables import argument_for, as_patterns, inputs_for, is_sequence
 from .differences import Estimate, estimate, quick_estimates, quick_step, steps_from
 from .probes import Move, Probe
 from .structures import Structure
-from .sweeps import Edges, run_on_leaves
+from .sweeps import Edges, Twins, run_on_leaves
 from .transforms import Function, is_differentiating, jacobian, require_function
 
 _COLUMNS = ("derivative", "autograd", "finite differences", "±", "verdict")
@@ -51,7 +52,9 @@ def gradcheck(
     """
     require_function(f, "gradcheck")
     if not is_sequence(D):  # a number in third place is the order
-        return _check_function(f, Structure(x), as_count(order if D is None else D, "order"))
+        return _check_function(
+            f, Structure(argument_for(f, x)), as_count(order if D is None else D, "order")
+        )
     if not hasattr(f, "weight_arrays") or order != 1:
         raise TypeError("gradcheck(model, X, D) takes an nn.Module, and checks first derivatives")
     return _check_model(f, x, D, require_function(loss, "loss"))
@@ -100,9 +103,9 @@ def _check_function(f: Function, x: Structure, order: int) -> Report:
 
 
 def _check_model(model: Any, X: Any, D: Any, loss: Function) -> Report:
-    inputs, targets, _, x_shape, d_shape = as_patterns(inputs_for(model, X), D)
+    inputs, targets, _, x_shape, d_shape, labels = as_patterns(inputs_for(model, X), D)
     patterns = [
-        (as_pattern(x, x_shape), d[0] if d_shape == (1,) else as_pattern(d, d_shape))
+        (as_pattern(x, x_shape, labels), as_target(d, d_shape))
         for x, d in zip(inputs.tolist(), targets.tolist())
     ]
     names = {weight: weight.label or "a weight" for weight in model.parameters()}
@@ -163,8 +166,10 @@ def _compare(
     edges, probe = Edges(nodes), Probe(run, leaves, nodes, outputs)
     slopes = np.array(edges.jacobian(outputs, leaves))
     # A slope is a sum over paths. Where they cancel, it is as exact as the largest of them.
-    edges.slopes = [abs(slope) for slope in edges.slopes]
-    slack = np.fmin(16 * np.finfo(float).eps * np.array(edges.jacobian(outputs, leaves)), 1e-9)
+    twins = Twins([])
+    order = [twins.twin_of(node, node.inputs, list(map(abs, node.slopes))) for node in nodes]
+    sizes = Edges(order).jacobian([twins[y] for y in outputs], [twins[x] for x in leaves])
+    slack = np.fmin(16 * np.finfo(float).eps * np.array(sizes), 1e-9)
 
     point = np.array(probe.point)
     step, far = quick_step(point), np.maximum(abs(point), 1.0) / 4

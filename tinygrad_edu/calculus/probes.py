@@ -14,8 +14,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ..engine import Value, topological_order
-from ..ops.arrays import on_arrays
-from ..tables import Array
+from ..ops.arrays import replay
+from ..support.tables import Array
 
 Move = tuple[int, float]  # which input, and its new number
 _OUT_OF_DOMAIN = (ArithmeticError, ValueError, IndexError)
@@ -113,10 +113,17 @@ class Probe:
         for source in pending:  # the list grows as we go
             pending += (new := set(self.users.get(source, ())) - reached)
             reached |= new
-        for node in sorted(reached, key=lambda node: node.birth):
-            assert node.op is not None
-            moved[node] = on_arrays(node.op, [moved.get(x, x.data) for x in node.inputs])
-        return np.column_stack([np.broadcast_to(moved.get(y, y.data), lanes) for y in self.outputs])
+        numbers = _Numbers(moved)
+        order = sorted(reached, key=lambda node: node.birth)
+        replay(((node, node.op, node.inputs) for node in order if node.op), numbers)
+        return np.column_stack([np.broadcast_to(numbers[y], lanes) for y in self.outputs])
+
+
+class _Numbers(dict[Value, Array]):
+    """An array for each node that has moved. Any other node has its own number."""
+
+    def __missing__(self, node: Value) -> float:
+        return node.data
 
 
 def _operands(nodes: list[Value], outputs: list[Value]) -> list[Value]:

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from ..core.numpy_functions import for_numpy
 from ..engine import Value
-from ..tables import as_list, as_numpy, is_sequence
-from .value_arrays import ValueArray
+from ..support.tables import Labels, as_list, as_numpy, by_name, is_sequence, labels_of
 
 _NUMBERS = {float, int, Value}
 
@@ -28,15 +28,17 @@ class Structure:
         self.parts: dict[Any, Structure] = {}
         self.shape: tuple[int, ...] | None = None
         self.items: list[Any]
+        self.labels: Labels | None = None
         if not is_sequence(thing):
             self.shape, self.items = (), [thing]
         elif hasattr(thing, "ndim"):
+            self.labels = labels_of(thing)
             array = np.asanyarray(as_numpy(thing))
             self.is_array, self.shape, self.items = True, array.shape, array.ravel().tolist()
         elif isinstance(thing, Mapping):
             self._hold(thing)
         else:
-            items = as_list(thing, "x")
+            items, self.labels = as_list(thing, "x"), labels_of(thing)
             is_flat = _NUMBERS.issuperset(map(type, items)) or not any(map(is_sequence, items))
             if is_flat and not hasattr(thing, "_fields"):
                 self.shape, self.items = (len(items),), items
@@ -50,28 +52,29 @@ class Structure:
     def as_argument(self, nodes: Sequence[Any]) -> Any:
         """What a function is handed. Arrays hold Values, and a flat sequence is a list."""
         if self.shape is not None and not self.is_array:
-            return list(nodes) if self.shape else nodes[0]
-        return self._filled(iter(nodes), lambda *part: _array(object, *part).view(ValueArray))
+            return for_numpy(list(nodes), self.labels) if self.shape else nodes[0]
+        return self._filled(iter(nodes), object, for_numpy)
 
     def as_answer(self, entries: Sequence[Any], are_values: bool) -> Any:
         """What a user is handed. A flat sequence is an array."""
         kind = object if are_values else np.float64
         if self.shape is not None:
             return _array(kind, iter(entries), self.shape) if self.shape else entries[0]
-        return self._filled(iter(entries), lambda *part: _array(kind, *part))
+        return self._filled(iter(entries), kind, lambda part, labels: part)
 
-    def _filled(self, entries: Iterator[Any], make_array: Callable[..., Any]) -> Any:
+    def _filled(self, entries: Iterator[Any], kind: Any, finish: Callable[..., Any]) -> Any:
+        """`finish(part, labels)` has the last word on each array and each list."""
         if self.is_array:
-            return make_array(entries, self.shape)
+            return finish(_array(kind, entries, self.shape or ()), self.labels)
         if self.shape == ():
             return next(entries)
-        parts = [part._filled(entries, make_array) for part in self.parts.values()]
+        parts = [part._filled(entries, kind, finish) for part in self.parts.values()]
         parts = parts or list(itertools.islice(entries, len(self.items)))
         if issubclass(self.kind, Mapping):
             return dict(zip(self.parts, parts))
         if hasattr(self.kind, "_fields"):
             return self.kind(*parts)
-        return tuple(parts) if issubclass(self.kind, tuple) else parts
+        return tuple(parts) if issubclass(self.kind, tuple) else finish(parts, self.labels)
 
     def names(self, name: str) -> list[str]:
         """How each item is reached, such as `x['w'][0, 1]`."""
@@ -92,7 +95,10 @@ class Structure:
         return (len(self.parts), *shapes.pop())
 
     def items_in_order_of(self, other: Structure) -> list[Any]:
-        """The items, with the keys of dicts in the other's order."""
+        """The items, with the keys of dicts, and the labels of columns, in the other's order."""
+        if self.labels and other.labels and set(self.labels) == set(other.labels):
+            table = for_numpy(np.array(self.items, object).reshape(self.shape or ()), self.labels)
+            return list(by_name(table, [str(label) for label in other.labels], "v").ravel())
         if not (self.parts and other.parts):
             if (
                 len(self.shape or ()) > 1

@@ -1,17 +1,20 @@
-"""The chain rule as a sweep along a graph's edges, in either direction.
+"""The chain rule along a graph's edges, in either direction, without touching any `.grad`.
 
-Each edge carries a slope. Forward mode pushes tangents from the inputs up the edges; reverse
-mode pushes gradients from the outputs down them. It is one loop, with the ends swapped.
+Each edge carries a slope. Forward mode pushes tangents from the inputs up the edges, and reverse
+mode pushes gradients from the outputs down them. On floats, reverse mode is the engine's own
+backward pass. All else is `sweep`.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from .. import ops
-from ..engine import Value, as_value, topological_order
-from ..node import CONSTANT, clock, is_tracing
+from ..core.clock import CONSTANT, clock
+from ..core.listening import is_tracing
+from ..engine import NO_GRADIENT, Value, as_value, backpropagate, pass_back, topological_order
 from ..ops.failures import checked_result, counted_slopes, op_error
 
 
@@ -23,42 +26,72 @@ def sweep(edges: Iterable[tuple[Value, Value, Any]], flow: dict[Value, Any]) -> 
     return flow
 
 
+def gradient_of(output: Value, order: list[Value], inputs: Sequence[Value]) -> list[float]:
+    """∂output/∂input for each, by the engine. It clears the nodes' `.grad`, so use our own."""
+    for leaf in inputs:
+        leaf.grad = 0.0
+    backpropagate(output, order)
+    gradient = [leaf.grad for leaf in inputs]
+    for node in (output, *order, *inputs):  # the function may have kept some
+        node.grad = 0.0
+    return gradient
+
+
+class Twins(dict[Value, Value]):
+    """A copy of some nodes, for a backward pass on the side. Any other node's twin is a leaf."""
+
+    def __init__(self, nodes: Sequence[Value]) -> None:
+        self.order = [self.twin_of(node, node.inputs, node.slopes) for node in nodes]
+
+    def twin_of(self, node: Value, inputs: Sequence[Value], slopes: Sequence[float]) -> Value:
+        """The node's twin, now with the twins of these inputs, and with these slopes."""
+        twin = self[node]
+        twin._link(node.op, tuple(map(self.__getitem__, inputs)), slopes)
+        return twin
+
+    def __missing__(self, node: Value) -> Value:
+        self[node] = twin = Value(0.0)
+        return twin
+
+
 class Edges:
     """The edges into `nodes`, which are in topological order, with the recorded float slopes."""
 
     def __init__(self, nodes: Sequence[Value]) -> None:
-        # Three parallel lists, since a tuple per edge would keep the garbage collector busy.
-        self.sources: list[Value] = []
-        self.users: list[Value] = []
-        self.slopes: list[Any] = []
-        sources, users, slopes = self.sources, self.users, self.slopes
-        for node in nodes:
+        self.nodes = nodes
+
+    @cached_property
+    def upward(self) -> tuple[list[Value], list[Value], list[Any]]:
+        """Each edge's source, user and slope. A tuple per edge would keep the collector busy."""
+        sources, users, slopes = [], [], []
+        for node in self.nodes:
             for source, slope in zip(node.inputs, node.slopes):
                 if source.birth != CONSTANT and (slope or is_taken(node, slope)):
                     sources.append(source)
                     users.append(node)
                     slopes.append(slope)
+        return sources, users, slopes
+
+    @cached_property
+    def twins(self) -> Twins:
+        """The graph's copy."""
+        return Twins(self.nodes)
 
     def forward(self, tangents: Mapping[Value, Any], outputs: Sequence[Value]) -> list[Any]:
         """How fast each output moves, when the inputs move at these rates."""
-        return self._reached(zip(self.sources, self.users, self.slopes), tangents, outputs)
+        flow = sweep(zip(*self.upward), dict(tangents))
+        return [flow.get(node, 0.0) for node in outputs]
 
     def reverse(self, output: Value, inputs: Sequence[Value]) -> list[Any]:
         """∂output/∂input, for each input."""
-        edges = zip(reversed(self.users), reversed(self.sources), reversed(self.slopes))
-        return self._reached(edges, {output: 1.0}, inputs)
+        twins = self.twins
+        return gradient_of(twins[output], twins.order, [twins[x] for x in inputs])
 
     def jacobian(self, outputs: Sequence[Value], inputs: Sequence[Value]) -> Sequence[Any]:
         """A row for each output, by a sweep for each input or each output, whichever are fewer."""
         if len(inputs) < len(outputs):
             return list(zip(*[self.forward({x: 1.0}, outputs) for x in inputs]))
         return [self.reverse(y, inputs) for y in outputs]
-
-    def _reached(
-        self, edges: Iterable[Any], seeds: Mapping[Value, Any], wanted: Sequence[Value]
-    ) -> list[Any]:
-        flow = sweep(edges, dict(seeds))
-        return [flow.get(node, 0.0) for node in wanted]
 
 
 class GraphEdges(Edges):
@@ -68,7 +101,8 @@ class GraphEdges(Edges):
     """
 
     def __init__(self, nodes: Sequence[Value], variables: Iterable[Value]) -> None:
-        super().__init__(())
+        super().__init__(nodes)
+        self.upward = sources, users, all_slopes = [], [], []
         moving, is_for_any_point = set(variables), is_tracing()
         for node in nodes:
             inputs = node.inputs
@@ -81,16 +115,26 @@ class GraphEdges(Edges):
                 inputs, slopes, slopes if is_for_any_point else node.slopes
             ):
                 if source in moving and (isinstance(known, Value) or is_taken(node, known)):
-                    self.sources.append(source)
-                    self.users.append(node)
-                    self.slopes.append(slope)
+                    sources.append(source)
+                    users.append(node)
+                    all_slopes.append(slope)
             moving.add(node)
 
-    def _reached(
-        self, edges: Iterable[Any], seeds: Mapping[Value, Any], wanted: Sequence[Value]
-    ) -> list[Any]:
-        flow = sweep(edges, {node: _Products(seed, 1.0) for node, seed in seeds.items()})
-        return [as_value(flow[node].total() if node in flow else 0.0) for node in wanted]
+    def forward(self, tangents: Mapping[Value, Any], outputs: Sequence[Value]) -> list[Any]:
+        """How fast each output moves, when the inputs move at these rates."""
+        return _swept_as_values(zip(*self.upward), tangents, outputs)
+
+    def reverse(self, output: Value, inputs: Sequence[Value]) -> list[Any]:
+        """∂output/∂input, for each input."""
+        sources, users, slopes = map(reversed, self.upward)
+        return _swept_as_values(zip(users, sources, slopes), {output: 1.0}, inputs)
+
+
+def _swept_as_values(
+    edges: Iterable[Any], seeds: Mapping[Value, Any], wanted: Sequence[Value]
+) -> list[Value]:
+    flow = sweep(edges, {node: _Products(seed, 1.0) for node, seed in seeds.items()})
+    return [as_value(flow[node].total() if node in flow else 0.0) for node in wanted]
 
 
 class _Products:
@@ -133,14 +177,17 @@ class Share(NamedTuple):
 
 def shares(root: Value) -> Iterator[Share]:
     """The additions that `root.backward()` makes, one at a time. No `.grad` changes."""
-    flow = {root: 1.0}
-    for user in reversed(topological_order(root)):
+    order, twins = topological_order(root), Twins([])
+    for node in order:
+        twins[node].grad = NO_GRADIENT
+    twins[root].grad = 1.0
+    for user in reversed(order):
         for position, (source, slope) in enumerate(zip(user.inputs, user.slopes)):
-            amount = None
-            if user in flow and is_taken(user, slope):
-                amount = flow[user] * slope
-                sweep([(user, source, slope)], flow)
-            yield Share(user, position, flow.get(user, 0.0), amount, flow.get(source, 0.0))
+            twin = twins.twin_of(user, [source], [slope])  # with this one edge alone
+            pass_back([twin])
+            is_passed = twin.grad is not NO_GRADIENT and is_taken(user, slope)
+            amount = twin.grad * slope if is_passed else None
+            yield Share(user, position, twin.grad, amount, twins[source].grad)
 
 
 def run_on_leaves(

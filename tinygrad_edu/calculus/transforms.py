@@ -7,21 +7,19 @@ outside itself, Values come out (in object arrays), and can be differentiated ag
 from __future__ import annotations
 
 import contextvars
-import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from .. import ops
-from ..collector import collector_paused
+from ..core.clock import clock
+from ..core.graph import require_fresh, require_value
 from ..engine import Value, as_value, topological_order
-from ..graph import require_fresh, require_value
-from ..node import clock
-from ..shortcuts import quick_gradient
-from ..tables import is_sequence, one_or_many
+from ..support.collector import collector_paused
+from ..support.tables import argument_for, is_sequence, one_or_many
 from .structures import Structure
-from .sweeps import Edges, GraphEdges
+from .sweeps import Edges, GraphEdges, gradient_of
 
 Function = Callable[..., Any]
 # True while a transform runs its function, in which a jitted one must then keep its graph.
@@ -52,10 +50,10 @@ def value_and_grad(f: Function) -> Function:
     @collector_paused
     def value_and_gradient(x: Any, *args: Any, **options: Any) -> tuple[Any, Any]:
         call = _Call(f, x, args, options)
-        if (slopes := quick_gradient(call.only_output(), call.inputs, call.start)) is not None:
-            call.gives_values = False
-        else:
+        if call.gives_values:
             slopes = call.edges().reverse(call.only_output(), call.inputs)
+        else:  # every node is this call's own
+            slopes = gradient_of(call.only_output(), call.nodes, call.inputs)
         return call.value(), call.argument.as_answer(slopes, call.gives_values)
 
     return value_and_gradient
@@ -119,7 +117,7 @@ def jvp(f: Function, x: Any, v: Any) -> tuple[Any, Any]:
     (6.0, 23.0)
     """
     call = _Call(require_function(f, "jvp"), x, (), {})
-    given = Structure(v).items_in_order_of(call.argument)
+    given = Structure(argument_for(f, v)).items_in_order_of(call.argument)
     rates = [as_value(rate, "each item of v") for rate in given]
     if len(rates) != len(call.inputs):
         raise ValueError(f"jvp: x has {len(call.inputs)} items, but v has {len(rates)}")
@@ -146,7 +144,7 @@ class _Call:
 
     def __init__(self, f: Function, x: Any, args: Any, options: Any) -> None:
         self.start = next(clock)
-        self.argument = Structure(x)
+        self.argument = Structure(argument_for(f, x))
         # Fresh nodes keep this call's variables apart from those of any call around it.
         self.inputs = [
             ops.identity(item) if isinstance(item, Value) else Value(item)
@@ -158,19 +156,17 @@ class _Call:
         finally:
             is_differentiating.reset(token)
         self.outputs = [as_value(out, "each output of f") for out in self.result.items]
+        self.nodes = topological_order(*self.outputs, since=self.start)
+        self.gives_values = self._uses_older_values()
 
-    @functools.cached_property
-    def nodes(self) -> list[Value]:
-        return topological_order(*self.outputs, since=self.start)
-
-    @functools.cached_property
-    def gives_values(self) -> bool:
+    def _uses_older_values(self) -> bool:
         start = self.start
-        return (
-            any([node.op for node in self.inputs])
-            or any([0 <= node.birth < start for node in self.outputs])
-            or any([True for node in self.nodes for x in node.inputs if 0 <= x.birth < start])
-        )
+        for nodes in (self.inputs, self.nodes):
+            for node in nodes:
+                for source in node.inputs:
+                    if 0 <= source.birth < start:  # a constant's birth is below 0
+                        return True
+        return any(0 <= node.birth < start for node in self.outputs)
 
     def edges(self, nodes: Sequence[Value] | None = None) -> Edges:
         """The edges into `nodes`, by default this call's own, with slopes of the kind it gives."""

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import losses
+from ..core.functions import dot
 from ..engine import Value, as_value
-from ..functions import dot
-from ..report import MOST_ROWS_SHOWN, Report
+from ..support.report import MOST_ROWS_SHOWN, Report
 from ..writing.markup import to_text
 from .closed_form import Run
 from .network import Array, Index, Network

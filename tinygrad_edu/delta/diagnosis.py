@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from .. import losses
-from ..arguments import as_float
 from ..nn.module import checked_state
-from ..report import Report
-from ..tables import as_numpy
+from ..support.arguments import as_float
+from ..support.report import Report
+from ..support.tables import as_numpy
 from ..writing.markup import number, to_text
 from .answers import NEARLY, ON_PAPER, ROUNDED, Answer
 from .mistakes import MISTAKES, Setting

@@ -36,6 +36,11 @@ def _squared_error(out: Any, d: Any) -> tuple[Any, Any]:
     return 0.5 * (miss * miss).sum(axis=0), miss
 
 
+def _sum_of_squares(out: Any, d: Any) -> tuple[Any, Any]:
+    miss = d - out
+    return (miss * miss).sum(axis=0), 2.0 * miss
+
+
 def _mse(out: Any, d: Any) -> tuple[Any, Any]:
     return ((d - out) ** 2).mean(axis=0), 2.0 * (d - out) / len(out)
 
@@ -92,6 +97,7 @@ OUTPUT_RULES = {
             squash_text="sigmoid",
         ),
         OutputRule("mse", _mse, ("(1/@k) ", "(@d − @o)^{2}"), ("(2/@k) · ", "@d", "@o")),
+        OutputRule("sum_of_squares", _sum_of_squares, ("", "(@d − @o)^{2}"), ("2 · ", "@d", "@o")),
         OutputRule(
             "hinge",
             _hinge,

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from .. import losses
-from ..arguments import as_float
 from ..nn.module import checked_state
-from ..report import Report
+from ..support.arguments import as_float
+from ..support.report import Report
 from ..writing.markup import to_text
 from .closed_form import Site
 from .network import Array

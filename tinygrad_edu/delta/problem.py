@@ -13,11 +13,21 @@ from typing import Any
 import numpy as np
 
 from .. import losses
-from ..arguments import as_float
+from ..core.conveniences import numbers_of
 from ..engine import Value
-from ..node import numbers_of
-from ..tables import as_numpy, as_patterns, as_table, by_name, inputs_for, is_sequence
-from ..tracing import Surroundings
+from ..native.guard import Surroundings
+from ..support.arguments import as_float
+from ..support.tables import (
+    Labels,
+    as_numpy,
+    as_patterns,
+    as_table,
+    by_name,
+    column_names,
+    inputs_for,
+    is_sequence,
+    labels_of,
+)
 from .closed_form import Run, Vary, as_it_is
 from .network import Array, Network
 from .output_rules import OUTPUT_RULES, OutputRule
@@ -27,7 +37,7 @@ from .wiring import NoClosedFormError, Parameters, Reading
 
 NO_TARGET = object()  # for a picture of the forward pass alone
 # The latest wiring that holds for all patterns, with what shows that its model is still the same.
-_latest: list[tuple[Any, Surroundings, Parameters, Network]] = []
+_latest: list[tuple[Any, Labels | None, Surroundings, Parameters, Network]] = []
 
 
 class PatternError(ValueError):
@@ -51,9 +61,11 @@ class Problem:
         if not 0 <= self.l2 < math.inf:
             raise ValueError(f"l2 must be 0 or more, not {l2}")
         has_targets, D = D is not NO_TARGET, 0.0 if D is NO_TARGET else D
+        X = inputs_for(model, X) if has_rows else by_name(X, model.column_names, "x")
+        self.labels = column_names(X) if has_rows or getattr(X, "ndim", 1) > 1 else labels_of(X)
         if not has_rows:
-            X, D = _as_one_row(by_name(X, model.column_names, "x"), "x"), _as_one_row(D, "d")
-        patterns = as_patterns(inputs_for(model, X), D)
+            X, D = _as_one_row(X, "x"), _as_one_row(D, "d")
+        patterns = as_patterns(X, D)
         self.X, self.given_D, self.shape = patterns.X, patterns.D, patterns.x_shape
         self.scale = 1.0 / len(self.X) if reduction == "mean" else 1.0
         self.weights = numbers_of(self._read_wiring())
@@ -106,8 +118,9 @@ class Problem:
         if plain := plain_wiring(self.model, self.shape):
             self.network, self.is_general = plain[1], True
             return plain[0]
-        for model, surroundings, parameters, network in list(_latest):
-            if model is self.model and network.shape == self.shape and surroundings.are_unchanged():
+        for model, labels, surroundings, parameters, network in list(_latest):
+            is_same = model is self.model and (labels, network.shape) == (self.labels, self.shape)
+            if is_same and surroundings.are_unchanged():
                 self.parameters, self.network, self.is_general = parameters, network, True
                 return parameters.values
         before = Surroundings(self.model) if len(self.X) > 1 else None
@@ -116,13 +129,15 @@ class Problem:
         # A model that has changed itself, as by a random draw, may be wired anew each time.
         self.is_general = before is None or (reading.is_general and before.are_unchanged())
         if before is not None and self.is_general:
-            _latest[:] = [(self.model, before, self.parameters, self.network)]
+            _latest[:] = [(self.model, self.labels, before, self.parameters, self.network)]
         return self.parameters.values
 
     def reading(self, row: int) -> Reading:
         """A forward pass of the model on one pattern, and its wiring."""
         try:
-            return Reading(self.model, self.parameters, self.X[row].reshape(self.shape))
+            return Reading(
+                self.model, self.parameters, self.X[row].reshape(self.shape), self.labels
+            )
         except NotImplementedError as error:
             raise NoClosedFormError(f"there is no closed form for this model: {error}") from None
         except NoClosedFormError:
@@ -160,9 +175,9 @@ class Problem:
             hint = losses.index_hint(network.layers[-1].f.name == "softmax") * (D.shape[1] == 1)
             hint = "; for one pattern, pass [x] and [d]" if self.has_rows and not hint else hint
             raise ValueError(f"the model has {count} outputs, but d has {D.shape[1]} numbers{hint}")
-        is_bad = np.abs(D) != 1 if name == "hinge" else (D < 0) | (D > 1)
-        if name not in ("squared_error", "mse") and is_bad.any():
-            self.loss(0.5, D[is_bad][0])
+        wrong_targets = losses.FACTS[self.loss].wrong_targets
+        if wrong_targets is not None and (is_bad := wrong_targets(D, count)).any():
+            self.loss(0.5, D[is_bad][0])  # which has the words for what is wrong
         return D
 
     def with_loss(self, loss: Any) -> Problem:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .. import losses
-from ..arguments import as_float
+from ..support.arguments import as_float
 from ..writing.document import Document, Equation, Heading
 from .matrix_form import MatrixForm
 from .notation import notation_named

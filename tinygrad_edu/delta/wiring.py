@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import copy
 import functools
-import threading
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
@@ -16,11 +15,13 @@ from typing import Any, NoReturn
 import numpy as np
 
 from .. import ops
+from ..core.clock import clock
+from ..core.listening import listening
+from ..core.patterns import as_pattern
+from ..core.probabilities import is_softmax, softmax_shares
 from ..engine import Value, as_value, topological_order
 from ..losses import shape_of
-from ..node import clock, listeners
-from ..probabilities import is_softmax, softmax_shares
-from ..tables import Array, as_pattern, flat_items
+from ..support.tables import Array, Labels, flat_items
 from .network import Layer, Network
 from .transfers import ACTIVATIONS, LINEAR, SOFTMAX, Transfer
 
@@ -70,7 +71,8 @@ class Reading:
     holds for any other pattern, which it does not if the model has looked at the numbers.
     """
 
-    def __init__(self, model: Any, parameters: Parameters, x: Array) -> None:
+    def __init__(self, model: Any, parameters: Parameters, x: Array, labels: Labels | None) -> None:
+        self._labels = labels
         self._place, self._may_be_bias = parameters.place, parameters.may_be_bias
         self.is_general = True
         self._start, self._detached, self._is_cut = next(clock), set[Value](), False
@@ -78,7 +80,7 @@ class Reading:
         given = self._run(model, x)
         self.outputs, self._output_shape = _as_nodes(given), shape_of(given)
         nodes = topological_order(*self.outputs)
-        self._uses = Counter([*self.outputs, *(x for node in nodes for x in node.sources)])
+        self._uses = Counter([*self.outputs, *(x for node in nodes for x in node.inputs)])
         self._learned, self._moving = set(self._place), {*self._place, *self._inputs}
         for node in nodes:
             for kind in (self._learned, self._moving):
@@ -98,15 +100,12 @@ class Reading:
         self.network = self._assembled(x.shape, parameters)
 
     def _run(self, model: Any, x: Array) -> Any:
-        thread = threading.get_ident()
-        listeners[thread] = self._hear
-        try:
-            return model(as_pattern(list(self._inputs), x.shape))
-        except TypeError:  # it needs floats, as for math.sin(x[0])
-            self.is_general = False
-            return model(as_pattern(x.ravel().tolist(), x.shape))
-        finally:
-            del listeners[thread]
+        with listening(self._hear):
+            try:
+                return model(as_pattern(list(self._inputs), x.shape, self._labels))
+            except TypeError:  # it needs floats, as for math.sin(x[0])
+                self.is_general = False
+                return model(as_pattern(x.ravel().tolist(), x.shape, self._labels))
 
     def _hear(self, event: str, node: Value) -> None:
         if event == "detached":
@@ -117,7 +116,7 @@ class Reading:
     def again(self, model: Any, x: Array) -> Reading:
         """Another pattern's pass through the same wiring, which need not be read anew."""
         other, inputs = copy.copy(self), list(map(Value, x.ravel().tolist()))
-        other.outputs = _as_nodes(model(as_pattern(inputs, x.shape)))
+        other.outputs = _as_nodes(model(as_pattern(inputs, x.shape, self._labels)))
         nodes, (steps, nets) = list(other.outputs), self._way_down
         for user, position in steps:
             nodes.append(nodes[user].inputs[position])

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arguments import as_count
+from ..support.arguments import as_count
 from ..writing.document import Block, Equation, Heading, Prose
 from ..writing.markup import abridged, factor, number
 from .closed_form import Site

@@ -9,9 +9,8 @@ import numpy as np
 
 from .. import ops
 from ..engine import Value, as_value
-from ..ops.arrays import on_arrays
-from ..tables import Array
-from ..tracing import recorder
+from ..ops.arrays import on_arrays, replay
+from ..support.tables import Array
 from .activations import Activation
 
 _FEWEST_REPLAYED = 500
@@ -60,18 +59,21 @@ def _activate_all(activation: Activation, nets: Array) -> Array:
 
 def _replayed(activation: Callable[[Value], Any], nets: Array) -> Array | None:
     """A user's function, traced on one number and replayed on all, if that gives the same."""
+    from ..native import recorder, tracing  # which load only when they are needed
+
     leaf = Value(nets[0])
     try:
-        traced, _ = recorder.trace(lambda _: [as_value(activation(leaf))], [], [activation])
+        traced, _ = tracing.trace(lambda _: [as_value(activation(leaf))], [], [activation])
     except Exception:  # it may have an `if`, or draw at random
         return None
-    known: Any = {~i: nets if x is leaf else x.data for i, x in enumerate(traced.weights)}
+    numbers = {~i: nets if x is leaf else np.array([x.data]) for i, x in enumerate(traced.weights)}
+    computed = []
     for step, (kind, operands) in enumerate(traced.steps):
         if kind is recorder.CONSTANT:
-            known[step] = float.fromhex(operands)
-            continue
-        op = ops.identity if kind is recorder.DETACH else kind
-        known[step] = on_arrays(op, [np.atleast_1d(known[i]) for i in operands])
-        if not np.isfinite(known[step]).all():  # Values know whether that is an error
-            return None
-    return np.broadcast_to(known[traced.outputs[0]], nets.shape)
+            numbers[step] = np.array([float.fromhex(operands)])
+        else:
+            computed.append((step, ops.identity if kind is recorder.DETACH else kind, operands))
+    replay(computed, numbers)
+    if not all(np.isfinite(numbers[step]).all() for step, _, _ in computed):
+        return None  # only Values know whether that is an error
+    return np.broadcast_to(numbers[traced.outputs[0]], nets.shape)

@@ -11,7 +11,7 @@ import itertools
 import weakref
 from typing import Any, NamedTuple
 
-from ..node import clock
+from ..core.clock import clock
 
 _KEPT = 8192
 _starts, _ends = array.array("q", bytes(8 * _KEPT)), array.array("q", bytes(8 * _KEPT))

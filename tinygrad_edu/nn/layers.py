@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from ..arguments import as_count, as_float
-from ..engine import Value
-from ..files import StrPath
-from ..functions import softmax
-from ..node import numbers_of
-from ..shortcuts import neuron_steps
-from ..tables import Array, as_rows, inputs_for, is_sequence, one_or_many
+from .. import ops
+from ..core.conveniences import numbers_of
+from ..core.functions import softmax
+from ..engine import Value, as_value, n_ary, unary
+from ..support.arguments import as_count, as_float
+from ..support.files import StrPath
+from ..support.tables import Array, as_rows, inputs_for, is_sequence, one_or_many
 from . import model_file
 from .activations import RELU_FAMILY, Activation, checked_activation
 from .arrays import LayerArrays, predict_arrays
@@ -49,8 +49,30 @@ class Neuron(Module):
 
     def forward(self, x: Any) -> Any:
         """The output for one pattern."""
-        read, dot = neuron_steps(len(self.w), self.b is not None)
-        return self._fire(dot, read(_pattern(x, len(self.w))))
+        return self._fire(*_as_inputs(x, len(self.w)))
+
+    def _fire(self, inputs: tuple[Value, ...], numbers: tuple[float, ...]) -> Any:
+        """The output for these inputs, which are a pattern and then the 1 for a bias."""
+        net_label, out_label = self._labels
+        if self.b is None:
+            weights, inputs, numbers = tuple(self.w), inputs[:-1], numbers[:-1]
+        else:
+            weights = (*self.w, self.b)
+        try:
+            numbers = tuple([weight._data for weight in weights]) + numbers
+        except AttributeError:  # a weight has been replaced by a plain number
+            weights = tuple(map(as_value, weights))
+            numbers = tuple([weight._data for weight in weights]) + numbers
+        net = n_ary(ops.dot, weights + inputs, numbers, net_label)
+        activation = self.activation
+        if not isinstance(activation, str):
+            return activation(net)
+        if activation == "softmax":  # the layer does the rest
+            return net
+        if activation == "linear":
+            net.label = out_label
+            return net
+        return unary(ops.TABLE[activation], net, out_label)
 
     def _holdings(self) -> Any:
         if not all(issubclass(kind, Value) for kind in set(map(type, self._weights()))):
@@ -62,18 +84,6 @@ class Neuron(Module):
 
     def _weights(self) -> tuple[Value, ...]:
         return tuple(self.w) if self.b is None else (*self.w, self.b)
-
-    def _fire(self, dot: Any, pattern: Any) -> Any:
-        net_label, out_label = self._labels
-        net = dot(self._weights(), pattern, net_label)
-        activation = self.activation
-        if not isinstance(activation, str):
-            return activation(net)
-        if activation == "softmax":  # the layer does the rest
-            return net
-        out = net if activation == "linear" else getattr(Value, activation)(net)
-        out.label = out_label
-        return out
 
     def __repr__(self) -> str:
         return f"Neuron({len(self.w)}, {self.activation!r})"
@@ -104,18 +114,13 @@ class Layer(Module):
     def forward(self, x: Any) -> Any:
         """A list of outputs, or a bare Value if there is one neuron."""
         first, outs = self.neurons[0], []
-        nin, has_bias = len(first.w), first.b is not None
-        read, dot = neuron_steps(nin, has_bias)
-        pattern = read(_pattern(x, nin))
+        nin = len(first.w)
+        inputs, numbers = _as_inputs(x, nin)  # once, for all the neurons
         for neuron in self.neurons:
-            if (
-                type(neuron) is Neuron
-                and len(neuron.w) == nin
-                and (neuron.b is not None) == has_bias
-            ):
-                outs.append(neuron._fire(dot, pattern))
+            if type(neuron) is Neuron and len(neuron.w) == nin:
+                outs.append(neuron._fire(inputs, numbers))
             else:
-                outs.append(neuron(list(pattern[0][:nin])))
+                outs.append(neuron(list(inputs[:nin])))
         if first.activation == "softmax":
             outs = softmax(outs)
             for out, neuron in zip(outs, self.neurons):
@@ -259,9 +264,16 @@ def _behaves_as(model: Any, kind: type[Module]) -> bool:
     )
 
 
+def _as_inputs(x: Any, nin: int) -> tuple[tuple[Value, ...], tuple[float, ...]]:
+    """One pattern as Values, with the constant 1 for the bias at its end; and their numbers."""
+    items = (*_pattern(x, nin), 1.0)
+    inputs = [item if isinstance(item, Value) else as_value(item, "each input") for item in items]
+    return tuple(inputs), tuple([value._data for value in inputs])
+
+
 def _pattern(x: Any, nin: int) -> list[Any]:
     """One pattern, if it has `nin` numbers."""
-    if type(x) is list and len(x) == nin and not hasattr(x[0], "__len__"):
+    if isinstance(x, list) and len(x) == nin and not hasattr(x[0], "__len__"):
         return x
     if getattr(x, "ndim", 1) > 1:
         raise _batch_error(nin, *x.shape[:2])

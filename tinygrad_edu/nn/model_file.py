@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..arguments import as_count
-from ..files import StrPath, write_atomically
+from ..support.arguments import as_count
+from ..support.files import StrPath, write_atomically
 from .activations import LAYER_NAMES
 from .arrays import LayerArrays
 from .module import checked_state

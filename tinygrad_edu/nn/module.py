@@ -7,10 +7,20 @@ from typing import Any
 
 import numpy as np
 
+from ..core.clock import CONSTANT, clock
+from ..core.numpy_functions import for_numpy
+from ..core.patterns import as_pattern, in_columns
 from ..engine import Value, as_value
-from ..files import StrPath
-from ..node import CONSTANT, clock
-from ..tables import Array, as_numpy, as_pattern, as_rows, as_table, by_name, flat_items, inputs_for
+from ..support.files import StrPath
+from ..support.tables import (
+    Array,
+    as_numpy,
+    as_rows,
+    as_table,
+    column_names,
+    flat_items,
+    inputs_for,
+)
 from .calls import note_call
 
 
@@ -36,10 +46,10 @@ class Module:
     def __call__(self, *inputs: Any, **options: Any) -> Any:
         """Run `forward`."""
         if self.column_names and inputs:
-            inputs = (by_name(inputs[0], self.column_names, "the pattern"), *inputs[1:])
+            inputs = (in_columns(inputs[0], self.column_names), *inputs[1:])
         start, out = next(clock), self.forward(*inputs, **options)
         note_call(self, start)
-        return out
+        return for_numpy(out)
 
     def parameters(self) -> list[Value]:
         """The leaves in this module's attributes, lists, dicts, arrays and sub-modules."""
@@ -54,10 +64,11 @@ class Module:
 
     def predict(self, X: Any) -> Array:
         """The outputs for many patterns, as an array of shape (patterns, outputs)."""
-        rows, shape = as_table(inputs_for(self, X), "X")
+        X = inputs_for(self, X)
+        (rows, shape), labels = as_table(X, "X"), column_names(X)
         outputs, output_shape = list[list[float]](), tuple[int, ...]((0,))
         for row in rows.tolist():
-            out = self(as_pattern(row, shape))
+            out = self(as_pattern(row, shape, labels))
             output_shape = output_shape if outputs else np.shape(out) or (1,)
             outputs.append([as_value(item, "predict").data for item in flat_items(out, "predict")])
         return np.array(outputs, dtype=np.float64).reshape(len(rows), *output_shape)

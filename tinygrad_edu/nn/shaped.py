@@ -12,8 +12,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from .. import ops
-from ..arguments import as_count
-from ..tables import as_objects, flat_items, one_or_many
+from ..core.numpy_functions import for_numpy
+from ..support.arguments import as_count
+from ..support.tables import as_objects, flat_items, labels_of, one_or_many
 from .activations import Activation, checked_activation
 from .layers import Layer, Seed
 from .module import Module
@@ -145,7 +146,8 @@ class Flatten(Module):
 
     def forward(self, x: Any) -> Any:
         """The list."""
-        return flat_items(x, "Flatten")
+        labels = labels_of(x) if getattr(x, "ndim", 1) == 1 else None
+        return for_numpy(list(flat_items(x, "Flatten")), labels)
 
     def __repr__(self) -> str:
         return "Flatten()"
@@ -162,6 +164,8 @@ class Sequential(Module):
                     "Sequential(Flatten(), Layer(4, 2))"
                 )
         self.modules = list(modules)
+        if names := getattr(self.modules[0], "column_names", None) if modules else None:
+            self.column_names = names
 
     def forward(self, x: Any) -> Any:
         """The last module's output."""

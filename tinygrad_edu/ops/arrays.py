@@ -1,44 +1,27 @@
-"""An op's values on whole arrays, for speed. NaN stands for an error."""
+"""Ops on whole arrays, to redo a computation at many points at once. NaN stands for an error."""
 
-import functools
 import math
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 
-from . import TABLE, Op
+from .op import Op
 
-_AS_THEY_ARE = ("add", "sub", "mul", "div", "neg", "identity", "dot", "total", "mean")
-_IN_NUMPY = ("exp", "log", "log1p", "sqrt", "sin", "cos", "tan", "arctan", "tanh", "abs")
-
-
-def _logsumexp(*xs: Any) -> Any:
-    top = functools.reduce(np.maximum, xs)
-    others: Any = 0.0
-    is_top_found = False  # as for floats, one largest item is left to log1p
-    for x in xs:
-        others = others + np.where((x == top) & ~np.asarray(is_top_found), 0.0, np.exp(x - top))
-        is_top_found = is_top_found | (x == top)
-    return np.where(np.isinf(top), top, top + np.log1p(others))
+Name = TypeVar("Name")  # whatever the caller knows its numbers by
 
 
-QUICK: dict[str, Any] = {
-    **{name: TABLE[name].forward for name in _AS_THEY_ARE},
-    **{name: getattr(np, name) for name in (*_IN_NUMPY, "maximum", "minimum", "power")},
-    "logsumexp": _logsumexp,
-    "largest": lambda *xs: functools.reduce(np.maximum, xs),
-    "pow": np.power,
-    "relu": lambda x: np.maximum(x, 0.0),
-    "sigmoid": lambda x: np.exp(np.minimum(x, 0.0)) / (1.0 + np.exp(-abs(x))),
-    "softplus": lambda x: np.logaddexp(0.0, x),
-}
+def replay(steps: Iterable[tuple[Name, Op, Sequence[Name]]], numbers: dict[Name, Any]) -> None:
+    """Add each step's result to `numbers`. A step is a name, an op, and its operands' names."""
+    for name, op, operands in steps:
+        numbers[name] = on_arrays(op, [numbers[operand] for operand in operands])
 
 
 def on_arrays(op: Op, operands: list[Any]) -> Any:
     """The operands are floats, and at least one flat array."""
-    if op.is_built_in and op.name in QUICK:
+    if op.on_arrays is not None:
         with np.errstate(all="ignore"):
-            return QUICK[op.name](*operands)
+            return op.on_arrays(*operands)
     table = np.column_stack(np.broadcast_arrays(*operands))
     differing = np.flatnonzero((table != table[0]).any(axis=1))  # often, few differ from the first
     columns = table[np.append(0, differing)].T.tolist()

@@ -6,24 +6,37 @@ A rule reads `lambda out, a, b: (∂out/∂a, ∂out/∂b)`.
 import math
 import operator
 
+import numpy as np
+
 from .op import BuiltIn, Op
 from .powers import ratio
+
+_DIVISOR = "the divisor must not be 0"
+_SMALL = "the result must fit in a float"
+_POSITIVE, _ABOVE_MINUS_1 = "the input must be above 0", "the input must be above -1"
+_NOT_NEGATIVE = "the input must not be negative; use abs(x) or maximum(x, 0) if it may be"
+_FINITE = "the input must be finite"
 
 add: Op = BuiltIn("add", operator.add, lambda out, a, b: (1.0, 1.0))
 mul: Op = BuiltIn("mul", operator.mul, lambda out, a, b: (b, a))
 sub: Op = BuiltIn("sub", operator.sub, lambda out, a, b: (1.0, -1.0))
-div: Op = BuiltIn("div", operator.truediv, lambda out, a, b: (1.0 / b, -out / b))
+div: Op = BuiltIn("div", operator.truediv, lambda out, a, b: (1.0 / b, -out / b), needs=_DIVISOR)
 neg: Op = BuiltIn("neg", operator.neg, lambda out, x: (-1.0,))
-identity: Op = BuiltIn("identity", lambda x: x, lambda out, x: (1.0,))
+identity: Op = BuiltIn("identity", operator.pos, lambda out, x: (1.0,))
 
-exp: Op = BuiltIn("exp", math.exp, lambda out, x: (out,))
-log: Op = BuiltIn("log", math.log, lambda out, x: (1.0 / x,))
-log1p: Op = BuiltIn("log1p", math.log1p, lambda out, x: (1.0 / (1.0 + x),))
-sqrt: Op = BuiltIn("sqrt", math.sqrt, lambda out, x: (ratio(0.5, out),))
-sin: Op = BuiltIn("sin", math.sin, lambda out, x: (cos(x),))
-cos: Op = BuiltIn("cos", math.cos, lambda out, x: (-sin(x),))
-tan: Op = BuiltIn("tan", math.tan, lambda out, x: (1.0 + out * out,))
+exp: Op = BuiltIn("exp", math.exp, lambda out, x: (out,), needs=_SMALL)
+expm1: Op = BuiltIn("expm1", math.expm1, lambda out, x: (exp(x),), needs=_SMALL)
+log: Op = BuiltIn("log", math.log, lambda out, x: (1.0 / x,), needs=_POSITIVE)
+log2: Op = BuiltIn("log2", math.log2, lambda out, x: (1.0 / math.log(2) / x,), needs=_POSITIVE)
+log10: Op = BuiltIn("log10", math.log10, lambda out, x: (1.0 / math.log(10) / x,), needs=_POSITIVE)
+log1p: Op = BuiltIn("log1p", math.log1p, lambda out, x: (1.0 / (1.0 + x),), needs=_ABOVE_MINUS_1)
+sqrt: Op = BuiltIn("sqrt", math.sqrt, lambda out, x: (ratio(0.5, out),), needs=_NOT_NEGATIVE)
+sin: Op = BuiltIn("sin", math.sin, lambda out, x: (cos(x),), needs=_FINITE)
+cos: Op = BuiltIn("cos", math.cos, lambda out, x: (-sin(x),), needs=_FINITE)
+tan: Op = BuiltIn("tan", math.tan, lambda out, x: (1.0 + out * out,), needs=_FINITE)
 arctan: Op = BuiltIn("arctan", math.atan, lambda out, x: (1.0 / (1.0 + x * x),))
+sinh: Op = BuiltIn("sinh", math.sinh, lambda out, x: (cosh(x),), needs=_SMALL)
+cosh: Op = BuiltIn("cosh", math.cosh, lambda out, x: (sinh(x),), needs=_SMALL)
 erf: Op = BuiltIn("erf", math.erf, lambda out, x: (2.0 / math.sqrt(math.pi) * exp(-(x * x)),))
 
 
@@ -43,7 +56,14 @@ def _sech2(x: float) -> float:
 
 
 # These are the textbook's out·(1 − out) and 1 − out², in forms that survive out rounding to 1.
-sigmoid: Op = BuiltIn("sigmoid", _sigmoid, lambda out, x: (out * sigmoid(-x),))
+sigmoid: Op = BuiltIn(
+    "sigmoid",
+    _sigmoid,
+    lambda out, x: (out * sigmoid(-x),),
+    on_arrays=lambda x: np.exp(np.minimum(x, 0.0)) / (1.0 + np.exp(-abs(x))),
+)
 tanh: Op = BuiltIn("tanh", math.tanh, lambda out, x: (sech2(x),))
 sech2: Op = BuiltIn("sech2", _sech2, lambda out, x: (-2.0 * out * tanh(x),))
-softplus: Op = BuiltIn("softplus", _softplus, lambda out, x: (sigmoid(x),))
+softplus: Op = BuiltIn(
+    "softplus", _softplus, lambda out, x: (sigmoid(x),), on_arrays=lambda x: np.logaddexp(0.0, x)
+)

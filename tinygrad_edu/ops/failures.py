@@ -5,19 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..arguments import as_float
+from ..support.arguments import as_float
 
 _MOST_OPERANDS_SHOWN = 6
-_DOMAINS = {
-    "log": "the input must be above 0",
-    "log1p": "the input must be above -1",
-    "sqrt": "the input must not be negative; use abs(x) or maximum(x, 0) if it may be",
-    "div": "the divisor must not be 0",
-    **dict.fromkeys(("sin", "cos", "tan"), "the input must be finite"),
-    **dict.fromkeys(
-        ("pow", "power"), "a negative base needs a whole exponent, and 0 one that is not negative"
-    ),
-}
 
 
 def checked_result(result: Any) -> float:
@@ -68,8 +58,8 @@ def op_error(error: Exception, op: Any, operands: Sequence[Any]) -> Exception:
         reason = "the result is too large for a float; scale the input down"
     elif isinstance(error, TypeError):
         reason = reason.replace("<lambda>()", "it")
-    else:
-        reason = _DOMAINS.get(op.name, reason)
+    elif op.needs and not isinstance(error, IndexError):
+        reason = op.needs
     return type(error)(f"{call}: {reason}")
 
 

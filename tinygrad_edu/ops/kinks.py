@@ -7,6 +7,8 @@ import functools
 import math
 from typing import Any
 
+import numpy as np
+
 from .basic import exp
 from .op import BuiltIn, Op
 
@@ -14,11 +16,17 @@ LEAK = 0.01  # the slope of leaky_relu below zero
 _LOG_OF_TINY = -200.0
 _selecting = functools.partial(BuiltIn, selects=True)
 
-relu: Op = _selecting("relu", lambda x: 0.0 if x <= 0.0 else x, lambda out, x: (step(x),))
+relu: Op = _selecting(
+    "relu",
+    lambda x: 0.0 if x <= 0.0 else x,
+    lambda out, x: (step(x),),
+    on_arrays=lambda x: np.maximum(x, 0.0),
+)
 leaky_relu: Op = BuiltIn(
     "leaky_relu",
     lambda x: x if x > 0.0 else LEAK * x,
     lambda out, x: (LEAK + (1.0 - LEAK) * step(x),),
+    on_arrays=lambda x: np.where(x > 0.0, x, LEAK * x),
 )
 absolute: Op = BuiltIn("abs", math.fabs, lambda out, x: (sign(x),))
 maximum: Op = _selecting(

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..arguments import as_float
+import numpy as np
+
+from ..support.arguments import as_float
 from .failures import checked_result, checked_slopes, op_error
 
 Rule = Callable[..., Sequence[Any]]
@@ -27,6 +29,8 @@ class Op:
     """
 
     is_built_in = selects = False
+    needs: str | None = None
+    on_arrays: Callable[..., Any] | None = None
 
     def __init__(
         self, name: str, forward: Callable[..., float], partials: Rule, *, selects: bool = False
@@ -48,8 +52,8 @@ class Op:
 
     def _call_on_others(self, operands: Sequence[Any]) -> Any:
         for operand in operands:
-            if hasattr(operand, "apply_op"):  # a Value, or something that stands in for one
-                return operand.apply_op(self, operands)
+            if hasattr(operand, "from_op"):  # a Value, or something that stands in for one
+                return operand.from_op(self, operands)
         return self(*[as_float(number, self.name) for number in operands])
 
     def evaluate(self, numbers: Sequence[float]) -> tuple[float, Sequence[float]]:
@@ -62,14 +66,26 @@ class Op:
 
 
 class BuiltIn(Op):
-    """An op of this package. The tests check its rule, so each call need not."""
+    """An op of this package. The tests check its rule, so each call need not.
+
+    An op that can raise says what it `needs`: that goes in the error, and native code checks its
+    result. `on_arrays` is a quicker `forward` for whole arrays, if NumPy has none of this name.
+    """
 
     is_built_in = True
 
     def __init__(
-        self, name: str, forward: Callable[..., float], partials: Rule, *, selects: bool = False
+        self,
+        name: str,
+        forward: Callable[..., float],
+        partials: Rule,
+        *,
+        selects: bool = False,
+        needs: str | None = None,
+        on_arrays: Callable[..., Any] | None = None,
     ) -> None:
         super().__init__(name, forward, partials, selects=selects)
+        self.needs, self.on_arrays = needs, on_arrays or _in_numpy(name, forward)
         self.__doc__ = f"The op {name}, for Values or plain numbers. docs/ops.md has its rule."
         TABLE[name] = self
 
@@ -80,6 +96,13 @@ class BuiltIn(Op):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _built_in, (self.name,)
+
+
+def _in_numpy(name: str, forward: Callable[..., float]) -> Callable[..., Any] | None:
+    if forward.__module__ == "_operator":  # arithmetic works on arrays as it is
+        return forward
+    function = getattr(np, name, None)
+    return function if isinstance(function, np.ufunc) else None
 
 
 def _built_in(name: str) -> Op:

@@ -6,11 +6,23 @@ A slope may be infinite where the value is fine, as for √x at 0. So `ratio`, `
 
 import math
 
+import numpy as np
+
 from .op import BuiltIn, Op
 
+_REAL_POWER = "a negative base needs a whole exponent, and 0 one that is not negative"
+
 # The slopes of aᵇ are b·aᵇ⁻¹ and out·log(a). `power` is for a fixed exponent.
-pow: Op = BuiltIn("pow", math.pow, lambda out, a, b: (monomial(b, a, b - 1.0), xlogy(out, a)))
-power: Op = BuiltIn("power", math.pow, lambda out, x, n: (monomial(n, x, n - 1.0), 0.0))
+pow: Op = BuiltIn(
+    "pow",
+    math.pow,
+    lambda out, a, b: (monomial(b, a, b - 1.0), xlogy(out, a)),
+    needs=_REAL_POWER,
+    on_arrays=np.power,
+)
+power: Op = BuiltIn(
+    "power", math.pow, lambda out, x, n: (monomial(n, x, n - 1.0), 0.0), needs=_REAL_POWER
+)
 
 
 def _ratio(a: float, b: float) -> float:

@@ -1,9 +1,12 @@
 """Ops with many inputs. `dot` takes one vector after the other, and `take` has its index last."""
 
+import functools
 import math
 import operator
 from collections.abc import Sequence
 from typing import Any
+
+import numpy as np
 
 from .basic import exp
 from .kinks import equals
@@ -26,6 +29,16 @@ def _logsumexp(*xs: float) -> float:
     if math.isinf(top):
         return top
     return top + math.log1p(sum([math.exp(x - top) for x in others]))
+
+
+def _logsumexp_on_arrays(*xs: Any) -> Any:
+    top = functools.reduce(np.maximum, xs)
+    others: Any = 0.0
+    is_top_found = False  # as for floats, one largest item is left to log1p
+    for x in xs:
+        others = others + np.where((x == top) & ~np.asarray(is_top_found), 0.0, np.exp(x - top))
+        is_top_found = is_top_found | (x == top)
+    return np.where(np.isinf(top), top, top + np.log1p(others))
 
 
 def _logsumexp_rule(out: Any, *xs: Any) -> Sequence[Any]:
@@ -59,11 +72,23 @@ def _largest_rule(out: Any, *xs: Any) -> Sequence[Any]:
     return slopes
 
 
-dot: Op = BuiltIn("dot", _dot, _dot_rule)
-total: Op = BuiltIn("total", lambda *xs: sum(xs, 0.0), lambda out, *xs: (1.0,) * len(xs))
-mean: Op = BuiltIn(
-    "mean", lambda *xs: sum(xs) / len(xs), lambda out, *xs: (1.0 / len(xs),) * len(xs)
+def _total(*xs: float) -> float:
+    return sum(xs, 0.0)
+
+
+def _mean(*xs: float) -> float:
+    return sum(xs) / len(xs)
+
+
+dot: Op = BuiltIn("dot", _dot, _dot_rule, on_arrays=_dot)
+total: Op = BuiltIn("total", _total, lambda out, *xs: (1.0,) * len(xs), on_arrays=_total)
+mean: Op = BuiltIn("mean", _mean, lambda out, *xs: (1.0 / len(xs),) * len(xs), on_arrays=_mean)
+logsumexp: Op = BuiltIn("logsumexp", _logsumexp, _logsumexp_rule, on_arrays=_logsumexp_on_arrays)
+take: Op = BuiltIn("take", _take, _take_rule, selects=True, needs="the index must be in range")
+largest: Op = BuiltIn(
+    "largest",
+    _largest,
+    _largest_rule,
+    selects=True,
+    on_arrays=lambda *xs: functools.reduce(np.maximum, xs),
 )
-logsumexp: Op = BuiltIn("logsumexp", _logsumexp, _logsumexp_rule)
-take: Op = BuiltIn("take", _take, _take_rule, selects=True)
-largest: Op = BuiltIn("largest", _largest, _largest_rule, selects=True)

@@ -7,8 +7,8 @@ graph must itself tell a gradient of 0 from no gradient at all.
 import functools
 
 from .. import ops
-from ..compiler.graph import Graph, Node, Rule
-from ..compiler.symbols import slopes
+from ..native.compiler.graph import Graph, Node, Rule
+from ..native.compiler.symbols import slopes
 
 
 def guarded(graph: Graph, seed: Node) -> Graph:

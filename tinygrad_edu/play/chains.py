@@ -13,6 +13,7 @@ import numpy as np
 
 from .. import ops
 from ..calculus import gradients
+from ..core.functions import dot, softmax
 from ..delta.closed_form import Site
 from ..delta.notation import Notation
 from ..delta.problem import Problem
@@ -20,7 +21,6 @@ from ..delta.transfers import LINEAR, SOFTMAX
 from ..delta.unit_form import Both, Link, UnitForm
 from ..delta.worked import Step
 from ..engine import Value, as_value, topological_order
-from ..functions import dot, softmax
 from ..writing.markup import to_html
 
 Loss = Callable[[list[Value], list[Value]], Value]  # of flat outputs, and a row of D

@@ -8,18 +8,17 @@ import json
 from collections.abc import Iterator, Sequence
 
 from .. import ops
-from ..compiler.graph import Callback, Graph, Kind, Matrix, Node, pruned
-from ..compiler.matrices import Layout
-from ..compiler.symbols import spelled_out
-from ..node import numbers_of
+from ..core.conveniences import numbers_of
+from ..native.compiler.graph import Callback, Graph, Kind, Matrix, Node, pruned
+from ..native.compiler.matrices import Layout
+from ..native.compiler.symbols import IN_MATH, spelled_out
 
 _AT_ONCE = 400  # statements: a browser does not optimise a very long function
-_IN_MATH = ("exp", "log", "log1p", "sqrt", "sin", "cos", "tan", "tanh", "abs")
 _EXPRESSIONS: dict[Kind, str] = {
     **{ops.add: "{}+{}", ops.sub: "{}-{}", ops.mul: "{}*{}", ops.div: "{}/{}", ops.neg: "-{}"},
-    **{ops.TABLE[name]: f"Math.{name}({{}})" for name in _IN_MATH},
+    **{op: f"Math.{op.forward.__name__}({{}})" for op in IN_MATH},
     **{ops.pow: "Math.pow({},{})", ops.power: "Math.pow({},{})"},
-    **{ops.arctan: "Math.atan({})", ops.erf: "erf({})"},
+    **{ops.absolute: "Math.abs({})", ops.erf: "erf({})"},
     **{"less": "+({}<{})", "at_most": "+({}<={})", "equal": "+({}==={})", "select": "{}?{}:{}"},
 }
 

@@ -7,20 +7,22 @@ from typing import Any
 import numpy as np
 
 from .. import losses
-from ..compiler.gradient import with_training
-from ..compiler.lowering import lowered
-from ..compiler.matrices import Layout
+from ..core.conveniences import numbers_of
+from ..core.numpy_functions import for_numpy
+from ..core.patterns import as_pattern
 from ..delta.notation import Notation
 from ..delta.output_rules import OUTPUT_RULES
 from ..delta.problem import Problem
 from ..delta.symbols import Names
 from ..delta.wiring import Parameters
 from ..engine import Value, as_value, topological_order
+from ..native import tracing
+from ..native.compiler.gradient import with_training
+from ..native.compiler.lowering import lowered
+from ..native.compiler.matrices import Layout
 from ..nn import model_file
 from ..nn.layers import layer_arrays
-from ..node import numbers_of
-from ..tables import as_pattern, flat_items
-from ..tracing import recorder
+from ..support.tables import flat_items
 from ..training.job import Job, refuse_computed
 from ..writing.document import Prose
 from ..writing.markup import printable, to_html, to_text
@@ -75,7 +77,7 @@ class Exported:
             raise ValueError("the model has a weight that is NaN or infinite")
 
     def _outputs(self, row: list[Any]) -> Any:
-        return self.job.model(as_pattern(row[: self.inputs], self.job.training.x_shape))
+        return self.job.outputs(row[: self.inputs])
 
     def _predictions(self, row: list[Value]) -> list[Value]:
         outputs = [as_value(out) for out in flat_items(self._outputs(row), "the model")]
@@ -83,7 +85,7 @@ class Exported:
 
     def _write_training(self) -> None:
         job, count = self.job, self.inputs
-        trace, _ = recorder.trace(
+        trace, _ = tracing.trace(
             lambda row: [job.pattern_loss(row[:count], row[count:])],
             self.row,
             [job.model, job.loss],
@@ -93,9 +95,9 @@ class Exported:
         graph = with_training(lowered(trace, layout), layout.trained_size)
         self.programs["train"] = program(guarded(graph, graph.node("seed", ())), layout)
 
-    def _write(self, name: str, f: recorder.Function, **parts: slice) -> None:
+    def _write(self, name: str, f: tracing.Function, **parts: slice) -> None:
         """A program for all that `f` gives, and one for each part of that."""
-        layout = Layout(trace := recorder.record(f, self.row), self.values)
+        layout = Layout(trace := tracing.record(f, self.row), self.values)
         graph = lowered(trace, layout)
         if (step := trace.step_of.get(id(SEED))) is not None:
             graph = guarded(graph, graph.node("weight", (), int(layout.places[~step])))
@@ -128,11 +130,11 @@ class Exported:
         return {"file": document, "opener": "model = nn.load(path)"}
 
     def _network(self, notation: Notation) -> dict[str, Any]:
-        X, D, _, x_shape, _ = self.job.training
+        X, D, _, x_shape, _, labels = self.job.training
         X, D = X[:2].reshape(-1, *x_shape), D[:2]
         D = D if self.rule else np.zeros((len(X), math.prod(self.output_shape)))
         loss = self.job.loss if self.rule else losses.squared_error
-        problem = Problem(self.job.model, X[[0, -1]], D[[0, -1]], loss, 0, "sum")
+        problem = Problem(self.job.model, for_numpy(X[[0, -1]], labels), D[[0, -1]], loss, 0, "sum")
         if not problem.is_general:
             raise ValueError("the model computes with its inputs other than through neurons")
         problem = copy.copy(problem)

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from .. import losses, optim
-from ..arguments import as_count, as_float
-from ..collector import collector_paused
-from ..compiler.symbols import update_graph
 from ..delta.notation import notation_named
+from ..native.compiler.symbols import update_graph
 from ..nn import Module
 from ..show.page import Page, assembled
-from ..tables import Patterns, as_patterns, column_names, inputs_for
+from ..support.arguments import as_count, as_float
+from ..support.collector import collector_paused
+from ..support.tables import Patterns, as_patterns, column_names, inputs_for
 from ..training.job import Job, located
 from ..writing.markup import printable, to_html
 from .javascript import program

@@ -23,6 +23,11 @@ LINES = {
     "xlogy": "xlogy is $c · log(y)$, taken as 0 where both are 0.",
     "monomial": "monomial is $c · x^{n}$, taken as 0 wherever $c$ is.",
     "exp": "$exp(x)$ is $e^{x}$, and is its own slope.",
+    "expm1": "$expm1(x)$ is $exp(x) − 1$, computed so that a tiny $x$ is not lost.",
+    "log2": "$log2(x)$ is $log(x) / log(2)$, with the slope $1 / (x · log(2))$.",
+    "log10": "$log10(x)$ is $log(x) / log(10)$, with the slope $1 / (x · log(10))$.",
+    "sinh": "$sinh(x)$ is $(exp(x) − exp(−x)) / 2$, with the slope $cosh(x)$.",
+    "cosh": "$cosh(x)$ is $(exp(x) + exp(−x)) / 2$, with the slope $sinh(x)$.",
     "log": "$log(x)$ is the natural logarithm, with the slope $1 / x$.",
     "log1p": "$log1p(x)$ is $log(1 + x)$, computed so that a tiny $x$ is not lost.",
     "known_log": "This is $log(p)$, with the slope $1 / p$. Its second input is the same log, "

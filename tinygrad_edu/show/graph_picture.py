@@ -7,9 +7,9 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import ops
-from ..arguments import as_count
+from ..core.graph import all_nodes, require_value, stale_nodes
 from ..engine import Value
-from ..graph import all_nodes, require_value, stale_nodes
+from ..support.arguments import as_count
 from ..writing.markup import factor, literal, number
 from . import folding, style
 from .boxes import Box, boxes_of

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from .. import ops
-from ..arguments import as_count
 from ..calculus.sweeps import shares
+from ..core.graph import all_nodes, require_fresh, require_value
 from ..engine import Value
-from ..graph import all_nodes, require_fresh, require_value
+from ..support.arguments import as_count
 from ..writing.document import Block, Equation, Heading, Prose
 from ..writing.markup import abridged, factor, number
 from . import folding, glossary, leeway, style

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..delta.symbols import Names, bare, rules
 from ..delta.worked import Worked
-from ..tables import Array
+from ..support.tables import Array
 from . import style
 from .network_layout import Layout
 from .picture import Picture

@@ -11,8 +11,8 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
-from ..files import StrPath, write_atomically
-from ..writing.markup import for_notebook
+from ..support.files import StrPath, write_atomically
+from ..support.report import for_notebook
 
 
 class Page:

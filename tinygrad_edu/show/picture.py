@@ -12,7 +12,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from ..files import StrPath, write_atomically
+from ..support.files import StrPath, write_atomically
 
 _SUFFIXES = (".svg", ".png", ".pdf", ".dot")
 _PNG_DPI, _SCREEN_DPI = 144, 96

@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from ..support.report import for_notebook
 from ..writing.document import Block, Document, Equation, Heading, Prose
-from ..writing.markup import for_notebook, to_html, to_text
+from ..writing.markup import to_html, to_text
 from . import style
 from .leeway import Span
 from .page import assembled, framed

@@ -12,11 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..calculus import find_nan
+from ..core.clock import clock
+from ..core.conveniences import numbers_of
 from ..engine import Value, topological_order
-from ..node import clock, numbers_of
-from ..tables import Array, Patterns
+from ..support.tables import Array, Patterns
 from .job import Job, refuse_computed
 
+DIVERGENCE_ADVICE = "Try a lower learning rate, or scale the data to about ±1"
 Orders = NDArray[np.int64]  # for each epoch, the rows in the order that they are met
 
 
@@ -147,6 +149,5 @@ class Trainer:
         kind = type(error) if type(error).__module__ == "builtins" else ArithmeticError
         return kind(
             f"training diverged at step {step} (epoch {epoch + 1}, batch {batch + 1}): {cause} "
-            "The model keeps its last finite weights. "
-            "Try a lower learning rate, or scale the data to about ±1"
+            f"The model keeps its last finite weights. {DIVERGENCE_ADVICE}"
         )

@@ -9,25 +9,12 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .. import losses
+from ..core.numpy_functions import for_numpy
+from ..core.patterns import as_pattern, as_target
 from ..engine import Value, as_value
-from ..tables import (
-    Patterns,
-    as_pattern,
-    as_patterns,
-    by_name,
-    column_names,
-    flat_items,
-    is_sequence,
-)
+from ..support.tables import Patterns, as_patterns, by_name, column_names, flat_items, is_sequence
 
 Error = TypeVar("Error", bound=Exception)
-_LOSSES_WITH_TARGET_RULES = (
-    losses.cross_entropy,
-    losses.binary_cross_entropy,
-    losses.hinge,
-    losses.log_loss,
-    losses.negative_log_likelihood,
-)
 
 
 def as_validation(validation: Any, names: Any, D: Any, training: Patterns) -> Patterns:
@@ -66,14 +53,17 @@ class Job:
     reduction: str
     is_watched: bool = False  # by a callback or a schedule, which may look at the gradients
 
+    def outputs(self, x: list[Any]) -> Any:
+        """What the model gives for one row."""
+        return self.model(as_pattern(x, self.training.x_shape, self.training.labels))
+
     def pattern_loss(self, x: list[Any], d: list[Any]) -> Value:
         """The loss for one row."""
-        return self.loss_of(self.model(as_pattern(x, self.training.x_shape)), d)
+        return self.loss_of(self.outputs(x), d)
 
     def loss_of(self, out: Any, d: list[Any]) -> Value:
-        """The loss for an output. A single target goes in bare, as a single output comes out."""
-        shape = self.training.d_shape
-        error = self.loss(out, d[0] if shape == (1,) else as_pattern(d, shape))
+        """The loss for what the model gave."""
+        error = self.loss(for_numpy(out), as_target(d, self.training.d_shape))
         if is_sequence(error):
             raise TypeError("the loss must return one Value: combine its terms with tg.total")
         return as_value(error, "the loss's result")
@@ -91,24 +81,17 @@ class Job:
 
     def check_targets(self) -> None:
         """Refuse at once any target that a built-in loss would refuse when it got there."""
-        if self.loss not in _LOSSES_WITH_TARGET_RULES:
+        facts = losses.facts_of(self.loss)
+        if facts is None or facts.wrong_targets is None:
             return
-        first = self.training.X[0].tolist()
-        count = len(flat_items(self.model(as_pattern(first, self.training.x_shape)), "the model"))
-        outputs = [0.5] * count
+        count = len(flat_items(self.outputs(self.training.X[0].tolist()), "the model"))
         for patterns in filter(None, (self.training, self.validation)):
-            self._try(outputs, patterns.D[0], f"{patterns.prefix}D, row 0")
-            cells, columns = patterns.D.ravel(), patterns.D.shape[1]
-            scores = [0.5] * (len(outputs) if columns == 1 else 1)
-            if self.loss is losses.hinge:
-                is_bad = np.abs(cells) != 1
-            elif len(scores) > 1:  # a class index
-                is_bad = ~np.isin(cells, np.arange(len(scores)))
-            else:
-                is_bad = (cells < 0) | (cells > 1)
-            for cell in np.flatnonzero(is_bad)[:1].tolist():  # the loss has the words for it
-                row, column = divmod(cell, columns)
-                self._try(scores, cells[cell], f"{patterns.prefix}D, row {row}, column {column}")
+            self._try([0.5] * count, patterns.D[0], f"{patterns.prefix}D, row 0")
+            scores = [0.5] * (count if patterns.D.shape[1] == 1 else 1)
+            # The loss itself has the words for the first cell that is wrong.
+            for row, column in np.argwhere(facts.wrong_targets(patterns.D, count))[:1].tolist():
+                place = f"{patterns.prefix}D, row {row}, column {column}"
+                self._try(scores, patterns.D[row, column], place)
 
     def _try(self, outputs: Any, targets: Any, place: str) -> None:
         try:

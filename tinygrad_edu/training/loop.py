@@ -6,22 +6,24 @@ import contextlib
 import math
 import random
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from .. import losses, optim
-from ..arguments import as_count, as_float
 from ..engine import Value
 from ..nn import Module
-from ..tables import as_patterns, column_names, inputs_for
-from .eager import Orders, Trainer
+from ..support.arguments import as_count, as_float
+from ..support.tables import as_patterns, column_names, inputs_for
+from .eager import DIVERGENCE_ADVICE, Orders, Trainer
 from .history import History
 from .job import Job, as_validation
 
 _ROWS_PER_RUN = 1 << 16  # short epochs are handed over many at a time, for native code's sake
 _SECONDS_BEFORE_BAR = 2.0
+_MOST_GROWTH = 1e6  # of the loss, from the first epoch to the last
 
 
 def fit(
@@ -57,6 +59,7 @@ def fit(
       each epoch, and stops training by returning True. Epochs count from 0.
     - `progress` shows a bar; by default, only on long work at a terminal or in a notebook.
     - A model that is fitted on a DataFrame keeps its `column_names`, and takes columns by name.
+    - If the loss ends a million times above its first epoch's, a `RuntimeWarning` says so.
     - `jit=True` runs the same training in native code.
 
     >>> from tinygrad_edu import nn
@@ -124,6 +127,10 @@ def fit(
                 break
             if best is not None:
                 trainer.rewind_to(best)
+    if history.loss:
+        _warn_if_diverged(
+            history.loss[0], history.loss[-1 if best is None else history.best_epoch or 0]
+        )
     return history
 
 
@@ -141,9 +148,19 @@ def _checked_optimizer(optimizer: Any, parameters: list[Value]) -> optim.Optimiz
 
 def _takes_logits(loss: Any) -> bool | None:
     """Whether the outputs will be logits, or imitate the targets. A user's loss does not say."""
-    if getattr(loss, "__module__", None) != losses.__name__:
-        return None
-    return loss in (losses.cross_entropy, losses.binary_cross_entropy, losses.hinge)
+    facts = losses.facts_of(loss)
+    return None if facts is None else facts.takes_logits
+
+
+def _warn_if_diverged(first: float, last: float) -> None:
+    """A loss can run away for a long time before it overflows."""
+    if last > _MOST_GROWTH * abs(first) > 0:
+        warnings.warn(
+            f"training diverged: the loss grew from {first:.3g} in the first epoch to {last:.3g}. "
+            f"{DIVERGENCE_ADVICE}",
+            RuntimeWarning,
+            stacklevel=3,
+        )
 
 
 def _trainer(job: Job, jit: bool, advance: Callable[[int], Any]) -> Trainer:

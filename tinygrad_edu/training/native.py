@@ -15,16 +15,17 @@ from typing import Any
 import numpy as np
 
 from .. import optim
-from ..collector import collector_paused
-from ..compiler.gradient import with_training
-from ..compiler.lowering import lowered
-from ..compiler.matrices import Layout
-from ..compiler.native.drivers import Training
-from ..compiler.native.tape import Tape
-from ..errors import TraceError
-from ..node import numbers_of
-from ..tables import Array, Patterns
-from ..tracing import Surroundings, recorder
+from ..core.conveniences import numbers_of
+from ..native import recorder, tracing
+from ..native.compiler.gradient import with_training
+from ..native.compiler.llvm.tape import Tape
+from ..native.compiler.llvm.training_driver import Training
+from ..native.compiler.lowering import lowered
+from ..native.compiler.matrices import Layout
+from ..native.guard import Surroundings
+from ..support.collector import collector_paused
+from ..support.errors import TraceError
+from ..support.tables import Array, Patterns
 from .eager import Orders, State, Trainer
 from .job import Job, located
 
@@ -147,7 +148,7 @@ class NativeTrainer(Trainer):
         try:
             with contextlib.suppress(AttributeError, TypeError):  # it may work on Values only
                 eager = job.pattern_loss(x, d).data
-            self.trace, self.surroundings = recorder.trace(
+            self.trace, self.surroundings = tracing.trace(
                 lambda row: [job.pattern_loss(row[: len(x)], row[len(x) :])],
                 x + d,
                 [job.model, job.loss],

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from .. import losses
-from ..arguments import as_count, as_float
 from ..delta.notation import ARTICLE, CS231N, NIELSEN, notation_named
 from ..delta.transfers import ACTIVATIONS
+from ..support.arguments import as_count, as_float
 from . import backprop_words as words
 from .backprop_cases import Task, cases
 from .backprop_causes import Theory, common_factor, other_loss, theories

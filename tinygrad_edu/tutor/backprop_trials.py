@@ -14,7 +14,7 @@ from ..delta.mistakes import Setting
 from ..delta.network import Array
 from ..delta.problem import output_rule
 from ..delta.search import Search
-from ..tables import as_numpy
+from ..support.tables import as_numpy
 from .backprop_cases import Case, Task
 from .learners_code import Crash, run
 

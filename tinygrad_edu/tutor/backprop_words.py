@@ -8,7 +8,7 @@ import numpy as np
 
 from ..delta.mistakes import MISTAKES
 from ..delta.symbols import Names, advice_for, rules
-from ..report import Report
+from ..support.report import Report
 from ..writing.markup import number, to_text
 from .backprop_cases import Case
 from .backprop_causes import Theory

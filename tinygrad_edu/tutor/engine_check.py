@@ -7,7 +7,7 @@ import html
 import textwrap
 from collections.abc import Iterator, Sequence
 
-from ..writing.markup import for_notebook
+from ..support.report import for_notebook
 from .engine_advice import cause_of, explain
 from .engine_forms import OPS, Forms, methods_used, points_to_try
 from .engine_graphs import search_graphs, watch_order

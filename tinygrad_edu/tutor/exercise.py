@@ -13,14 +13,14 @@ from typing import Any
 import numpy as np
 
 from .. import losses, nn
-from ..arguments import as_count, as_float
 from ..delta.mistakes import MISTAKES
 from ..delta.notation import notation_named
 from ..delta.problem import NO_TARGET, Problem, output_rule
 from ..delta.symbols import advice_for
 from ..delta.worked import Step
 from ..show.page import Page
-from ..tables import as_list
+from ..support.arguments import as_count, as_float
+from ..support.tables import as_list
 from ..writing.document import Block, Document, Equation, Prose
 from ..writing.markup import BLANK, literal, to_text
 from . import variants

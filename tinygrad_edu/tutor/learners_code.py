@@ -19,8 +19,7 @@ from typing import Any
 
 import numpy as np
 
-from ..report import Report
-from ..writing.markup import for_notebook
+from ..support.report import Report, for_notebook
 
 # A call is endless once it has used both, so that one slow line is not taken for a loop.
 MOST_SECONDS, MOST_LINES = 1.0, 20_000

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..delta.mistakes import MISTAKES
-from ..report import Report
+from ..support.report import Report
 from ..writing.markup import to_text
 from .slips import every_slip
 from .typed import may_be_thousands, plain_name, read_number

@@ -12,8 +12,8 @@ from xml.etree import ElementTree
 
 from ..delta.mistakes import MISTAKES
 from ..delta.worked import Step
-from ..files import StrPath, write_atomically
 from ..show.picture import Picture
+from ..support.files import StrPath, write_atomically
 from ..writing.document import Heading
 from ..writing.markup import printable, to_html, to_text
 from .diagram import diagram_of

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..files import StrPath, write_atomically
+from ..support.files import StrPath, write_atomically
+from ..support.report import for_notebook
 from . import latex
-from .markup import BLANK, for_notebook, to_html, to_markdown, to_text
+from .markup import BLANK, to_html, to_markdown, to_text
 
 MOST_BLOCKS_ON_SCREEN = 160
 

@@ -93,11 +93,6 @@ def to_html(markup: str, escape: Callable[[str], str] = html.escape) -> str:
     return render(markup, _own_html, escape)
 
 
-def for_notebook(fragment: str) -> str:
-    """HTML in which a notebook's MathJax leaves `$…$` and the like as they are typed."""
-    return f'<div class="tex2jax_ignore mathjax_ignore">{fragment}</div>'
-
-
 def to_markdown(markup: str) -> str:
     """Markdown that needs no maths extension."""
     return render(markup, lambda own: _escape_markdown(_own_text(own), _ACTIVE), _escape_markdown)

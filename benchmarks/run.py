@@ -1,0 +1,37 @@
+"""Run the benchmarks on one core, and print the tables that docs/performance.md sums up.
+
+python benchmarks/run.py [section ...]
+"""
+
+import importlib
+import os
+import subprocess
+import sys
+
+SECTIONS = (
+    "eager",
+    "eager_release",
+    "derivatives",
+    "native",
+    "delta",
+    "tutor",
+    "playground",
+    "estimators",
+)
+SECTIONS += ("interfaces", "lessons")
+
+# These must be set before NumPy, PyTorch or JAX is imported.
+if hasattr(os, "sched_setaffinity"):
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+for library in ("OMP", "MKL", "OPENBLAS"):
+    os.environ[f"{library}_NUM_THREADS"] = "1"
+os.environ["JAX_ENABLE_X64"] = "1"
+os.environ["XLA_FLAGS"] = "--xla_cpu_multi_thread_eigen=false"
+
+if unknown := set(sys.argv[1:]) - set(SECTIONS):
+    sys.exit(f"unknown sections {sorted(unknown)}: choose from {', '.join(SECTIONS)}")
+for section in sys.argv[1:] or SECTIONS:
+    if len(sys.argv) == 2:
+        importlib.import_module(f"bench_{section}").main()
+    else:  # a process each, or one's imports would slow the next one's garbage collections
+        subprocess.run([sys.executable, __file__, section], check=True)

@@ -1,0 +1,240 @@
+"""`jit`: a function in native code, traced when it is called and again when it is out of date."""
+
+from __future__ import annotations
+
+import functools
+import sys
+import threading
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from ..calculus.sweeps import run_on_leaves
+from ..calculus.transforms import gradients, is_differentiating, require_function, value_and_grad
+from ..core.listening import is_tracing, listeners
+from ..core.numpy_functions import for_numpy
+from ..engine import Value, as_value
+from ..support.collector import collector_paused
+from ..support.tables import (
+    Array,
+    Labels,
+    argument_for,
+    as_list,
+    as_numpy,
+    as_rows,
+    is_sequence,
+    labels_of,
+    one_or_many,
+)
+from .compiler.gradient import with_gradients
+from .compiler.graph import Graph
+from .compiler.lowering import lowered
+from .compiler.matrices import Layout
+from .guard import Surroundings
+from .recorder import Trace
+from .stand_ins import CutOff
+from .tracing import trace
+
+if TYPE_CHECKING:
+    from .compiler.llvm.tape import Tape
+
+_FLOAT = np.dtype(np.float64)
+
+
+class Form(NamedTuple):
+    """How a function gets its inputs: as a float, a list or an array, with any columns' labels."""
+
+    kind: type
+    labels: Labels | None = None
+
+    def holding(self, inputs: list[Value]) -> Any:
+        """The argument of this form."""
+        if self.kind is float:
+            return inputs[0]
+        items = inputs if self.kind is list else np.fromiter(inputs, object, len(inputs))
+        return for_numpy(items, self.labels)
+
+
+def jit(f: Callable[[Any], Any]) -> Jitted:
+    """`f`, of one flat sequence and with one output, in native code. It needs the `fast` extra.
+
+    `fast(x)` and `fast.value_and_grad(x)` take one point, or rows for many. Values that `f`
+    closes over are read afresh at each call. Python branches on the data raise `TraceError`.
+
+    >>> fast = jit(lambda x: x[0] * x[1].relu())
+    >>> fast([2, 3]), fast([[2, 3], [2, -3]]).tolist()
+    (6.0, [6.0, 0.0])
+    """
+    from .compiler import llvm as native  # noqa: F401  (it says so now if llvmlite is missing)
+
+    return Jitted(f)
+
+
+class Jitted:
+    """A function that is traced at its first call, once for each number of inputs."""
+
+    def __init__(self, f: Callable[[Any], Any]) -> None:
+        functools.update_wrapper(self, require_function(f, "jit"), updated=())
+        self.f = f
+        self._compiled: dict[tuple[int, type, Labels | None], _Compiled] = {}
+        self._lock = threading.RLock()  # a tape has one memory
+
+    def __call__(self, x: Any) -> Any:
+        """f(x) as a float, or an array of them for rows. Given Values, it runs `f` as it is."""
+        if (found := self._at_once(x, False)) is not None:
+            return found
+        if _holds_values(x):
+            return self.f(x)
+        points, form, is_many = _as_points(self.f, x)
+        table, kind = self._run(points, form, with_gradient=False)
+        return table[:, 0] if is_many else kind(table[0, 0])
+
+    def value_and_grad(self, x: Any) -> tuple[Any, Any]:
+        """(f(x), ∇f(x)). For rows, each has one row per point."""
+        if (found := self._at_once(x, True)) is not None:
+            return found  # type: ignore[no-any-return]
+        if _holds_values(x):
+            return value_and_grad(self.f)(x)  # type: ignore[no-any-return]
+        points, form, is_many = _as_points(self.f, x)
+        table, kind = self._run(points, form, with_gradient=True)
+        if is_many:
+            return table[:, 0], table[:, 1:]
+        return kind(table[0, 0]), table[0, 1:] if is_sequence(x) else kind(table[0, 1])
+
+    def tape(self, x: Any, gradient: bool = False) -> Tape:
+        """The tape for a point like `x`, to print."""
+        points, form, _ = _as_points(self.f, x)
+        with self._lock:
+            return self._for(points, form).tape(len(points), gradient)
+
+    def __reduce__(self) -> Any:
+        module, name = sys.modules.get(self.__module__), getattr(self, "__qualname__", "")
+        if self.__module__ != "__main__" and getattr(module, name, None) is self:
+            return name  # as a decorator, it has taken over the name that pickle would find f by
+        return Jitted, (self.f,)  # another process traces it anew
+
+    def _at_once(self, x: Any, with_gradient: bool) -> Any:
+        """The results for one point of floats, if all is ready. Here the call is the cost."""
+        kind = type(x)
+        is_array = kind is np.ndarray and x.dtype is _FLOAT and x.ndim == 1
+        if not (is_array or (kind is list and {float}.issuperset(map(type, x)))) or listeners:
+            return None
+        compiled = self._compiled.get((len(x), kind, None))
+        if compiled is None or (tape := compiled.tapes.get((1, with_gradient))) is None:
+            return None
+        with self._lock:
+            if not compiled.surroundings.are_unchanged():
+                return None
+            if weights := compiled.trace.weights:
+                if is_differentiating.get():
+                    return None
+                tape.read_weights()
+            tape.inputs[...] = x
+            if tape.at_point():  # something was not finite
+                return None
+            value = CutOff(tape.results.item(0)) if weights else tape.results.item(0)
+            return (value, tape.gradient.copy()) if with_gradient else value
+
+    def _run(
+        self, points: Array, form: Form, with_gradient: bool
+    ) -> tuple[Any, Callable[..., Any]]:
+        """A row of results for each point, and what to make of a single result."""
+        if not len(points):
+            return np.empty((0, 1 + points.shape[1] * with_gradient)), float
+        if is_tracing():  # for another function, whose trace takes this one in
+            return self._as_graphs(points, form, with_gradient), as_value
+        with self._lock:
+            compiled = self._for(points, form)
+            uses_values = bool(compiled.trace.weights)
+            if uses_values and is_differentiating.get():
+                return self._as_graphs(points, form, with_gradient), as_value
+            tape = compiled.tape(len(points), with_gradient)
+            tape.read_weights()
+            table, doubtful = tape.on_rows(points, points)
+        for row in doubtful:  # eager mode has the last word on errors, infinities and NaNs
+            table[row] = self._eager(points[row], form, with_gradient)
+        return table, CutOff if uses_values else float
+
+    def _eager(self, point: Array, form: Form, with_gradient: bool) -> list[float]:
+        inputs, (output,), edges = run_on_leaves(_on_items(self.f, form), point.tolist())
+        return [output.data, *(edges.reverse(output, inputs) if with_gradient else ())]
+
+    def _as_graphs(self, points: Array, form: Form, with_gradient: bool) -> Any:
+        rows = []
+        for point in points.tolist():
+            inputs = [Value(number) for number in point]
+            (output,) = _on_items(self.f, form)(inputs)
+            rows.append([output, *(gradients(output, inputs) if with_gradient else ())])
+        return np.array(rows, dtype=object)
+
+    @collector_paused
+    def _for(self, points: Array, form: Form) -> _Compiled:
+        key = points.shape[1], *form
+        compiled = self._compiled.get(key)
+        if compiled is None or not compiled.surroundings.are_unchanged():
+            earlier = compiled.trace if compiled else None
+            f, point = _on_items(self.f, form), points[0].tolist()
+            traced, surroundings = trace(f, point, [self.f], earlier=earlier)
+            if compiled is None or traced is not earlier:
+                compiled = self._compiled[key] = _Compiled(traced, surroundings)
+            compiled.surroundings = surroundings
+        return compiled
+
+
+class _Compiled:
+    """One trace, and the tapes made from it so far."""
+
+    def __init__(self, traced: Trace, surroundings: Surroundings) -> None:
+        self.trace, self.surroundings, self.layout = traced, surroundings, Layout(traced)
+        self.graph = lowered(traced, self.layout)
+        self.tapes: dict[tuple[int, bool], Tape] = {}
+
+    @functools.cached_property
+    def differentiated(self) -> Graph:
+        return with_gradients(self.graph, self.graph.inputs)
+
+    @collector_paused
+    def tape(self, rows: int, with_gradient: bool) -> Tape:
+        from .compiler.llvm.tape import Tape
+
+        rows = 1 if rows < 3 else 8 if rows <= 16 else 32  # a few sizes, so a few tapes
+        if (rows, with_gradient) not in self.tapes:
+            graph = self.differentiated if with_gradient else self.graph
+            self.tapes[rows, with_gradient] = Tape(graph, self.layout, (rows, self.trace.inputs, 0))
+        return self.tapes[rows, with_gradient]
+
+
+def _as_points(f: Any, x: Any) -> tuple[Array, Form, bool]:
+    """Rows of floats, the form that `f` takes, and whether there are many."""
+    if not is_sequence(x):
+        return np.array([[as_value(x, "a jitted function").data]]), Form(float), False
+    labels, x = labels_of(x), as_numpy(argument_for(f, x))
+    is_array = hasattr(x, "ndim")
+    items: Any = x if is_array else as_list(x, "a jitted function")
+    form = Form(np.ndarray if is_array else list, labels)
+    if items.ndim > 1 if is_array else items and is_sequence(items[0]):
+        return as_rows(items, "x", finite=False), form, True
+    if not is_array or np.asarray(x).dtype.kind not in "biuf":
+        items = [as_value(item, "each item of x").data for item in items]
+    return np.array([items], dtype=np.float64), form, False
+
+
+def _on_items(f: Callable[[Any], Any], form: Form) -> Callable[[list[Value]], list[Value]]:
+    """`f`, from a list to a list of one."""
+
+    def call(items: list[Value]) -> list[Value]:
+        outputs = one_or_many(f(form.holding(items)), "jit")
+        if (count := len(outputs)) != 1:
+            raise ValueError(
+                f"jit needs a function with one output, not {count}: combine them with tg.total"
+            )
+        return [as_value(outputs[0], "the function's result")]
+
+    return call
+
+
+def _holds_values(x: Any) -> bool:
+    if isinstance(x, (list, tuple)) or (getattr(x, "dtype", None) == np.object_ and x.ndim == 1):
+        return any(issubclass(kind, Value) for kind in set(map(type, x)))
+    return isinstance(x, Value)
