@@ -1,21 +1,16 @@
-"""`jit` against JAX, PyTorch, CasADi, Dr.Jit and the lean baseline. Ours includes tracing."""
+"""`fit(jit=True)` against JAX, PyTorch and the lean baseline. Ours includes tracing."""
 
-import functools
 import statistics
 import subprocess
 import sys
 import time
 from pathlib import Path
 
-import casadi
-import drjit
-import drjit.llvm.ad
-import jax
 import numpy as np
 import peers
 from lean import Lean
 from measure import duration, row, seconds, table, times
-from programs import Transformer, pendulum, rosenbrock
+from programs import Transformer
 
 import tinygrad_edu as tg
 from tinygrad_edu import losses, nn, optim
@@ -169,100 +164,6 @@ def last(states):
     return states[-1]
 
 
-def by_casadi(f, x):
-    symbols = casadi.SX.sym("x", len(x))
-    value = f(symbols, casadi.sin)
-    function = casadi.Function("f", [symbols], [value, casadi.gradient(value, symbols)])
-    buffer, call = function.buffer()  # CasADi's quickest way in
-
-    def value_and_gradient():
-        results = np.empty(1), np.empty(len(x))
-        buffer.set_arg(0, memoryview(x))
-        buffer.set_res(0, memoryview(results[0]))
-        buffer.set_res(1, memoryview(results[1]))
-        call()
-        return results
-
-    return value_and_gradient
-
-
-def by_jax(f, x):
-    function = jax.value_and_grad(lambda x: f(x, jax.numpy.sin))
-    function = jax.jit(jax.vmap(function) if x.ndim > 1 else function)
-    return lambda: [np.asarray(part) for part in function(x)]
-
-
-def by_drjit(f, x):
-    drjit.set_thread_count(1)
-
-    def value_and_gradient():
-        columns = [drjit.llvm.ad.Float64(column) for column in x.T]
-        drjit.enable_grad(columns)
-        value = f(columns, drjit.sin)
-        drjit.backward(value)
-        results = [value, *map(drjit.grad, columns)]
-        drjit.eval(results)
-        return [part.numpy() for part in results]
-
-    return value_and_gradient
-
-
-def functions():
-    numbers, swing = np.random.default_rng(0), np.array([9.8, 0.2, 1.0])
-    for name, f, x, others in (
-        (
-            "Rosenbrock in 30 variables",
-            lambda x, _: rosenbrock(x, 30),
-            numbers.random(30),
-            (by_jax, by_casadi),
-        ),
-        ("10 steps of a pendulum", lambda x, sin: pendulum(x, sin, 10), swing, (by_jax, by_casadi)),
-        (
-            "Rosenbrock in 3, on 200,000 rows",
-            lambda x, _: rosenbrock(x, 3),
-            numbers.random((200_000, 3)),
-            (by_jax, by_drjit),
-        ),
-        (
-            "the pendulum, on 200,000 rows",
-            lambda x, sin: pendulum(x, sin, 10),
-            numbers.random((200_000, 3)),
-            (by_jax, by_drjit),
-        ),
-        (
-            "a simulation of 16,000 nodes",
-            lambda x, sin: pendulum(x, sin, 1454),
-            swing,
-            (by_casadi,),
-        ),
-        (
-            "a simulation of 160,000 nodes",
-            lambda x, sin: pendulum(x, sin, 14_545),
-            swing,
-            (by_casadi,),
-        ),
-    ):
-        fast = tg.jit(lambda x, f=f: f(x, tg.sin))
-        calls = [functools.partial(fast.value_and_grad, x), *(make(f, x) for make in others)]
-        first = seconds(calls[0], rounds=1, at_least=0)
-        for call in calls[1:]:
-            value, *gradient = call()
-            np.testing.assert_allclose(np.ravel(value), calls[0]()[0], rtol=1e-8)
-            np.testing.assert_allclose(
-                np.column_stack(gradient).squeeze(), calls[0]()[1], rtol=1e-7, atol=1e-9
-            )
-        ours, *theirs = (seconds(call, rounds=5) for call in calls)
-        peer = {by_jax: "JAX", by_casadi: "CasADi", by_drjit: "Dr.Jit"}[others[np.argmin(theirs)]]
-        row(
-            name,
-            duration(first),
-            duration(ours),
-            peer,
-            duration(min(theirs)),
-            times(min(theirs) / ours),
-        )
-
-
 def first_epoch():
     data = "import numpy as np; X = np.random.rand(1280, 64); D = np.random.rand(1280, 10)\n"
     ours = """import tinygrad_edu as tg
@@ -297,17 +198,6 @@ def main():
     row("**Geometric mean**", "", "", "", f"**{times(statistics.geometric_mean(ratios))}**")
     for name, (ours, *theirs) in sequences_and_images():
         row(f"{name}, 1", *map(duration, (ours, *theirs)), times(min(theirs) / ours))
-
-    table(
-        "`jit`: value and gradient",
-        "Function",
-        "First call",
-        "Later",
-        "Best peer",
-        "Its time",
-        "Ratio",
-    )
-    functions()
 
     table("Other native work", "Work", "Ours", "Peer", "Theirs", "Ratio")
     for work, peer, (ours, theirs) in (

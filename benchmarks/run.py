@@ -1,4 +1,4 @@
-"""Run the benchmarks on one core, and print the tables that docs/performance.md sums up.
+"""Run the benchmarks, on Linux and on one core, and print the tables that docs/performance.md sums up.
 
 python benchmarks/run.py [section ...]
 """
@@ -21,12 +21,13 @@ SECTIONS = (
 SECTIONS += ("interfaces", "lessons")
 
 # These must be set before NumPy, PyTorch or JAX is imported.
-if hasattr(os, "sched_setaffinity"):
-    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+CORES = 2 if sys.argv[1:] == ["two_cores"] else 1
+if len(sys.argv) == 2:
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-CORES:])
 for library in ("OMP", "MKL", "OPENBLAS"):
     os.environ[f"{library}_NUM_THREADS"] = "1"
 os.environ["JAX_ENABLE_X64"] = "1"
-os.environ["XLA_FLAGS"] = "--xla_cpu_multi_thread_eigen=false"
+os.environ["XLA_FLAGS"] = f"--xla_cpu_multi_thread_eigen={str(CORES > 1).lower()}"
 
 if unknown := set(sys.argv[1:]) - set(SECTIONS):
     sys.exit(f"unknown sections {sorted(unknown)}: choose from {', '.join(SECTIONS)}")

@@ -220,3 +220,9 @@ def test_a_wide_model_of_the_usual_layers_needs_few_kernels():
     model = nn.Sequential(nn.Conv2d(1, 4, 3, seed=0), nn.Flatten(), nn.Layer(144, 1, "linear"))
     tape = tg.jit(lambda x: model(np.reshape(x, (1, 8, 8)))).tape(np.ones(64), gradient=True)
     assert tape.llvm.count("define") < 25
+
+
+@pytest.mark.parametrize(("f", "exact"), [(tg.sin, math.sin), (tg.cos, math.cos)])
+def test_the_short_cuts_for_one_small_angle_are_right_to_a_few_bits(f, exact, no_replay):
+    fast, angles = tg.jit(f), np.linspace(-2, 2, 2001).tolist()
+    assert list(map(fast, angles)) == pytest.approx(list(map(exact, angles)), rel=1e-15, abs=0)

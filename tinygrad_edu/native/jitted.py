@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import struct
 import sys
 import threading
 from collections.abc import Callable
@@ -39,13 +40,31 @@ from .tracing import trace
 if TYPE_CHECKING:
     from .compiler.llvm.tape import Tape
 
-_FLOAT = np.dtype(np.float64)
+Quick = Callable[[Any], Any]  # from a point to its results, or to None if it needs the long way
+_FLOAT, _FLOATS = np.dtype(np.float64), {float, np.float64}
+
+
+def jit(f: Callable[[Any], Any]) -> Jitted:
+    """`f`, of one flat sequence and with one output, in native code. It needs the `fast` extra.
+
+    `fast(x)` and `fast.value_and_grad(x)` take one point, or rows for many, which are shared
+    among the cores. Values that `f` closes over are read afresh at each call. Python branches on
+    the data raise `TraceError`.
+
+    >>> fast = jit(lambda x: x[0] * x[1].relu())
+    >>> fast([2, 3]), fast([[2, 3], [2, -3]]).tolist()
+    (6.0, [6.0, 0.0])
+    """
+    from .compiler import llvm  # noqa: F401  (it says so now if llvmlite is missing)
+
+    return Jitted(f)
 
 
 class Form(NamedTuple):
     """How a function gets its inputs: as a float, a list or an array, with any columns' labels."""
 
     kind: type
+    size: int
     labels: Labels | None = None
 
     def holding(self, inputs: list[Value]) -> Any:
@@ -56,33 +75,21 @@ class Form(NamedTuple):
         return for_numpy(items, self.labels)
 
 
-def jit(f: Callable[[Any], Any]) -> Jitted:
-    """`f`, of one flat sequence and with one output, in native code. It needs the `fast` extra.
-
-    `fast(x)` and `fast.value_and_grad(x)` take one point, or rows for many. Values that `f`
-    closes over are read afresh at each call. Python branches on the data raise `TraceError`.
-
-    >>> fast = jit(lambda x: x[0] * x[1].relu())
-    >>> fast([2, 3]), fast([[2, 3], [2, -3]]).tolist()
-    (6.0, [6.0, 0.0])
-    """
-    from .compiler import llvm as native  # noqa: F401  (it says so now if llvmlite is missing)
-
-    return Jitted(f)
-
-
 class Jitted:
     """A function that is traced at its first call, once for each number of inputs."""
 
     def __init__(self, f: Callable[[Any], Any]) -> None:
         functools.update_wrapper(self, require_function(f, "jit"), updated=())
         self.f = f
-        self._compiled: dict[tuple[int, type, Labels | None], _Compiled] = {}
+        self._compiled: dict[Form, _Compiled] = {}
         self._lock = threading.RLock()  # a tape has one memory
+        # At one point, the call is the cost. These are for a point like the last one.
+        self._quick_value: Quick = _never
+        self._quick_gradient: Quick = _never
 
     def __call__(self, x: Any) -> Any:
         """f(x) as a float, or an array of them for rows. Given Values, it runs `f` as it is."""
-        if (found := self._at_once(x, False)) is not None:
+        if (found := self._quick_value(x)) is not None:
             return found
         if _holds_values(x):
             return self.f(x)
@@ -92,7 +99,7 @@ class Jitted:
 
     def value_and_grad(self, x: Any) -> tuple[Any, Any]:
         """(f(x), ∇f(x)). For rows, each has one row per point."""
-        if (found := self._at_once(x, True)) is not None:
+        if (found := self._quick_gradient(x)) is not None:
             return found  # type: ignore[no-any-return]
         if _holds_values(x):
             return value_and_grad(self.f)(x)  # type: ignore[no-any-return]
@@ -114,34 +121,12 @@ class Jitted:
             return name  # as a decorator, it has taken over the name that pickle would find f by
         return Jitted, (self.f,)  # another process traces it anew
 
-    def _at_once(self, x: Any, with_gradient: bool) -> Any:
-        """The results for one point of floats, if all is ready. Here the call is the cost."""
-        kind = type(x)
-        is_array = kind is np.ndarray and x.dtype is _FLOAT and x.ndim == 1
-        if not (is_array or (kind is list and {float}.issuperset(map(type, x)))) or listeners:
-            return None
-        compiled = self._compiled.get((len(x), kind, None))
-        if compiled is None or (tape := compiled.tapes.get((1, with_gradient))) is None:
-            return None
-        with self._lock:
-            if not compiled.surroundings.are_unchanged():
-                return None
-            if weights := compiled.trace.weights:
-                if is_differentiating.get():
-                    return None
-                tape.read_weights()
-            tape.inputs[...] = x
-            if tape.at_point():  # something was not finite
-                return None
-            value = CutOff(tape.results.item(0)) if weights else tape.results.item(0)
-            return (value, tape.gradient.copy()) if with_gradient else value
-
     def _run(
         self, points: Array, form: Form, with_gradient: bool
     ) -> tuple[Any, Callable[..., Any]]:
         """A row of results for each point, and what to make of a single result."""
         if not len(points):
-            return np.empty((0, 1 + points.shape[1] * with_gradient)), float
+            return np.empty((0, 1 + form.size if with_gradient else 1)), float
         if is_tracing():  # for another function, whose trace takes this one in
             return self._as_graphs(points, form, with_gradient), as_value
         with self._lock:
@@ -152,6 +137,9 @@ class Jitted:
             tape = compiled.tape(len(points), with_gradient)
             tape.read_weights()
             table, doubtful = tape.on_rows(points, points)
+            if len(points) == 1 and form.labels is None:
+                quick = _quick_way(form, compiled, tape, self._lock, with_gradient)
+                setattr(self, "_quick_gradient" if with_gradient else "_quick_value", quick)
         for row in doubtful:  # eager mode has the last word on errors, infinities and NaNs
             table[row] = self._eager(points[row], form, with_gradient)
         return table, CutOff if uses_values else float
@@ -166,19 +154,19 @@ class Jitted:
             inputs = [Value(number) for number in point]
             (output,) = _on_items(self.f, form)(inputs)
             rows.append([output, *(gradients(output, inputs) if with_gradient else ())])
-        return np.array(rows, dtype=object)
+        return for_numpy(np.array(rows, dtype=object))
 
     @collector_paused
     def _for(self, points: Array, form: Form) -> _Compiled:
-        key = points.shape[1], *form
-        compiled = self._compiled.get(key)
+        compiled = self._compiled.get(form)
         if compiled is None or not compiled.surroundings.are_unchanged():
             earlier = compiled.trace if compiled else None
             f, point = _on_items(self.f, form), points[0].tolist()
             traced, surroundings = trace(f, point, [self.f], earlier=earlier)
             if compiled is None or traced is not earlier:
-                compiled = self._compiled[key] = _Compiled(traced, surroundings)
+                compiled = self._compiled[form] = _Compiled(traced, surroundings)
             compiled.surroundings = surroundings
+            self._quick_value = self._quick_gradient = _never
         return compiled
 
 
@@ -194,30 +182,79 @@ class _Compiled:
     def differentiated(self) -> Graph:
         return with_gradients(self.graph, self.graph.inputs)
 
-    @collector_paused
     def tape(self, rows: int, with_gradient: bool) -> Tape:
-        from .compiler.llvm.tape import Tape
-
         rows = 1 if rows < 3 else 8 if rows <= 16 else 32  # a few sizes, so a few tapes
         if (rows, with_gradient) not in self.tapes:
-            graph = self.differentiated if with_gradient else self.graph
-            self.tapes[rows, with_gradient] = Tape(graph, self.layout, (rows, self.trace.inputs, 0))
+            self.tapes[rows, with_gradient] = self._new_tape(rows, with_gradient)
         return self.tapes[rows, with_gradient]
+
+    @collector_paused
+    def _new_tape(self, rows: int, with_gradient: bool) -> Tape:
+        from .compiler.llvm.tape import Tape
+
+        graph = self.differentiated if with_gradient else self.graph
+        return Tape(graph, self.layout, (rows, self.trace.inputs, 0))
+
+
+def _never(x: object) -> None:
+    return None
+
+
+def _quick_way(
+    form: Form, compiled: _Compiled, tape: Tape, lock: threading.RLock, with_gradient: bool
+) -> Quick:
+    """The results for one point of this form, with all that is needed looked up beforehand."""
+    kind: Any = form.kind
+    size, shape = form.size, (form.size,)
+    are_unchanged, uses_values = compiled.surroundings.are_unchanged, bool(compiled.trace.weights)
+    inputs, run, results = tape.inputs, tape.at_point, tape.results.data
+    buffer, gradient = inputs.data, tape.gradient.copy
+    pack = struct.Struct(f"{size}d").pack_into
+    single = CutOff if uses_values else float
+
+    def at_point(x: Any) -> Any:
+        if type(x) is not kind or listeners or not are_unchanged():
+            return None
+        with lock:
+            if kind is np.ndarray:
+                if x.shape != shape or x.dtype is not _FLOAT:
+                    return None
+                inputs[...] = x
+            elif kind is float:
+                buffer[0] = x
+            elif len(x) == size and _FLOATS.issuperset(map(type, x)):
+                pack(buffer, 0, *x)
+            else:
+                return None
+            if uses_values:
+                if is_differentiating.get():
+                    return None
+                tape.read_weights()
+            if run():  # something was not finite
+                return None
+            value = CutOff(results[0]) if uses_values else results[0]
+            if not with_gradient:
+                return value
+            return value, single(results[1]) if kind is float else gradient()
+
+    return at_point
 
 
 def _as_points(f: Any, x: Any) -> tuple[Array, Form, bool]:
-    """Rows of floats, the form that `f` takes, and whether there are many."""
+    """Rows of floats, the form in which `f` takes one, and whether there are many."""
     if not is_sequence(x):
-        return np.array([[as_value(x, "a jitted function").data]]), Form(float), False
+        return np.array([[as_value(x, "a jitted function").data]]), Form(float, 1), False
     labels, x = labels_of(x), as_numpy(argument_for(f, x))
     is_array = hasattr(x, "ndim")
     items: Any = x if is_array else as_list(x, "a jitted function")
-    form = Form(np.ndarray if is_array else list, labels)
-    if items.ndim > 1 if is_array else items and is_sequence(items[0]):
-        return as_rows(items, "x", finite=False), form, True
-    if not is_array or np.asarray(x).dtype.kind not in "biuf":
-        items = [as_value(item, "each item of x").data for item in items]
-    return np.array([items], dtype=np.float64), form, False
+    is_many = items.ndim > 1 if is_array else bool(items) and is_sequence(items[0])
+    if is_many:
+        points = as_rows(items, "x", finite=False)
+    elif is_array and np.asarray(x).dtype.kind in "biuf":
+        points = np.array([items], dtype=np.float64)
+    else:
+        points = np.array([[as_value(item, "each item of x").data for item in items]], np.float64)
+    return points, Form(np.ndarray if is_array else list, points.shape[1], labels), is_many
 
 
 def _on_items(f: Callable[[Any], Any], form: Form) -> Callable[[list[Value]], list[Value]]:

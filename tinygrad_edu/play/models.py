@@ -92,15 +92,16 @@ class Exported:
             self.values,
         )
         layout = Layout(trace, self.values)
-        graph = with_training(lowered(trace, layout), layout.trained_size)
+        graph = with_training(lowered(trace, layout, with_scans=False), layout.trained_size)
         self.programs["train"] = program(guarded(graph, graph.node("seed", ())), layout)
 
     def _write(self, name: str, f: tracing.Function, **parts: slice) -> None:
         """A program for all that `f` gives, and one for each part of that."""
         layout = Layout(trace := tracing.record(f, self.row), self.values)
-        graph = lowered(trace, layout)
-        if (step := trace.step_of.get(id(SEED))) is not None:
-            graph = guarded(graph, graph.node("weight", (), int(layout.places[~step])))
+        graph = lowered(trace, layout, with_scans=False)
+        if SEED in trace.weights:
+            place = layout.places[trace.weights.index(SEED)]
+            graph = guarded(graph, graph.node("weight", (), int(place)))
         graph.nodes = [node for node in graph.nodes if node.kind != "check"]
         results = graph.results
         for each, part in {name: slice(None), **parts}.items():

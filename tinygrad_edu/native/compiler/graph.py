@@ -18,7 +18,8 @@ Special = Literal[
     "alias",  # its input's value. The detail is the Rule to differentiate it by, or None
     "product",  # a Matrix times its inputs
     "python",  # a Callback on its inputs
-    "item",  # one result of a product or a callback. The detail says which
+    "scan",  # a loop, which its detail describes
+    "item",  # one result of a product, a callback or a scan. The detail says which
     "less",  # these three are true or false, for a select
     "at_most",
     "equal",
@@ -63,7 +64,32 @@ class Callback(NamedTuple):
     size: int | None
 
 
-Detail = float | Matrix | Rule | Callback | None
+class Source(NamedTuple):
+    """Where a number in the body of a scan comes from, in each turn.
+
+    - "fixed": the one node in `nodes`.
+    - "each": one of the `nodes` for each turn.
+    - "carried": the one node at first, and from then on what `inner` was in the turn before.
+    - "kept": what `inner` was in the same turn of an earlier scan, which is the one node.
+    """
+
+    kind: Literal["fixed", "each", "carried", "kept"]
+    nodes: tuple[Node, ...]
+    inner: Node | None = None
+
+
+@dataclass(eq=False)
+class Scan:
+    """A `body` that runs for so many `turns`. Its item `r·turns + t` is result r in turn t."""
+
+    body: Graph
+    sources: dict[Node, Source]
+    results: list[Node]
+    turns: int
+    is_backward: bool = False  # the last turn goes first
+
+
+Detail = float | Matrix | Rule | Callback | Scan | None
 
 
 @dataclass(eq=False, slots=True, repr=False)
@@ -119,6 +145,21 @@ class Graph:
         whole = self.node(kind, tuple(inputs), detail)
         return [self.node("item", (whole,), i) for i in range(count)]
 
+    def new_input(self) -> Node:
+        """One more input."""
+        self.inputs = [*self.inputs, self.node("input", (), len(self.inputs))]
+        return self.inputs[-1]
+
+    def scan(self, scan: Scan) -> Node:
+        """The node for a loop."""
+        used = dict.fromkeys(node for source in scan.sources.values() for node in source.nodes)
+        return self.node("scan", tuple(used), scan)
+
+    def item_of(self, loop: Node, result: int, turn: int) -> Node:
+        """One of a loop's results, in one turn."""
+        assert isinstance(loop.detail, Scan)
+        return self.node("item", (loop,), result * loop.detail.turns + turn)
+
     def apply(self, op: ops.Op, *operands: Node) -> Node:
         """The node for a built-in op of up to three inputs."""
         if operands[0].kind == "constant" and all(x.kind == "constant" for x in operands):
@@ -146,7 +187,8 @@ def pruned(graph: Graph) -> Graph:
     """The graph without the nodes that lead to no result and no effect."""
     needed, kept = set(graph.results), []
     for node in reversed(graph.nodes):
-        if node in needed or node.kind in EFFECTS:
+        may_check = isinstance(node.detail, Scan) and not node.detail.is_backward
+        if node in needed or node.kind in EFFECTS or may_check:
             needed.update(node.inputs)
             kept.append(node)
     smaller = copy.copy(graph)

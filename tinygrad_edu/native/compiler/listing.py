@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator
 
 from ...writing.markup import abridged
-from .graph import EFFECTS, Callback, Graph, Matrix, Node
+from .graph import EFFECTS, Callback, Graph, Matrix, Node, Scan
 
 _LEAVES = {"input": "x{}", "weight": "w{}", "seed": "seed", "constant": "{:g}"}
 
@@ -23,6 +23,8 @@ def listing(graph: Graph) -> Iterator[str]:
         else:
             if isinstance(detail, Matrix) and kind == "product":
                 kind = "matmul {}→{}".format(*detail.sizes)
+            elif isinstance(detail, Scan):
+                kind = f"scan {detail.turns} turns" + (" backward" if detail.is_backward else "")
             elif isinstance(detail, Callback):
                 kind = f"call {getattr(detail.function, '__name__', 'op')}"
             line = f"{kind} {abridged(len(inputs), inputs.__getitem__, ' ')}"

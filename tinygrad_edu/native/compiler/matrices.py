@@ -49,11 +49,12 @@ class Layout:
         self.places: Places = np.full(len(trace.weights), -1)
         self.size = 0
         self._placed: dict[tuple[int, int], Matrix] = {}  # by the places of two of its corners
-        steps = map(trace.step_of.get, map(id, trained), itertools.repeat(0))
-        which = ~np.fromiter(steps, np.int64, len(trained)).clip(max=0)  # −1 if it is not used
+        which = _positions(trained, trace.weights)
         is_trained = np.zeros(len(self.places), bool)
         is_trained[which[which >= 0]] = True
-        found = [(sums, ~np.array([row.weights for row in sums.rows])) for sums in _sums(trace)]
+        found = [
+            (sums, ~np.array([row.weights for row in sums.rows], np.int64)) for sums in _sums(trace)
+        ]
         found.sort(key=lambda pair: -pair[1].size)
 
         self._place(found, is_trained)
@@ -99,6 +100,15 @@ class Layout:
         start = round_up(self.size)
         self.size = start + count
         return start
+
+
+def _positions(values: Sequence[Value], among: list[Value]) -> Places:
+    """Where each Value is in the list, or −1."""
+    if list(values) == among:  # a model mostly uses its parameters in their own order
+        return np.arange(len(among))
+    position_of = dict(zip(map(id, among), itertools.count())) if values else {}
+    found = map(position_of.get, map(id, values), itertools.repeat(-1))
+    return np.fromiter(found, np.int64, len(values))
 
 
 def round_up(count: int, unit: int = ALIGNMENT) -> int:

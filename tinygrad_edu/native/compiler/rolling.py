@@ -32,14 +32,14 @@ _COSTS = bytes(map(cost, _KINDS)).ljust(256)
 
 def rolled(nodes: Sequence[Node]) -> Iterator[list[Sequence[Node]]]:
     """The nodes in order, as runs of pieces. The pieces of one run have the same ops."""
-    for start, period, count in _runs(bytes([_CODES[node.kind] for node in nodes])):
+    for start, period, count in runs_in(bytes([_CODES[node.kind] for node in nodes]), _COSTS):
         yield [nodes[at : at + period] for at in range(start, start + count * period, period)]
 
 
 @functools.lru_cache(maxsize=64)  # each position of a convolution asks the same
-def _runs(codes: bytes) -> list[tuple[int, int, int]]:
-    """(start, period, count), one after another."""
-    runs, costs = [], codes.translate(_COSTS)
+def runs_in(codes: bytes, cost_of_code: bytes) -> list[tuple[int, int, int]]:
+    """The codes as runs, one after another. Each run has a start, a period and a count."""
+    runs, costs = [], codes.translate(cost_of_code)
     at = loose = spent = 0
     while at < len(codes):
         period, count = _longest_repeat(codes, at)

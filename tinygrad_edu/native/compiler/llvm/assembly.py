@@ -90,6 +90,12 @@ class Register:
         text = f"extractelement {self}, i64 {i}"
         return self if self.width == 1 else self.function.emit(text, self.scalar)
 
+    def picked(self, lanes: Sequence[int], other: Register | None = None) -> Register:
+        """A vector of these lanes. The `other` vector's are counted on from this one's."""
+        mask = ", ".join(f"i32 {lane}" for lane in lanes)
+        text = f"shufflevector {self}, {other or self}, <{len(lanes)} x i32> <{mask}>"
+        return self.function.emit(text, self.scalar, len(lanes))
+
     def total(self) -> Register:
         """The sum over the lanes."""
         if self.width == 1:
@@ -111,6 +117,11 @@ class Register:
         """What it points to."""
         text = f"load {vector_of(scalar, width)}, {self}, align {4 if scalar == 'i32' else 8}"
         return self.function.emit(text, scalar, width)
+
+    def prefetch(self, to_write: bool = False) -> None:
+        """Have what it points to fetched into the cache meanwhile. Any address will do."""
+        options = (self.function.constant(x, "i32") for x in (to_write, 3, 1))  # to keep; data
+        self.function.call("llvm.prefetch.p0", self, *options)
 
     def look_up(self, table: Register, index: Index) -> Register:
         """The pointer that is further on by one of a table's 32-bit entries."""

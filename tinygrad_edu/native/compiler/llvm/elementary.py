@@ -13,7 +13,7 @@ _ROUNDER, _ROUNDER_BITS = 1.5 * 2.0**52, 0x4338 << 48  # adding it rounds, into 
 _PI = (math.pi, 1.2246467991473532e-16, -2.9947698097183397e-33)  # each is what the last left out
 _EXP = [1.0 / math.factorial(n) for n in range(2, 14)]
 _SINE = [(-1.0) ** n / math.factorial(2 * n + 1) for n in range(1, 11)]
-_COSINE = [(-1.0) ** n / math.factorial(2 * n) for n in range(1, 9)]
+_COSINE = [(-1.0) ** n / math.factorial(2 * n) for n in range(1, 10)]
 _ARTANH = [2.0 / n for n in range(3, 23, 2)]
 
 
@@ -77,8 +77,12 @@ def log1p(x: Register) -> Register:
     return log(whole) + lost.equals(lost).select(lost, 0.0)
 
 
-def _near_zero(r: Register, terms: int) -> Register:
+def _sine_near_zero(r: Register, terms: int) -> Register:
     return r + (r * (r * r)) * _series(_SINE[:terms], r * r)
+
+
+def _cosine_near_zero(r: Register, terms: int) -> Register:
+    return 1.0 + (r * r) * _series(_COSINE[:terms], r * r)
 
 
 def _sine(x: Register, quarters: int) -> Register:
@@ -89,8 +93,8 @@ def _sine(x: Register, quarters: int) -> Register:
     shifted, r = x * (2 / math.pi) + _ROUNDER, (abs(x) < 1e12).select(x, math.nan)
     for part in _PI:
         r = (shifted - _ROUNDER).intrinsic("fma", -part / 2, r)
-    turns, cosine = _bits(shifted) + quarters, 1.0 + (r * r) * _series(_COSINE, r * r)
-    size = (turns << 63 < 0).select(cosine, _near_zero(r, 8))
+    turns, cosine = _bits(shifted) + quarters, _cosine_near_zero(r, 8)
+    size = (turns << 63 < 0).select(cosine, _sine_near_zero(r, 8))
     return _number(_bits(size) ^ (turns >> 1 << 63))
 
 
@@ -98,9 +102,11 @@ def sin(x: Register) -> Register:
     """The sine. A lone small angle takes a short cut: a simulation's next step waits for it."""
     if x.width > 1:
         return _sine(x, 0)
-    return x.function.either(abs(x) < 1.5, lambda: _near_zero(x, 10), lambda: _sine(x, 0))
+    return x.function.either(abs(x) < 1.5, lambda: _sine_near_zero(x, 10), lambda: _sine(x, 0))
 
 
 def cos(x: Register) -> Register:
-    """The cosine."""
-    return _sine(x, 1)
+    """The cosine, with a short cut like the sine's."""
+    if x.width > 1:
+        return _sine(x, 1)
+    return x.function.either(abs(x) < 1.2, lambda: _cosine_near_zero(x, 9), lambda: _sine(x, 1))
