@@ -1,4 +1,4 @@
-"""Run the benchmarks, on Linux and on one core, and print the tables that docs/performance.md sums up.
+"""Run the benchmarks on one core of Linux, and print the tables that docs/performance.md sums up.
 
 python benchmarks/run.py [section ...]
 """
@@ -8,17 +8,8 @@ import os
 import subprocess
 import sys
 
-SECTIONS = (
-    "eager",
-    "eager_release",
-    "derivatives",
-    "native",
-    "delta",
-    "tutor",
-    "playground",
-    "estimators",
-)
-SECTIONS += ("interfaces", "lessons")
+SECTIONS = ("eager", "eager_release", "derivatives", "native", "functions", "two_cores", "delta")
+SECTIONS += ("tutor", "playground", "estimators", "interfaces", "lessons")
 
 # These must be set before NumPy, PyTorch or JAX is imported.
 CORES = 2 if sys.argv[1:] == ["two_cores"] else 1
