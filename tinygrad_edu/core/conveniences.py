@@ -13,7 +13,7 @@ from .. import ops
 from ..support.arguments import as_float, as_label
 from ..support.tables import Array
 from .clock import CONSTANT
-from .listening import listeners, tell
+from .listening import is_called_by_user, listeners, tell
 from .numpy_functions import KnownToNumpy
 from .pickling import reduced
 
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 _MICROGRAD_NAMES = {"add": "+", "mul": "*", "sub": "-", "div": "/", "relu": "ReLU"}
 _data_version: list[object] = []  # emptied whenever any node's `data` is set
+# Each built-in op as it was at import, so that `jit` can tell if a user has changed it.
+DECLARED_OPS = {op: (op.forward, op.partials) for op in ops.TABLE.values()}
 
 
 def _comparison(compare: Callable[[float, float], bool]) -> Callable[[Conveniences, Any], bool]:
@@ -82,10 +84,14 @@ class Conveniences(KnownToNumpy):
         self._found_by: object = None  # type: ignore[misc]
 
     def __repr__(self) -> str:
+        if listeners and is_called_by_user():  # the number could be parsed from the text
+            tell("read", self)
         label = f", label={self.label!r}" if self.label else ""
         return f"Value(data={self._data}, grad={self.grad}{label})"
 
     def __format__(self, spec: str) -> str:
+        if listeners and is_called_by_user():
+            tell("read", self)
         return format(self._data, spec) if spec else repr(self)
 
     def __pos__(self) -> Self:

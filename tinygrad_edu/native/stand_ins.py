@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NoReturn
 
-from ..core.listening import is_tracing
+import numpy as np
+
+from ..core.listening import is_called_by_user
 from ..engine import Value
 from ..ops import Op
 from ..support.errors import TraceError
-from .guard.libraries import OURS
 
 _FLOATS_ONLY = ("mod", "rmod", "floordiv", "rfloordiv", "divmod", "rdivmod", "round", "trunc")
 
@@ -22,11 +22,10 @@ def _look(standing: Value, *_: Any) -> NoReturn:
 
 
 def _for_us_only(method: Callable[..., Any]) -> Callable[..., Any]:
-    """This package may tell nodes apart, and print them in errors. A user means the number."""
+    """This package may tell nodes apart. A user means the number."""
 
     def guarded(self: Value, *others: Any) -> Any:
-        caller = sys._getframe(1).f_globals.get("__name__", "")
-        if is_tracing() and not caller.startswith(OURS):
+        if is_called_by_user():
             _look(self)
         return method(self, *others)
 
@@ -38,7 +37,6 @@ class StandIn(Value):
 
     __slots__ = ()
     __eq__, __hash__ = _for_us_only(Value.__eq__), _for_us_only(Value.__hash__)
-    __format__, __str__ = _for_us_only(Value.__format__), _for_us_only(Value.__repr__)
     __class__ = property(lambda self: float)  # for `isinstance`
     __floor__ = __ceil__ = is_integer = as_integer_ratio = hex = _look
     real = imag = property(_look)
@@ -61,7 +59,14 @@ class Hidden:
     __iter__ = __getitem__ = __bool__ = __float__ = __neg__ = __abs__ = __pow__ = _refuse
     __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = _refuse
     __lt__ = __le__ = __gt__ = __ge__ = __eq__ = __rtruediv__ = _refuse
+    __int__ = __round__ = __hash__ = __mod__ = __floordiv__ = __rpow__ = _refuse
     ndim = property(_refuse)
+
+    def __repr__(self) -> str:
+        return self._refuse() if is_called_by_user() else "?"
+
+    def __format__(self, spec: str) -> str:
+        return self._refuse() if is_called_by_user() else "?"
 
 
 def _stays_cut(method: Callable[..., Any]) -> Callable[..., Any]:
@@ -101,3 +106,76 @@ class CutOff(float):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return float, (float(self),)
+
+
+def _refusing_values(method: Callable[..., Any]) -> Callable[..., Any]:
+    def arithmetic(self: CutOffArray, other: object) -> Any:
+        _refuse_values([other])
+        return method(self, other)
+
+    return arithmetic
+
+
+class CutOffArray(np.ndarray[Any, Any]):
+    """Many native results that depend on Values. What comes out of it is `CutOff` too.
+
+    `table.view(CutOffArray)` makes one, and `np.asarray(results)` gives plain constants.
+    """
+
+    why_not_constant = CutOff.why_not_constant
+    # For `w * results`, NumPy would ask the Value first, which knows nothing of this class.
+    __radd__ = _refusing_values(np.ndarray.__radd__)
+    __rsub__ = _refusing_values(np.ndarray.__rsub__)
+    __rmul__ = _refusing_values(np.ndarray.__rmul__)
+    __rpow__ = _refusing_values(np.ndarray.__rpow__)
+    __rtruediv__ = _refusing_values(np.ndarray.__rtruediv__)
+    __rmatmul__ = _refusing_values(np.ndarray.__rmatmul__)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
+        _refuse_values(operands)
+        if "out" in options:
+            options["out"] = tuple(map(_uncut, options["out"]))
+        return _cut(getattr(ufunc, method)(*map(_uncut, operands), **options))
+
+    def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> Any:
+        _refuse_values(arguments)
+        return _cut(super().__array_function__(function, types, arguments, options))
+
+    def __getitem__(self, key: Any) -> Any:
+        return _cut(super().__getitem__(key))
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.__getitem__, range(len(self)))
+
+    def tolist(self) -> Any:
+        """Nested lists of `CutOff` floats."""
+        return _cut(np.asarray(self).tolist())
+
+    def __repr__(self) -> str:
+        return repr(np.asarray(self))
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return np.asarray(self).__reduce_ex__(protocol)
+
+
+def _cut(result: Any) -> Any:
+    """Mark the floats in a result. Truth values and indices have no gradient to lose."""
+    if type(result) is list:
+        return list(map(_cut, result))
+    if isinstance(result, np.ndarray) and result.dtype == np.float64:
+        return result.view(CutOffArray)
+    return CutOff(result) if isinstance(result, float) else result
+
+
+def _uncut(operand: Any) -> Any:
+    return np.asarray(operand) if isinstance(operand, CutOffArray) else operand
+
+
+def _refuse_values(operands: Iterable[object]) -> None:
+    for operand in operands:
+        if isinstance(operand, Value):
+            raise TraceError(CutOff.why_not_constant)
+        if isinstance(operand, (list, tuple)):
+            _refuse_values(operand)
+        elif isinstance(operand, np.ndarray) and operand.dtype == object:
+            _refuse_values(operand.flat)

@@ -2,79 +2,160 @@
 
 from __future__ import annotations
 
-import time
 import traceback
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 
 from .. import ops
 from ..core.clock import CONSTANT, clock
-from ..core.listening import Event, is_tracing, listening
-from ..engine import Value
+from ..core.conveniences import DECLARED_OPS
+from ..core.listening import Event, is_tracing, listening, overhearing
+from ..engine import Value, topological_order
+from ..optim import Optimizer
 from ..support.errors import TraceError
 from .guard import Surroundings
+from .guard.draws import SHARED_GENERATORS, noting_seeds, state_of
+from .guard.surroundings import SMALL_BUDGET
+from .guard.write_only import hiding
 from .recorder import Recorder, Trace
 from .stand_ins import Hidden
 
-_RUNS_IF_UNWATCHED, _SECONDS_IF_UNWATCHED, _SECONDS_FOR_A_SECOND_RUN = 50, 1.0, 0.005
+_ITEMS_PER_STEP = 30  # comparing this many items is still quicker than recording one step
+_EXTRA_RUNS, _MOST_STEPS_FOR_EXTRA_RUNS = 10, 2000
 _LIBRARIES = (str(Path(__file__).parents[1]), str(Path(np.__file__).parent))
+# The compiler rearranges these by the laws of arithmetic, without asking for their rules.
+_ARITHMETIC = {ops.add, ops.sub, ops.mul, ops.div, ops.neg, ops.identity, ops.pow, ops.power}
+_ARITHMETIC |= {ops.dot, ops.total, ops.mean, ops.take, ops.largest, ops.logsumexp}
+_NOT_REPLAYABLE = (
+    "the function changes something that it reads, so it cannot be replayed. It may draw random "
+    "numbers, or keep a count or a state from call to call: make those outside it, and pass them "
+    "in as inputs"
+)
 
 Function = Callable[[list[Value]], Sequence[Value]]
+
+
+class _Notes(NamedTuple):
+    """What we keep with a trace, to tell later whether its compiled code may be used again."""
+
+    surroundings: Surroundings  # of the function
+    rules: Surroundings  # of its ops, whose values and rules become part of the compiled code
 
 
 def trace(
     f: Function,
     point: Sequence[float],
-    roots: Sequence[Any],
+    roots: Sequence[object],
     trained: Sequence[Value] = (),
     earlier: Trace | None = None,
 ) -> tuple[Trace, Surroundings]:
     """Record `f` at a point, with a snapshot of all that `roots`, which `f` calls, may read.
 
-    A replay has no side effects, so `f` must leave all of that as it found it. Only its first
-    run may fill a cache. If an `earlier` trace still holds, that is the one returned.
+    A replay has no side effects, so `f` may not read anything that it changes. Only its first
+    run may fill a cache. If the code compiled from `earlier` still serves, that is returned.
     """
-    surroundings, began = Surroundings(*roots), time.monotonic()
-    start, runs = next(clock), [first := record(f, point, trained)]
+    tracer = _Tracer(f, point, trained)
     try:
-        is_steady = surroundings.are_unchanged() and not surroundings.chance
-        surroundings = surroundings if is_steady else Surroundings(*roots)
-        # A second run is a safeguard only, if nothing has changed. A large graph goes without.
-        is_done = is_steady and time.monotonic() - began > _SECONDS_FOR_A_SECOND_RUN
-        if (
-            earlier is not None and not earlier.samples and are_alike(first, earlier)
-        ):  # no user's op
-            earlier.value, first = first.value, earlier
-        deadline = time.monotonic() + _SECONDS_IF_UNWATCHED
-        is_known = surroundings.is_complete or first is earlier
-        for _ in range(int(not is_done) if is_known else _RUNS_IF_UNWATCHED):
-            runs.append(record(f, point, trained))
-            if (
-                not are_alike(runs[-1], first)
-                or surroundings.chance
-                or surroundings.were_disturbed(start)
-            ):
-                raise TraceError(
-                    "the function changes something that it reads, so it cannot be replayed. It "
-                    "may draw random numbers, or keep a count or a state from call to call: make "
-                    "those outside it, and pass them in as inputs"
-                )
-            if time.monotonic() > deadline:
-                break
+        surroundings = None if earlier is None else tracer.run_as_before(earlier, roots)
+        if earlier is not None and surroundings and _can_reuse(earlier, tracer.runs[-1]):
+            new, rules = tracer.runs[-1], _notes(earlier).rules
+        else:
+            if surroundings is None or not surroundings.is_complete:
+                surroundings = tracer.examine(roots, earlier)
+            new = tracer.runs[-1]
+            rules = _rules_of(new, surroundings)
+            surroundings = surroundings.with_ops(_ops_of(new), rules)
+            if earlier is None or not _can_reuse(earlier, new):
+                earlier = new
+        vars(earlier)["notes"] = _Notes(surroundings, rules)
     finally:  # a model that has kept its inputs must not count them among its weights
-        for stand_in in (stand_in for run in runs for stand_in in run.stand_ins):
-            stand_in.birth = CONSTANT
-    if surroundings.is_complete and not surroundings.are_unchanged():  # it stores its nodes
-        surroundings = Surroundings(*roots)
-    return first, surroundings
+        for run in tracer.runs:
+            for stand_in in run.stand_ins:
+                stand_in.birth = CONSTANT
+    earlier.value = new.value
+    return earlier, surroundings
+
+
+class _Tracer:
+    """Runs a function as often as it takes to know that one run can stand for all."""
+
+    def __init__(self, f: Function, point: Sequence[float], trained: Sequence[Value]) -> None:
+        self.f, self.point, self.trained = f, point, trained
+        self.runs: list[Trace] = []
+
+    def run_as_before(self, earlier: Trace, roots: Sequence[object]) -> Surroundings | None:
+        """Record one run, and give the `earlier` trace's snapshot, if that still serves."""
+        before, rules = _notes(earlier)
+        if list(map(id, roots)) != list(map(id, before.functions)) or not rules.are_unchanged():
+            return None
+        surroundings = before.with_new_numbers()
+        if surroundings is not None and self.run(surroundings) and surroundings.watches_hold():
+            return surroundings
+        return None
+
+    def examine(self, roots: Sequence[object], earlier: Trace | None) -> Surroundings:
+        """Take a new snapshot, and record. A function that changes nothing is run only once."""
+        surroundings = Surroundings(*roots, budget=_budget(earlier))
+        is_steady = self.run(surroundings) and not surroundings.changes()
+        first = self.runs[-1]
+        is_confirmed = earlier is not None and _can_reuse(earlier, first)
+        if is_steady and (surroundings.is_complete or is_confirmed):
+            return surroundings
+
+        # The first run may have filled a cache, which the second leaves alone.
+        surroundings = Surroundings(*roots, budget=_budget(first))
+        checksums = surroundings.checksums()
+        self.run_again(surroundings, first)
+        if surroundings.changes():  # that is harmless only if the function never reads it
+            with hiding(surroundings.changed_places()):
+                surroundings = Surroundings(*roots, budget=_budget(first))
+            checksums = surroundings.checksums()
+            self.run_again(surroundings, first)
+        is_small = len(first.steps) <= _MOST_STEPS_FOR_EXTRA_RUNS
+        if not surroundings.is_complete and earlier is None and is_small:
+            for _ in range(_EXTRA_RUNS):  # it may toss a coin that we have no way to see
+                self.run_again(surroundings, first)
+        if surroundings.changes() or surroundings.checksums() != checksums:
+            raise TraceError(_NOT_REPLAYABLE)
+        return surroundings
+
+    def run_again(self, surroundings: Surroundings, first: Trace) -> None:
+        """Record another run, which must do the same as the first."""
+        if not (self.run(surroundings) and _are_alike(self.runs[-1], first)):
+            raise TraceError(_NOT_REPLAYABLE)
+
+    def run(self, surroundings: Surroundings) -> bool:
+        """Record a run. Say whether it did without random numbers, and without its own counts."""
+        walk = surroundings.walk
+        if walk.has_endless_source():
+            raise TraceError(_NOT_REPLAYABLE)
+        trained: Sequence[Value] = ()  # hiding every gradient takes time, and is seldom needed
+        if self.trained:
+            _refuse_to_read_optimizer(surroundings)
+            if walk.may_read("grad") or walk.is_reflective or not surroundings.is_complete:
+                trained = [*self.trained, *walk.values]
+        states = list(map(state_of, SHARED_GENERATORS))
+        with hiding(walk.write_only) as stand_ins, noting_seeds() as seeds:
+            try:
+                self.runs.append(record(self.f, self.point, trained))
+            except Exception:
+                if not stand_ins:
+                    raise
+                return False  # if the fault is the function's own, it will come again without them
+        if seeds or any(stand_in.was_read for stand_in in stand_ins):
+            return False
+        return states == list(map(state_of, SHARED_GENERATORS))
 
 
 def record(f: Function, point: Sequence[float], trained: Sequence[Value] = ()) -> Trace:
     """One run of `f`. It may not look at the gradients of the Values that are being `trained`."""
-    recorder, faults = Recorder(point), list[TraceError]()
+    start, recorder = next(clock), Recorder(point)
+    faults: list[TraceError] = []
+    used: set[ops.Op | None] = set()
+    read_elsewhere: list[Value] = []
 
     def refuse(event: Event = "read") -> NoReturn:
         faults.append(TraceError(_frozen_message(event)))
@@ -82,11 +163,18 @@ def record(f: Function, point: Sequence[float], trained: Sequence[Value] = ()) -
 
     def hear(event: Event, node: Value) -> None:
         if event == "made":
+            used.add(node.op)
             recorder.add(node)
         elif event == "detached":
             recorder.detach(node)
         elif not recorder.is_fixed(node):
             refuse(event)
+
+    def overhear(event: Event, node: Value) -> None:
+        if event == "detached":
+            read_elsewhere.extend(node.inputs)
+        elif event != "made":
+            read_elsewhere.append(node)
 
     if is_tracing():
         refuse()
@@ -94,31 +182,111 @@ def record(f: Function, point: Sequence[float], trained: Sequence[Value] = ()) -
     try:
         for value in trained:
             value.grad = hidden  # type: ignore[assignment]
-        with listening(hear):
+        with listening(hear), overhearing(overhear):
             outputs = f(list(recorder.inputs))
             recorder.trace.outputs = list(map(recorder.step_of, outputs))
     finally:
         recorder.release()
         for value, gradient in zip(trained, gradients):
             value.grad = gradient
+        if read_elsewhere and _depend_on(read_elsewhere, [*recorder.inputs, *trained], start):
+            raise TraceError(
+                "another thread has looked at the number in a Value that depends on an input or "
+                "a weight, and jit would freeze what it saw"
+            )
     if faults:  # the function caught it
         raise faults[-1]
     recorder.trace.value = outputs[0].data
+    used.update(kind for kind, _ in recorder.trace.steps if isinstance(kind, ops.Op))
+    vars(recorder.trace)["ops"] = used - {None}
     return recorder.trace
 
 
-def are_alike(new: Trace, old: Trace) -> bool:
-    """Whether both did the same. A user's op may be made anew on each run."""
-    if (new.outputs, len(new.steps)) != (old.outputs, len(old.steps)):
+def _notes(traced: Trace) -> _Notes:
+    notes: _Notes = vars(traced)["notes"]
+    return notes
+
+
+def _ops_of(traced: Trace) -> set[ops.Op]:
+    """Every op that ran, even if it ran on constants and left no step."""
+    used: set[ops.Op] = vars(traced)["ops"]
+    return used
+
+
+def _budget(traced: Trace | None) -> int:
+    """How many items of data we can compare in less time than tracing again would take."""
+    if traced is None:
+        return SMALL_BUDGET
+    return SMALL_BUDGET + _ITEMS_PER_STEP * len(traced.steps) + len(traced.weights)
+
+
+def _can_reuse(earlier: Trace, new: Trace) -> bool:
+    """Whether both took the same steps, by ops that still mean the same."""
+    return (
+        _have_same_outline(earlier, new)
+        and earlier.steps == new.steps
+        and _ops_of(earlier) == _ops_of(new)
+        and _notes(earlier).rules.are_unchanged()
+    )
+
+
+def _are_alike(new: Trace, old: Trace) -> bool:
+    """Whether two runs in a row did the same. A user's op may be made anew on each run."""
+    if not _have_same_outline(new, old):
         return False
-    is_same = new.weights == old.weights and (
-        new.steps == old.steps
-        or all(_likeness(*a) == _likeness(*b) for a, b in zip(new.steps, old.steps))
-    )
-    return is_same and all(
-        _outcome(new.steps[step][0], numbers) == outcome
-        for step, numbers, outcome in old.samples.values()
-    )
+    pairs = zip(map(_likeness, new.steps), map(_likeness, old.steps))
+    if new.steps != old.steps and any(a != b for a, b in pairs):
+        return False
+    return list(new.samples.values()) == list(old.samples.values())
+
+
+def _have_same_outline(a: Trace, b: Trace) -> bool:
+    return (len(a.steps), a.outputs, a.weights) == (len(b.steps), b.outputs, b.weights)
+
+
+def _likeness(step: tuple[object, object]) -> tuple[object, ...]:
+    kind, operands = step
+    if isinstance(kind, ops.Op):
+        return kind.name, getattr(kind.forward, "__code__", None), operands
+    return step
+
+
+def _rules_of(traced: Trace, surroundings: Surroundings) -> Surroundings:
+    """What the ops can read. The compiler takes every branch in them, where a run takes one."""
+    with hiding(surroundings.walk.write_only):
+        rules = Surroundings(*_ops_of(traced))
+    walk = rules.walk
+    if walk.generators or (walk.values and walk.may_read("data")):
+        raise TraceError(
+            "an op draws random numbers or looks into a Value, and jit would freeze what it "
+            "found: pass those to the op as operands"
+        )
+    for op, (forward, partials) in DECLARED_OPS.items():
+        is_replaced = op.forward is not forward or (
+            op in _ARITHMETIC and op.partials is not partials
+        )
+        if is_replaced and id(op) in walk.visited:
+            raise TraceError(
+                f"the built-in op {op.name} has been changed, but native code has its own: "
+                "declare yours with tg.Op(name, forward, partials)"
+            )
+    return rules
+
+
+def _refuse_to_read_optimizer(surroundings: Surroundings) -> None:
+    walk = surroundings.walk
+    is_named = walk.may_read("steps") or walk.may_read("averages")
+    if is_named and any(isinstance(thing, Optimizer) for thing in walk.visited.values()):
+        raise TraceError(
+            "the model or the loss reads the optimizer's state, which changes at every step, and "
+            "jit would freeze it: let a callback set what depends on it"
+        )
+
+
+def _depend_on(nodes: list[Value], leaves: list[Value], start: int) -> bool:
+    """Whether any of the nodes is one of the leaves, or has been computed from one."""
+    sources = [x for node in topological_order(*nodes, since=start) for x in node.inputs]
+    return not set(map(id, leaves)).isdisjoint(map(id, [*nodes, *sources]))
 
 
 def _frozen_message(event: str) -> str:
@@ -134,16 +302,3 @@ def _frozen_message(event: str) -> str:
         "tg.grad or tg.gradients for backward. For NumPy's functions, write tg.array(values) in "
         "place of a plain list or np.array(values)"
     )
-
-
-def _likeness(kind: Any, operands: Any) -> tuple[Any, ...]:
-    if isinstance(kind, ops.Op):
-        return kind.name, getattr(kind.forward, "__code__", kind.forward), operands
-    return kind, operands
-
-
-def _outcome(op: ops.Op, numbers: list[float]) -> str | None:
-    try:
-        return repr(op.evaluate(numbers))  # as text, so that NaN equals itself
-    except (ArithmeticError, ValueError):
-        return None

@@ -1,7 +1,8 @@
-"""Recording what a function does, and telling for how long that record holds.
+"""Telling whether a function would still do what it did when it was traced.
 
-`recorder` notes one run. `surroundings` watches all that the run may have read: `jit` reuses a
-trace, and the delta rules reuse a wiring, only while none of it has changed.
+`walk` finds what the function can read, `watches` compares one such thing with how it was, and
+`libraries` lists the functions that need no watching. `jit` reuses a trace, and the delta rules
+reuse a wiring, only while all of it is understood and none of it has changed.
 """
 
 from .surroundings import Surroundings

@@ -1,71 +1,87 @@
-"""Whose code a thing is, and which libraries' functions depend on their arguments alone."""
+"""Whose code a thing is, and which library functions depend on their arguments alone."""
 
 from __future__ import annotations
 
 import functools
-import os
-import site
 import sys
 import sysconfig
-from typing import Any
+import types
+
+import numpy as np
 
 OURS = __name__.partition(".")[0]
-_INSTALLED = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
-_PURE = {
-    *("builtins", "math", "cmath", "operator", "itertools", "functools", "collections", "copy"),
-    *("abc", "typing", "types", "dataclasses", "enum", "numbers", "fractions", "decimal", "re"),
-    *("statistics", "bisect", "heapq", "array", "contextlib", "logging", "warnings"),
-    *("numpy", "scipy", "pandas", OURS),
-}
-_IMPURE_WORDS = (
-    *("open", "input", "eval", "exec", "import", "read_", "load", "from_file", "fromfile"),
-    *("datetime64", "Timestamp"),
+# The walk reads all other code as it reads a user's, wherever that is installed.
+_LIBRARIES = {OURS, "numpy", "scipy", "pandas", "matplotlib", "sklearn", "torch", "jax"}
+
+_PURE_MODULES = (
+    *("math", "cmath", "operator", "itertools", "functools", "statistics", "bisect", "heapq"),
+    *("collections", "copy", "dataclasses", "enum", "abc", "typing", "types", "contextlib"),
+    *("numbers", "fractions", "re", "reprlib", "numpy.linalg", "numpy.polynomial"),
+    *(f"{OURS}.{part}" for part in ("engine", "core", "ops", "nn", "losses", "calculus")),
 )
-# Chance that no generator in reach accounts for.
-_CHANCE = {"urandom", "getrandom", "secrets", "uuid"}
+_FILE_FUNCTIONS = {"load", "save", "read", "write"}  # the exceptions, which are all in our `nn`
+_PURE_FUNCTIONS = {
+    "builtins": """
+        abs all any bool bytes callable chr complex dict divmod enumerate filter float format
+        frozenset getattr hasattr int isinstance issubclass iter len list map max min next object
+        ord pow print range repr reversed round set setattr slice sorted str sum super tuple type
+        vars zip __build_class__""",
+    "numpy": """
+        all allclose amax amin any append arange argmax argmin argsort around array array_equal
+        asanyarray asarray atleast_1d atleast_2d average broadcast_to clip column_stack concatenate
+        convolve copy correlate count_nonzero cross cumprod cumsum delete diag diagonal diff dot
+        dtype einsum empty empty_like errstate expand_dims eye finfo flip fromiter full full_like
+        geomspace hstack identity inner insert interp isclose isscalar kron linspace logspace max
+        mean median meshgrid min moveaxis ndarray ndenumerate ndim ndindex nonzero ones ones_like
+        outer pad polyval prod ravel repeat reshape roll round searchsorted shape size sort split
+        squeeze stack std sum swapaxes take tensordot tile trace transpose trapezoid tril triu
+        unique var vdot vstack where zeros zeros_like""",
+    "warnings": "warn",
+}
+_PURE = {(home, name) for home, names in _PURE_FUNCTIONS.items() for name in names.split()}
 
 
-def package_of(thing: Any) -> str:
-    """The top package that defines a function or a class."""
-    name = getattr(thing, "__module__", None) or type(thing).__module__
-    return _package(str(name))
+def module_of(thing: object) -> str:
+    """The module that defines a function or a class."""
+    if type(thing) is types.FunctionType:  # a decorator may have copied another's `__module__`
+        return str(thing.__globals__.get("__name__"))
+    return str(getattr(thing, "__module__", None) or type(thing).__module__)
 
 
-def is_library(thing: Any) -> bool:
-    """Whether a function or a class belongs to Python or to an installed package."""
-    return _is_installed(str(getattr(thing, "__module__", None)).partition(".")[0])
-
-
-def is_library_module(name: str) -> bool:
-    """Likewise, for a module."""
-    return _is_installed(name.partition(".")[0])
-
-
-def is_pure(module: str, name: str) -> bool:
-    """Whether a library's function or class is known to consult nothing but its arguments."""
-    if _package(module) == OURS:
-        return True
-    is_doubtful = name.strip("_").startswith(_IMPURE_WORDS) or "random" in module or "txt" in name
-    return _package(module) in _PURE and not is_doubtful
-
-
-def is_chance(module: str, name: str) -> bool:
-    """Whether a library's function gives random numbers from the operating system."""
-    return not _CHANCE.isdisjoint((_package(module), name))
-
-
-def _package(module: str) -> str:
-    return module.partition(".")[0].strip("_")
+def is_ours(module: str) -> bool:
+    """Whether a module is part of this package."""
+    return module.partition(".")[0] == OURS
 
 
 @functools.lru_cache(maxsize=1000)
-def _is_installed(package: str) -> bool:
-    if package == "__main__" or package not in sys.modules:
-        return False
-    if package == OURS or package in sys.builtin_module_names:
+def is_library(module: str) -> bool:
+    """Whether a module is part of Python, of this package or of a large numerical library."""
+    package = module.partition(".")[0]
+    if package not in sys.stdlib_module_names:
+        return package in _LIBRARIES
+    file = getattr(sys.modules.get(package), "__file__", None) or ""
+    is_shadowed = file.endswith(".py") and not file.startswith(sysconfig.get_path("stdlib"))
+    return not is_shadowed  # as by a user's own `code.py`
+
+
+def is_opaque(kind: type) -> bool:
+    """Whether a class may keep its state where the walk cannot see it."""
+    module = module_of(kind)
+    if is_library(module):
+        return not is_ours(module)
+    return any(  # the mark of a class that was written in C
+        type(held) is types.WrapperDescriptorType and held.__objclass__ is kind
+        for held in vars(kind).values()
+    ) or isinstance(vars(kind).get("__new__"), types.BuiltinFunctionType)
+
+
+def is_pure(function: object) -> bool:
+    """Whether a library's function or class is known to consult nothing but its arguments."""
+    module, name = module_of(function).lstrip("_"), getattr(function, "__name__", "")
+    if isinstance(function, np.ufunc):
+        return not name.endswith("(vectorized)")  # `np.frompyfunc` has a user's function inside
+    if isinstance(function, type) and issubclass(function, (BaseException, np.number, np.bool_)):
         return True
-    module = vars(sys.modules[package])
-    place = module.get("__file__") or next(iter(module.get("__path__", ())), None)
-    if place is None:  # made by an extension, unless Python code has run in it, as in a notebook
-        return package in sys.stdlib_module_names or "__builtins__" not in module
-    return str(place).startswith(tuple(path + os.sep for path in _INSTALLED))
+    if any(module == pure or module.startswith(pure + ".") for pure in _PURE_MODULES):
+        return name not in _FILE_FUNCTIONS
+    return (module.partition(".")[0], name) in _PURE

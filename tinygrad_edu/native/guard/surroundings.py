@@ -1,78 +1,123 @@
-"""All that a function can read besides its argument, and so all that its trace has frozen.
-
-A trace is used again only while all of it is known to be unchanged. walk.py finds what to watch.
-"""
+"""All that a function can read besides its argument, and so all that its trace has frozen."""
 
 from __future__ import annotations
 
-import itertools
+import contextlib
+import copy
+import functools
 import operator
+import pickle
 import types
-from collections.abc import Iterator
-from typing import Any
-
-import numpy as np
+import zlib
+from collections.abc import Callable, Iterable
 
 from ...engine import Value
-from .insides import FIXED
-from .libraries import is_library
-from .walk import Walk
+from ...ops import Op
+from .draws import SHARED_GENERATORS, state_of
+from .walk import NUMBERS, Walk, namespace
+from .watches import Watch, all_hold, gives
+
+SMALL_BUDGET = 2000  # comparing this many items takes as long as tracing the smallest function
+_OPERATORS = {"div": "truediv", "power": "pow"}  # the ops that Python's operators name otherwise
 
 
 class Surroundings:
     """A snapshot of what some functions may read.
 
-    `is_complete` is false if they may also read something that cannot be watched, such as a file.
-    `chance` names a source of numbers that never repeats, if they have one in reach.
+    `is_complete` says that all of it is understood, and small enough to compare.
     `is_sealed` says that they reach only numbers and pure functions, and so can change nothing.
     """
 
-    def __init__(self, *functions: Any) -> None:
-        walk = Walk(functions)
-        self.is_complete, self.chance = walk.is_complete, walk.chance
-        self.is_sealed = walk.is_sealed()
-        self._points = [(look, x, look(x)) for look, x in walk.points]
-        self._things = [(look, list(look())) for look in walk.slots]
-        self._copies = [(look, look()) for look in walk.contents]
+    def __init__(self, *functions: object, budget: int = SMALL_BUDGET) -> None:
+        self.functions = functions
+        self.walk = walk = Walk(functions, budget)
+        self.watches = walk.watches
+        self.is_complete = not walk.unknown
+        is_open = walk.can_change_things or walk.is_reflective or walk.values or walk.generators
+        self.is_sealed = self.is_complete and not is_open
 
-    def are_unchanged(self) -> bool:
-        """Whether everything is known to be as it was."""
-        for look, x, then in self._points:  # most functions have only these, so this is quick
-            if look(x) is not then:
-                return False
-        has_more = self._things or self._copies
-        return self.is_complete and not (has_more and next(self._changes(), None))
+        # Until a trace has shown otherwise, code that has a generator in reach may draw from it.
+        self._may_seed = any(map(callable, walk.generators))
+        self._shared_states = [
+            Watch(gives, functools.partial(state_of, generator), state_of(generator))
+            for generator in walk.generators
+            if generator in SHARED_GENERATORS
+        ]
 
-    def were_disturbed(self, since: int) -> bool:
-        """Whether a run has changed anything, other than by storing its own nodes somewhere."""
-        pairs = [*((then, look(x)) for look, x, then in self._points), *self._changes()]
-        return not all(_are_alike(old, new, since) for old, new in pairs)
+    @functools.cached_property
+    def are_unchanged(self) -> Callable[[], bool]:
+        """Call this to learn whether everything is known to be as it was."""
+        if not self.is_complete or self._may_seed:
+            return lambda: False
+        return all_hold([*self.watches, *self._shared_states])
 
-    def _changes(self) -> Iterator[tuple[Any, Any]]:
-        for look, then in self._things:
-            now = list(look())
-            if len(now) != len(then) or not all(map(operator.is_, now, then)):
-                yield then, now
-        for look, then in self._copies:
-            if (now := look()) != then:
-                yield then, now
+    @functools.cached_property
+    def watches_hold(self) -> Callable[[], bool]:
+        """Call this to learn the same of the part that is understood."""
+        return all_hold(self.watches)
+
+    def changes(self) -> list[Watch]:
+        """The watches that no longer hold."""
+        return [watch for watch in self.watches if watch.now() is not watch.expected]
+
+    def changed_places(self) -> list[Watch]:
+        """The variables, attributes and items that hold something new, or a changed container."""
+        changes = self.changes()
+        containers = {id(watch.holder) for watch in changes if watch.write is None}
+        places = [watch for watch in changes if watch.write]
+        places += [w for w in self.watches if w.write and id(w.expected) in containers]
+        return [place for place in places if id(place.holder) not in containers]
+
+    def with_new_numbers(self) -> Surroundings | None:
+        """An up-to-date snapshot, if numbers are all that changed: they lead to nothing new."""
+        if self.watches_hold():
+            return self
+        updated = []
+        for watch in self.watches:
+            now = watch.now()
+            if now is not watch.expected and not (watch.write and type(now) in NUMBERS):
+                return None
+            updated.append(watch if now is watch.expected else watch._replace(expected=now))
+        return self._with_watches(updated)
+
+    def with_ops(self, ops: Iterable[Op], rules: Surroundings) -> Surroundings:
+        """The snapshot for a trace that drew nothing, and used ops that can read `rules`."""
+        methods, watches = vars(Value), [*self.watches, *rules.watches]
+        for op in ops:  # `a * b` has come here by a method, which a user may yet replace
+            name = _OPERATORS.get(op.name, op.name)
+            for method in methods.keys() & {name, f"__{name}__", f"__r{name}__"}:
+                watches.append(Watch(operator.getitem, namespace(Value), method, methods[method]))
+        wider = self._with_watches(list({_identity(watch): watch for watch in watches}.values()))
+        wider.is_complete &= rules.is_complete
+        wider._may_seed, wider._shared_states = False, []
+        return wider
+
+    def checksums(self) -> list[int]:
+        """A checksum of each thing that is not watched, as far as pickle can see into it."""
+        return [_checksum(thing) for thing in self.walk.unknown if not callable(thing)]
+
+    def _with_watches(self, watches: list[Watch]) -> Surroundings:
+        """A copy. The original still guards the older code, which stays if tracing fails."""
+        other = copy.copy(self)
+        other.watches = watches
+        vars(other).pop("are_unchanged", None)
+        vars(other).pop("watches_hold", None)
+        return other
 
 
-def _are_alike(old: Any, new: Any, since: int) -> bool:
-    """Whether two runs have left the same behind. Each leaves nodes of its own."""
-    if old is new:
-        return True
-    if isinstance(old, Value) and isinstance(new, Value):
-        are_fresh = old.birth >= since and new.birth >= since
-        return are_fresh or (old.is_constant and new.is_constant and old.data == new.data)
-    if type(old) is not type(new):
-        return False
-    if isinstance(old, types.FunctionType):
-        return old.__code__ is new.__code__
-    if isinstance(old, (dict, np.ndarray)):
-        old, new = ([*x.items()] if isinstance(x, dict) else x.tolist() for x in (old, new))
-    if isinstance(old, (list, tuple)):
-        return len(old) == len(new) and all(map(_are_alike, old, new, itertools.repeat(since)))
-    if hasattr(old, "__dict__") and not is_library(type(old)):
-        return _are_alike(vars(old), vars(new), since)
-    return type(old) in FIXED and bool(old == new)
+def _identity(watch: Watch) -> tuple[object, ...]:
+    """Something that is equal for two watches on the same place."""
+    key = watch.key if type(watch.key) in (str, int) else id(watch.key)
+    return watch.read, id(watch.holder), key
+
+
+def _checksum(thing: object) -> int:
+    sums = [0]
+    file = types.SimpleNamespace(write=lambda data: sums.append(zlib.crc32(_raw(data), sums[-1])))
+    with contextlib.suppress(Exception):
+        pickle.dump(thing, file, protocol=5)
+    return sums[-1]
+
+
+def _raw(data: bytes | pickle.PickleBuffer) -> bytes | memoryview:
+    return data.raw() if isinstance(data, pickle.PickleBuffer) else data
