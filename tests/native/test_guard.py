@@ -1,6 +1,7 @@
 """What the guard does not understand is traced again or refused. Ordinary code stays quick."""
 
 import concurrent.futures
+import copy
 import dataclasses
 import decimal
 import enum
@@ -279,6 +280,13 @@ def test_a_number_may_not_be_parsed_from_text(text):
     assert tg.jit(lambda x: x * ("-" in text(Value(-1))))(2.0) == 2
 
 
+@pytest.mark.parametrize("copied", [copy.deepcopy, lambda v: pickle.loads(pickle.dumps(v))])
+def test_a_copy_would_freeze_a_number(copied):
+    w = Value(1)
+    assert_refused(lambda x: x * copied(w))
+    assert_refused(lambda x: x * copied(x))
+
+
 def test_a_loss_may_not_read_the_optimizers_count():
     model = nn.MLP(2, [1])
     optimizer = optim.SGD(model.parameters(), 0.1)
@@ -376,7 +384,7 @@ def test_a_callback_beside_a_path_needs_no_new_trace(work):
     assert work.count("run") <= 2  # `predict` may trace the activation for itself
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(100, 200))
 def test_random_programs_that_keep_state(seed):
     """Each writes to some places, and may read one so that only its 40th call would differ."""
     choose = random.Random(seed)

@@ -1,8 +1,10 @@
 """Native code gives what eager code would give at that moment, or raises TraceError."""
 
+import argparse
 import collections
 import contextlib
 import contextvars
+import copy
 import dataclasses
 import functools
 import logging
@@ -129,6 +131,11 @@ def an_object_array(thing):
     return array
 
 
+def annotated(holder, thing):
+    holder.k = thing
+    return holder
+
+
 ROUTES = [
     attribute(lambda thing: types.SimpleNamespace(k=thing)),
     attribute(Plain),
@@ -152,6 +159,32 @@ ROUTES = [
     through(lambda holder: functools.partial(getattr, holder, "k")),
     through(lambda holder: lambda: getattr(holder, chr(107))),
     through(lambda holder: lambda: vars(holder)[chr(107)]),
+    through(lambda holder: lambda: holder.__dict__["k"]),
+    through(lambda holder: lambda: copy.copy(holder).k),
+    through(lambda holder: lambda: dataclasses.replace(holder).k),
+    through(lambda holder: lambda: Plain.get(holder)),
+    through(lambda holder: lambda: next(map(operator.attrgetter("k"), [holder]))),
+    through(lambda holder: lambda: operator.methodcaller("get")(holder)),
+    through(lambda holder: functools.partial(operator.attrgetter("k"), holder)),
+    item(lambda thing: collections.defaultdict(list, k=thing), "k"),
+    item(lambda thing: collections.ChainMap({}, {"k": thing}), "k"),
+    item(lambda thing: collections.UserList([thing]), 0),
+    item(lambda thing: [0] * 200 + [thing], -1),
+    item(lambda thing: [0] * 5000 + [thing], -1),
+    item(lambda thing: [Value(1), thing], 1),
+    attribute(lambda thing: argparse.Namespace(k=thing)),
+    attribute(lambda thing: type("Number", (float,), {"k": thing})(1)),
+    attribute(lambda thing: type("Node", (Value,), {"k": thing})(1)),
+    attribute(lambda thing: type("Error", (Exception,), {"k": thing})()),
+    attribute(lambda thing: type("Net", (nn.Module,), {"k": thing})()),
+    attribute(lambda thing: annotated(nn.Neuron(1, seed=0), thing)),
+    attribute(lambda thing: annotated(functools.partial(abs), thing)),
+    attribute(lambda thing: annotated(tg.array([Value(1)]), thing)),
+    attribute(lambda thing: annotated(random.Random(0), thing)),
+    attribute(lambda thing: annotated(logging.Logger("log"), thing)),
+    attribute(lambda thing: annotated(tg.grad(abs), thing)),
+    attribute(lambda thing: annotated(tg.jit(abs), thing)),
+    attribute(lambda thing: annotated(tg.Op("op", abs, abs), thing)),
 ]
 UNWATCHABLE = [
     attribute(thread_local),
@@ -235,6 +268,15 @@ def test_random_programs_on_changing_state(seed, no_replay):
         assert [value, *slopes] == pytest.approx([eager.data, *(x.grad for x in point)], rel=1e-13)
         fast([1.0, 2.0])
         choose.choice([change_a, change_b])()
+
+
+@pytest.mark.parametrize("route", [*NUMBER_ROUTES, *UNWATCHABLE])
+def test_each_route_alone(route):
+    read, write = route(2.0)
+    fast = tg.jit(lambda x: x * read())
+    assert fast(1.0) == 2
+    write(3.0)
+    assert fast(1.0) == 3
 
 
 @pytest.mark.parametrize("seed", range(40))

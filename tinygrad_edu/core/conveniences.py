@@ -124,6 +124,8 @@ class Conveniences(KnownToNumpy):
         raise TypeError("a Value is not an int: use int(v.data), or tg.take(xs, v) for xs[v]")
 
     def __reduce__(self) -> tuple[Any, ...]:
+        if listeners:  # a copy has the number, and no link to the original
+            tell("read", self)
         return reduced(self, is_subclass=type(self).__base__ is not Conveniences)  # type: ignore[arg-type]
 
     # micrograd's names, so that its drawing code runs.

@@ -275,10 +275,10 @@ def _rules_of(traced: Trace, surroundings: Surroundings) -> Surroundings:
 
 def _refuse_to_read_optimizer(surroundings: Surroundings) -> None:
     walk = surroundings.walk
-    is_named = walk.may_read("steps") or walk.may_read("averages")
+    is_named = any(map(walk.may_read, ("steps", "averages", "lr")))
     if is_named and any(isinstance(thing, Optimizer) for thing in walk.visited.values()):
         raise TraceError(
-            "the model or the loss reads the optimizer's state, which changes at every step, and "
+            "the model or the loss reads the optimizer's state, which training changes, and "
             "jit would freeze it: let a callback set what depends on it"
         )
 

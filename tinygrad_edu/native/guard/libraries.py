@@ -13,6 +13,8 @@ OURS = __name__.partition(".")[0]
 # The walk reads all other code as it reads a user's, wherever that is installed.
 _LIBRARIES = {OURS, "numpy", "scipy", "pandas", "matplotlib", "sklearn", "torch", "jax"}
 
+_MADE_AT_RUN_TIME = 1 << 9  # among the flags of a class
+
 _PURE_MODULES = (
     *("math", "cmath", "operator", "itertools", "functools", "statistics", "bisect", "heapq"),
     *("collections", "copy", "dataclasses", "enum", "abc", "typing", "types", "contextlib"),
@@ -67,7 +69,11 @@ def is_library(module: str) -> bool:
 def is_opaque(kind: type) -> bool:
     """Whether a class may keep its state where the walk cannot see it."""
     module = module_of(kind)
-    if is_library(module):
+    # A user's class names one of these if it comes from `exec` or from `make_dataclass`.
+    if module in ("builtins", "types", "abc"):
+        if hasattr(sys.modules[module], kind.__name__) or not kind.__flags__ & _MADE_AT_RUN_TIME:
+            return True
+    elif is_library(module):
         return not is_ours(module)
     return any(  # the mark of a class that was written in C
         type(held) is types.WrapperDescriptorType and held.__objclass__ is kind

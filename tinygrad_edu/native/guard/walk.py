@@ -26,12 +26,11 @@ import numpy as np
 from ...core.clock import CONSTANT
 from ...core.numpy_functions import ValueArray
 from ...engine import Value
-from ...nn import Module
 from ...ops import Op
 from .draws import GENERATORS, SHARED_GENERATORS, state_of
 from .libraries import OURS, is_library, is_opaque, is_ours, is_pure, module_of
 from .names import names_in
-from .watches import Watch, contents, gives, has_items, has_keys, has_length, has_type
+from .watches import MISSING, Watch, contents, gives, has_items, has_keys, has_length, has_type
 from .write_only import WriteOnly
 
 NUMBERS = {type(None), bool, int, float, complex, np.float64, np.int64}
@@ -84,6 +83,9 @@ class Walk:
         self._builds_anything = self._gathers_weights = False
         self._budget, self._functions = budget, 0
         self._owners: dict[int, tuple[Any, dict[str, Any]]] = {}  # with attributes not yet followed
+        self._annotated: dict[
+            int, tuple[Any, dict[str, Any]]
+        ] = {}  # likewise, of libraries' objects
         self._pending = list(roots)
 
         self._class(Value)  # the function's inputs are Values, whatever else it can reach
@@ -92,6 +94,9 @@ class Walk:
                 self.visit(self._pending.pop())
             for owner, unread in list(self._owners.values()):
                 for name in self._named(owner, unread):
+                    self._attribute(owner, name, unread.pop(name))
+            for owner, unread in self._annotated.values():
+                for name in unread.keys() & self._names():
                     self._attribute(owner, name, unread.pop(name))
         self._finish()
 
@@ -119,16 +124,14 @@ class Walk:
         elif issubclass(kind, Op) and thing.is_built_in:
             self._follow(getattr, thing, "forward")
             self._follow(getattr, thing, "partials")
-        elif (parts := self._parts_of_wrapper(thing)) is not None:
-            self._pending += parts
         elif kind in _CONTAINERS:
             self._items(thing)
         elif kind is np.ndarray:
             self._array(thing)
-        elif kind is ValueArray:
-            self._array(thing)
-            self._follow(getattr, thing, "labels")
-        elif not (is_opaque(kind) and self._is_known_library_object(thing)):
+        elif self._is_known_library_object(thing):
+            if space := namespace(thing):  # a user may have hung attributes on it
+                self._annotated[id(thing)] = thing, dict(space)
+        else:
             self._object(thing)
 
     def _follow(
@@ -144,6 +147,8 @@ class Walk:
         if type(held) is WriteOnly:
             self.write_only.append(place)
             self.watches.append(Watch(has_type, place, type(held.hidden)))
+        elif held is MISSING:  # a variable or a slot that has not been assigned yet
+            self.watches.append(Watch(gives, place.now, MISSING))
         else:
             self.watches.append(Watch(read, holder, key, held, write))
             self._pending.append(held)
@@ -159,6 +164,7 @@ class Walk:
         if is_library(home):
             if self._library_function(function):  # it may wrap a user's, as `tg.grad(f)` does
                 self._pending += gc.get_referents(*function.__closure__ or ())
+            self._annotated[id(function)] = function, dict(vars(function))
             if is_ours(home):
                 self._our_function(function)
             return
@@ -279,8 +285,8 @@ class Walk:
         self.can_change_things = True
         first = next(iter(container), None)
         is_weights = type(first) is Value and first.op is None
-        is_model = is_weights or isinstance(first, Module)  # tracing it would take longer still
-        if not is_model and not self._is_affordable(container, len(container)):
+        has_weights = is_weights or _is_model(first)  # tracing it would take longer still
+        if not has_weights and not self._is_affordable(container, len(container)):
             self.watches.append(Watch(has_length, container, len(container)))
         elif isinstance(container, dict):
             keys = tuple(container)
@@ -288,7 +294,7 @@ class Walk:
             self._visit_all(keys)
             for key in keys:
                 self._follow(dict.get, container, key, dict.__setitem__)
-        elif type(container) is list and not is_model and len(container) <= _MOST_SINGLE_ITEMS:
+        elif type(container) is list and not has_weights and len(container) <= _MOST_SINGLE_ITEMS:
             self.watches.append(Watch(has_length, container, len(container)))
             for index in range(len(container)):
                 self._follow(operator.getitem, container, index, operator.setitem)
@@ -319,9 +325,16 @@ class Walk:
 
     def _is_known_library_object(self, thing: Any) -> bool:
         """Take in one of the few library objects that are understood, or say that it is not one."""
-        if isinstance(thing, (*_IMMUTABLE, *_METHODS_IN_C, pathlib.PurePath)):
-            return True
-        if isinstance(thing, GENERATORS) and not isinstance(thing, random.SystemRandom):
+        if (parts := self._parts_of_wrapper(thing)) is not None:
+            self._pending += parts
+        elif type(thing) is ValueArray:
+            self._array(thing)
+            self._follow(getattr, thing, "labels")
+        elif not is_opaque(type(thing)):
+            return False
+        elif isinstance(thing, (*_IMMUTABLE, *_METHODS_IN_C, pathlib.PurePath)):
+            pass
+        elif isinstance(thing, GENERATORS) and not isinstance(thing, random.SystemRandom):
             self.generators.append(thing)
             if thing not in SHARED_GENERATORS:
                 self._watch_result(state_of, thing)
@@ -355,7 +368,7 @@ class Walk:
         self.watches.append(Watch(_has_class_and_dict, thing, (kind, space)))
         attributes = dict(space)
         for base in kind.__mro__:
-            if "__slots__" in vars(base) and not is_library(module_of(base)):
+            if "__slots__" in vars(base) and not (is_opaque(base) or base in Value.__mro__):
                 slots = vars(base).items()
                 attributes.update(pair for pair in slots if _is_slot(pair[1]))
         self._owners[id(thing)] = thing, attributes
@@ -366,10 +379,15 @@ class Walk:
                 attributes = {name: x for name, x in vars(base).items() if not _is_slot(x)}
                 self._owners[id(base)] = base, attributes
                 self._class(type(base))
+                if not is_ours(module_of(base)):
+                    self.watches.append(Watch(getattr, base, "__mro__", base.__mro__))
+
+    def _names(self) -> set[str]:
+        return self.attributes | self._texts if self.is_reflective else self.attributes
 
     def _named(self, owner: Any, unread: dict[str, Any]) -> list[str]:
         """Those of an owner's attributes that the code met so far may read."""
-        names = self.attributes | self._texts if self.is_reflective else self.attributes
+        names = self._names()
         if isinstance(owner, types.ModuleType):
             if self.is_reflective and not is_library(owner.__name__):
                 return [name for name in unread if name in names or not _is_dunder(name)]
@@ -385,7 +403,7 @@ class Walk:
         if self.is_reflective:
             return list(unread)
         found = [name for name in unread if name in names or name in self._our_attributes]
-        if self._gathers_weights and isinstance(owner, Module):
+        if self._gathers_weights and _is_model(owner):
             return list({*found, *(name for name in unread if _may_hold_weights(unread[name]))})
         return found
 
@@ -415,7 +433,7 @@ class Walk:
         """Watch what depends on all the names, which are known only now."""
         for owner, unread in self._owners.values():  # an attribute may be added, and hide another
             space = namespace(owner)
-            if self._gathers_weights and isinstance(owner, Module):  # or become a weight
+            if self._gathers_weights and _is_model(owner):  # or become a weight
                 for name, held in unread.items():
                     self.watches.append(Watch(has_type, Watch(dict.get, space, name), type(held)))
             if isinstance(owner, types.ModuleType) and is_library(owner.__name__):
@@ -481,8 +499,13 @@ def _fields(values: list[Value], field: str) -> list[object]:
     return list(map(operator.attrgetter(field), values))
 
 
+def _is_model(thing: object) -> bool:
+    return hasattr(type(thing), "parameters")
+
+
 def _may_hold_weights(held: object) -> bool:
-    return isinstance(held, (Value, Module, np.ndarray, WriteOnly, *_CONTAINERS)) or _is_slot(held)
+    is_holder = isinstance(held, (Value, np.ndarray, WriteOnly, *_CONTAINERS))
+    return is_holder or _is_model(held) or _is_slot(held)
 
 
 def _is_dunder(name: str) -> bool:
