@@ -14,6 +14,7 @@ from tinygrad_edu.native.compiler.llvm import machine
 
 SETTINGS = [
     {},
+    {"batch_size": 16},
     {"hidden_layer_sizes": (32,), "batch_size": 32},
     {"hidden_layer_sizes": (32, 16), "activation": "tanh", "batch_size": 8, "max_iter": 100},
     {"hidden_layer_sizes": (30,), "solver": "sgd", "batch_size": 10},

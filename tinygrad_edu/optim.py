@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -46,6 +46,14 @@ def adam_rule(w: Any, g: Any, m: Any, v: Any, step: float, settings: Any) -> tup
 def _decaying(w: Any, settings: Any) -> Any:
     """A seventh setting is 1 for a weight that decays, and 0 for one that is spared."""
     return w * settings[6] if len(settings) > 6 else w
+
+
+class State(NamedTuple):
+    """All that a step changes."""
+
+    weights: Array
+    averages: Array
+    steps: int
 
 
 class Optimizer:
@@ -197,6 +205,11 @@ class AdamW(Adam):
     def settings(self) -> tuple[float, ...]:
         """The six numbers that `adam_rule` takes."""
         return self.lr, *self.betas, self.eps, 0.0, self.weight_decay
+
+
+def state_of(optimizer: Optimizer) -> State:
+    """The present weights, averages and count of steps, as `set_state` takes them."""
+    return State(numbers_of(optimizer.params), optimizer.averages, optimizer.steps)
 
 
 def _setting(given: Any, name: str, below: float = math.inf) -> float:

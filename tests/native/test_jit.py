@@ -16,6 +16,7 @@ from scipy import special
 import tinygrad_edu as tg
 from tinygrad_edu import Value, losses, nn, optim
 from tinygrad_edu.native import recorder
+from tinygrad_edu.native.compiler.llvm import tape
 
 
 def assert_same(f, rows):
@@ -74,7 +75,7 @@ def assert_same_path(model, X, D, make_optimizer, trained=nn.Module.parameters, 
     for each, jit in ((model, False), (twin, True)):
         with pytest.MonkeyPatch.context() as patch:
             if jit:
-                patch.delattr(tg.training.eager.Trainer, "gather_gradient")
+                patch.delattr(tg.training.eager.EagerStepper, "gather_gradient")
             optimizer = make_optimizer(trained(each))
             history = tg.fit(each, X, D, optimizer=optimizer, epochs=2, seed=1, jit=jit, **options)
         results.append(
@@ -181,6 +182,50 @@ def test_other_modules_train_along_the_same_path(kind, optimizer, batch):
 def test_frozen_weights_stay_put(part, optimizer):
     model, X, D = random_net(0, "tanh", [4, 7, 3])
     assert_same_path(model, X, D, optimizer, lambda each: each.parameters()[part], batch_size=4)
+
+
+@pytest.mark.parametrize("batch", [1, 3, 10, 16])
+@pytest.mark.parametrize("optimizer", OPTIMIZERS)
+def test_long_sums_are_taken_in_parts_in_both_directions(batch, optimizer):
+    model, numbers = nn.MLP(3, [270, 9, 265, 2], "tanh", seed=0), np.random.default_rng(0)
+    X, D = numbers.normal(size=(17, 3)), numbers.random((17, 2))
+    assert_same_path(model, X, D, optimizer, batch_size=batch)
+
+
+@pytest.mark.parametrize("callback", [None, lambda epoch, history: None])
+@pytest.mark.parametrize("optimizer", OPTIMIZERS)
+def test_a_large_batch_takes_several_calls_so_that_ctrl_c_is_heard(
+    monkeypatch, optimizer, callback
+):
+    calls, run = [], tape.Tape.run
+    monkeypatch.setattr(tape, "_INSTRUCTIONS_PER_CALL", 1)  # a tile at a time
+    monkeypatch.setattr(tape.Tape, "run", lambda *given: calls.append(1) or run(*given))
+    model, (X, D) = nn.MLP(2, [3, 1], "tanh", seed=0), tg.datasets.moons(400, seed=0)
+    assert_same_path(model, X, D, optimizer, batch_size=300, callback=callback)
+    assert len(calls) >= 2 * 400 / 64
+
+    def interrupted(*given):
+        run(*given)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(tape.Tape, "run", interrupted)
+    before = weights(model)
+    with pytest.raises(KeyboardInterrupt):
+        tg.fit(model, X, D, callback=callback, jit=True)
+    assert weights(model) == before
+
+
+@pytest.mark.parametrize("eps", [0, 1e-8])
+def test_adams_step_is_eager_modes_for_gradients_of_any_size(no_replay, eps):
+    gradients = 10.0 ** np.linspace(-140, 140, 301)
+    model = nn.Neuron(len(gradients), "linear", init=0, bias=False)
+    optimizer = optim.Adam(model.parameters(), 1.0, eps=eps)
+    tg.fit(
+        model, [gradients], [0], loss=lambda out, d: out, optimizer=optimizer, epochs=1, jit=True
+    )
+    np.testing.assert_allclose(weights(model), -gradients / (gradients + eps), rtol=1e-15)
+    tiny = 1e-300
+    assert tiny / 1e10 > 0  # the processor no longer flushes subnormal numbers to 0
 
 
 def test_dense_layers_are_found_however_they_are_written():

@@ -17,9 +17,9 @@ from ..engine import Value
 from ..nn import Module
 from ..support.arguments import as_count, as_float
 from ..support.tables import as_patterns, column_names, inputs_for
-from .eager import DIVERGENCE_ADVICE, Orders, Trainer
 from .history import History
-from .job import Job, as_validation
+from .job import Job, Orders, as_validation
+from .trainer import DIVERGENCE_ADVICE, Trainer
 
 _ROWS_PER_RUN = 1 << 16  # short epochs are handed over many at a time, for native code's sake
 _SECONDS_BEFORE_BAR = 2.0
@@ -101,13 +101,14 @@ def fit(
 
     history = History()
     with _progress_bar(progress, epochs * rows) as bar:
-        trainer = _trainer(job, jit, bar.update if bar is not None else lambda patterns: None)
+        trainer = Trainer(job, jit, bar.update if bar is not None else lambda patterns: None)
         best = None
         with _tidied_up(trainer, {"column_names": names, "gives_logits": _takes_logits(loss)}):
             for block in orders:
                 if schedule is not None:
-                    with trainer.users_turn(schedule):
-                        job.optimizer.lr = schedule(len(history.loss))
+                    if not trainer.stepper.can_ignore(schedule):
+                        trainer.stepper.store()
+                    job.optimizer.lr = schedule(len(history.loss))
                 history.loss += trainer.run(block, target)
                 epoch = len(history.loss) - 1
                 if bar is not None:
@@ -115,7 +116,7 @@ def fit(
                 if job.validation is not None:
                     _record_score(history, trainer.score(job.validation))
                     if patience is not None and history.best_epoch == epoch:
-                        best = trainer.snapshot()
+                        best = trainer.stepper.snapshot()
                 if callback is not None and _asks_to_stop(callback, trainer, history):
                     history.stopped_by = "callback"
                 elif history.loss[-1] <= target:
@@ -163,14 +164,6 @@ def _warn_if_diverged(first: float, last: float) -> None:
         )
 
 
-def _trainer(job: Job, jit: bool, advance: Callable[[int], Any]) -> Trainer:
-    if not jit:
-        return Trainer(job, advance)
-    from .native import NativeTrainer  # llvmlite is optional
-
-    return NativeTrainer(job, advance)
-
-
 def _orders(job: Job, epochs: int, at_once: int, shuffle: bool, seed: Any) -> Iterator[Orders]:
     """The order of the rows for each epoch, `at_once` epochs to an array."""
     rows = np.arange(len(job.training.X), dtype=np.int64)
@@ -189,15 +182,15 @@ def _record_score(history: History, score: float) -> None:
 
 
 def _asks_to_stop(callback: Callable[..., Any], trainer: Trainer, history: History) -> bool:
-    with trainer.users_turn():
-        answer = callback(len(history.loss) - 1, history)
+    trainer.stepper.store()
+    answer = callback(len(history.loss) - 1, history)
     return answer is True or answer is np.True_
 
 
 @contextlib.contextmanager
 def _tidied_up(trainer: Trainer, learned: dict[str, Any]) -> Iterator[None]:
     """However training ends, leave whole weights in the model, and the gradients as they were."""
-    start, model = trainer.snapshot(), trainer.job.model
+    start, model = trainer.stepper.snapshot(), trainer.job.model
     known = {name: getattr(model, name) for name in learned if isinstance(model, Module)}
     for name in known:
         setattr(model, name, learned[name])
@@ -205,14 +198,14 @@ def _tidied_up(trainer: Trainer, learned: dict[str, Any]) -> Iterator[None]:
         yield
     except (ValueError, IndexError, TypeError):
         # A row that only the model or the loss can refuse shows in the first epoch: undo that.
-        if trainer.steps_done <= trainer.steps_per_epoch:
+        if trainer.steps_done <= trainer.job.steps_per_epoch:
             trainer.rewind_to(start)
             for name, before in known.items():
                 setattr(model, name, before)
         raise
     finally:
-        trainer.write_back()
-        for leaf, gradient in trainer.leaves.items():
+        trainer.stepper.store()
+        for leaf, gradient in trainer.job.leaves.items():
             leaf.grad = gradient
 
 

@@ -25,8 +25,24 @@ class Target(NamedTuple):
     @property
     def width(self) -> int:
         """The numbers in a vector register."""
-        features = self.features.split(",")
-        return 8 if "+avx512f" in features else 4 if "+avx" in features else 2
+        if self.has_avx512:
+            return 8
+        return 4 if "+avx" in self.features.split(",") else 2
+
+    @property
+    def is_x86(self) -> bool:
+        """Whether it is of Intel's and AMD's family."""
+        return self.triple.startswith("x86")
+
+    @property
+    def has_avx512(self) -> bool:
+        """Whether it has the widest of x86's vector instructions."""
+        return "+avx512f" in self.features.split(",")
+
+    @property
+    def registers(self) -> int:
+        """How many vector registers it has."""
+        return 16 if self.is_x86 and not self.has_avx512 else 32
 
     def machine(self, level: int) -> llvm.TargetMachine:
         """LLVM's code generator for it."""

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from ..graph import Matrix
-from ..matrices import ALIGNMENT, round_up
+from ..matrices import round_up
 from .assembly import Function, Index, Register
 from .machine import Target
+from .transposition import Table, transpose
 
-_DEPTH = 64  # so many rows of weights at a time stay in the cache
+_DEPTH = 128  # so many rows of weights at a time stay in the cache
+_CYCLES_TO_TRANSPOSE = 3  # for each vector
+_COST_OF_CODE = 0.002  # compiling one more sum is worth this share of a product's running time
 
 
 class Tile(NamedTuple):
@@ -45,63 +49,90 @@ Factors = Callable[[Index], tuple[Strided, Strided]]  # of each use
 def product_function(name: str, matrix: Matrix, tile: Tile) -> Function:
     """A function of (weights, inputs, results, scratch)."""
     f = Function(name, "ptr", "ptr", "ptr", "ptr")
-    f.flags, (start, x, y, scratch), lanes = " contract", f.arguments, tile.lanes
-    weights, rows, columns = Strided(start, matrix.pitch), matrix.rows, matrix.columns
-    if matrix.turned and lanes == 1:
-        _dots(weights, x, y, matrix, tile.target.width)
-    elif matrix.turned:  # vectors run along the lanes
-        factors = weights, Strided(x, lanes)
-        _multiply(Strided(y, lanes), (rows, lanes, columns), lambda _: factors, tile)
+    f.flags, (start, x, y, scratch) = " contract", f.arguments
+    (lanes, used, target), (inputs, outputs) = tile, matrix.sizes
+    weights = Strided(start, matrix.pitch)
+    if lanes == 1 and matrix.turned:
+        _dots(weights, x, y, matrix, target.width)
+    elif lanes == 1:
+        _product(Strided(y, 0), Strided(x, 0), weights, (1, outputs, inputs), target)
+    elif matrix.turned or _is_quicker_along_lanes(matrix, tile):
+        by_output = weights if matrix.turned else Strided(start, 1, matrix.pitch)
+        _product(Strided(y, lanes), by_output, Strided(x, lanes), (outputs, lanes, inputs), target)
     else:  # vectors run along the weights' rows, which gives the results pattern by pattern
-        found = Strided(y if lanes == 1 else scratch, round_up(columns))
-        is_deep, zero = lanes > 1 and rows > 2 * _DEPTH, f.constant(0.0, width=ALIGNMENT)
-
-        def part(first: Index, depth: int) -> None:
-            factors = Strided(x, 1, lanes).moved(0, first), weights.moved(first, 0)
-            _multiply(found, (tile.used, columns, depth), lambda _: factors, tile, int(is_deep))
-
-        vectors = tile.used * found.down // ALIGNMENT
-        f.repeat(vectors * is_deep, lambda i: found.start.at(i, ALIGNMENT).store(zero))
-        _in_blocks(f, rows, _DEPTH if is_deep else rows, part)
-        if lanes > 1:
-            pad, width = 0.0 if matrix.is_backward else None, tile.target.width
-            _turn(found, Strided(y, lanes), (tile.used, columns), width, pad)
+        found = Strided(scratch, round_up(outputs))
+        _product(found, Strided(x, 1, lanes), weights, (used, outputs, inputs), target)
+        table = Table(scratch, found.down, used, outputs)
+        transpose(table, y, lanes, target.width, pads_with_0=matrix.is_backward)
     return f
 
 
 def outer_function(name: str, matrix: Matrix, tile: Tile, uses: int) -> Function:
     """A function of (gradients, memory, table, scratch), which adds up all the matrix's uses."""
     f = Function(name, "ptr", "ptr", "ptr", "ptr")
-    f.flags, (start, memory, table, scratch), lanes = " contract", f.arguments, tile.lanes
-    pitch = round_up(matrix.columns, tile.target.width)
+    f.flags, (start, memory, table, scratch) = " contract", f.arguments
+    lanes, used, target = tile
+    pitch = round_up(matrix.columns, target.width)
 
     def block(use: Index, side: int) -> Register:
         return memory.look_up(table.at(use, 2, "i32"), side)
 
-    def by_pattern(use: Index) -> Strided:
-        return Strided(block(use, 1) if lanes == 1 else scratch.at(use, pitch * lanes), pitch)
+    def by_pattern(use: Index) -> Register:
+        return block(use, 1) if lanes == 1 else scratch.at(use, pitch * lanes)
 
     def turn(use: Index) -> None:
-        shape = (matrix.columns, tile.used)
-        _turn(Strided(block(use, 1), lanes), by_pattern(use), shape, tile.target.width, pad=0.0)
+        by_lane = Table(block(use, 1), lanes, matrix.columns, lanes)
+        transpose(by_lane, by_pattern(use), pitch, target.width, pads_with_0=True)
 
-    f.repeat(uses * (lanes > 1), turn)
-    c, sizes = Strided(start, matrix.pitch), (matrix.rows, matrix.columns, tile.used)
-    _multiply(c, sizes, lambda i: (Strided(block(i, 0), lanes), by_pattern(i)), tile, uses)
+    def factors(use: Index) -> tuple[Strided, Strided]:
+        return Strided(block(use, 0), lanes), Strided(by_pattern(use), pitch)
+
+    if lanes > 1:
+        f.repeat(uses, turn)
+    gradients = Strided(start, matrix.pitch)
+    _multiply(gradients, (matrix.rows, matrix.columns), used, factors, target, uses)
     return f
 
 
-def _multiply(c: Strided, sizes: Sizes, factors: Factors, tile: Tile, uses: int = 0) -> None:
-    """c[i, j] = Σ_k a[i, k]·b[k, j], for `sizes` of i, j and k. With `uses`, add so many to c."""
-    f, width, (rows, columns, depth) = c.start.function, tile.target.width, sizes
+def _is_quicker_along_lanes(matrix: Matrix, tile: Tile) -> bool:
+    """Vectors along the lanes need no transposing, but they waste each lane that is not used."""
+    (inputs, outputs), (lanes, used, target) = matrix.sizes, tile
+    vectors = round_up(outputs, target.width) // target.width
+    along_lanes = _best_block(outputs, lanes // target.width, target.registers).cycles * inputs
+    along_rows = _best_block(used, vectors, target.registers).cycles * inputs
+    return along_lanes <= along_rows + _CYCLES_TO_TRANSPOSE * vectors * lanes
+
+
+def _product(c: Strided, a: Strided, b: Strided, sizes: Sizes, target: Target) -> None:
+    """c[i, j] = Σ_k a[i, k]·b[k, j], for `sizes` of i, j and k."""
+    f, (rows, columns, depth) = c.start.function, sizes
+    if rows == 1 or depth <= 2 * _DEPTH:
+        _multiply(c, (rows, columns), depth, lambda _: (a, b), target)
+        return
+
+    def add_part(part: Register) -> None:
+        first = part * _DEPTH
+        factors, left = (a.moved(0, first), b.moved(first, 0)), depth - first
+        count = (left > _DEPTH).select(left.like(_DEPTH), left)
+        _multiply(c, (rows, columns), count, lambda _: factors, target, uses=1)
+
+    zero = f.constant(0.0, width=target.width)
+    f.repeat(rows * c.down // target.width, lambda i: c.start.at(i, target.width).store(zero))
+    f.repeat(round_up(depth, _DEPTH) // _DEPTH, add_part)
+
+
+def _multiply(
+    c: Strided, shape: Sizes, depth: Index, factors: Factors, target: Target, uses: int = 0
+) -> None:
+    """Set c, of this shape, to the product of the factors. With `uses`, add so many to it."""
+    f, width, (rows, columns) = c.start.function, target.width, shape
     vectors = round_up(columns, width) // width
-    registers = 16 if tile.target.triple.startswith("x86") and width < 8 else 32
-    high, wide = _block_shape(rows, vectors, registers)
+    high, wide, _ = _best_block(rows, vectors, target.registers)
 
     def block(i: Index, height: int, j: Index, count: int) -> None:
-        cells, corner = list(itertools.product(range(height), range(count))), c.moved(i, j * width)
-        zero = f.constant(0.0, width=width)
-        sums = [corner.at(r, v * width).load(width) if uses else zero for r, v in cells]
+        corner, cells = c.moved(i, j * width), itertools.product(range(height), range(count))
+        places = [corner.start.at(r * c.down + v * width) for r, v in cells]
+        sums = [place.load(width) if uses else f.constant(0.0, width=width) for place in places]
 
         def one_use(use: Index, *sums: Register) -> Sequence[Register]:
             a, b = factors(use)
@@ -115,8 +146,8 @@ def _multiply(c: Strided, sizes: Sizes, factors: Factors, tile: Tile, uses: int 
 
             return f.repeat(depth, step, *sums)
 
-        for (r, v), total in zip(cells, f.repeat(uses or 1, one_use, *sums)):
-            corner.at(r, v * width).store(total)
+        for place, total in zip(places, f.repeat(uses or 1, one_use, *sums)):
+            place.store(total)
 
     # What is added to is streamed through once, row by row. Else b's columns stay in the cache.
     if uses:
@@ -125,15 +156,30 @@ def _multiply(c: Strided, sizes: Sizes, factors: Factors, tile: Tile, uses: int 
         _in_blocks(f, vectors, wide, lambda *j: _in_blocks(f, rows, high, lambda *i: block(*i, *j)))
 
 
-def _block_shape(rows: int, vectors: int, registers: int) -> tuple[int, int]:
-    """The quickest block. A cycle does two loads or products, and a sum takes 4 to land."""
+class Block(NamedTuple):
+    """The rows and vectors that are summed at once, and the cycles for each k of the product."""
 
-    def cycles(shape: tuple[int, int]) -> float:
-        parts = itertools.product(_parts(rows, shape[0]), _parts(vectors, shape[1]))
-        return sum(m * n * (max(h * w / 2, h + w / 2, 4) + 0.5) + 0.02 for (m, h), (n, w) in parts)
+    height: int
+    vectors: int
+    cycles: float
+
+
+@functools.lru_cache(maxsize=64)
+def _best_block(rows: int, vectors: int, registers: int) -> Block:
+    """The quickest block that fits the registers. What it leaves over needs code of its own."""
+
+    def block(height: int, count: int) -> Block:
+        cycles, code = 0.0, 0
+        for (m, h), (n, w) in itertools.product(_parts(rows, height), _parts(vectors, count)):
+            # A cycle does two loads or two products, and a sum takes 4 to land. The loop itself
+            # costs a little, and so does each vector, which may come from a slower cache.
+            cycles += m * n * (max(h * w / 2, (h + w) / 2, 4) + 0.5 + w / 4)
+            code += h * w + 8  # its loops count for about 8 sums
+        return Block(height, count, cycles * (1 + _COST_OF_CODE * code))
 
     shapes = itertools.product(range(1, min(rows, 8) + 1), range(1, min(vectors, 12) + 1))
-    return min(((h, w) for h, w in shapes if h * w + (w if h > 1 else 1) < registers), key=cycles)
+    blocks = [block(h, w) for h, w in shapes if h * w + (w if h > 1 else 1) < registers]
+    return min(blocks, key=lambda block: block.cycles)
 
 
 def _parts(total: int, size: int) -> Iterator[tuple[int, int]]:
@@ -163,19 +209,3 @@ def _dots(weights: Strided, x: Register, y: Register, matrix: Matrix, width: int
         y.at(i).store(f.gathered([total.total() for total in sums]))
 
     _in_blocks(f, matrix.rows, 4, rows)
-
-
-def _turn(source: Strided, to: Strided, shape: Sizes, width: int, pad: float | None) -> None:
-    """to[j, i] = source[i, j]. Rows are filled to whole vectors, with `pad` or their last."""
-    f, (rows, columns) = to.start.function, shape
-
-    def strip(first: Index, height: int) -> None:
-        def column(j: Index) -> None:
-            part = source.moved(first, j)
-            numbers = [part.at(r).load() for r in range(height)]
-            filler = numbers[-1] if pad is None else f.constant(pad)
-            to.at(j, first).store(f.gathered(numbers + [filler] * (width - height)))
-
-        f.repeat(columns, column)
-
-    _in_blocks(f, rows, width, strip)
