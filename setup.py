@@ -23,7 +23,7 @@ if PLATFORMS & {*BOTH, "macosx_11_0_arm64"}:
     requirements.append("pygraphviz>=2; " + MARKER.replace("\n", " "))
 
 (config := ConfigParser()).read(Path(__file__).with_name("setup.cfg"), "utf-8")
-has_llvm = bool(PLATFORMS & {*BOTH, "macosx_12_0_arm64"})
+has_llvm = bool(PLATFORMS & {*BOTH, "macosx_12_0_arm64", "win_arm64"})
 extras = {
     name: [line for line in lines.strip().splitlines() if has_llvm or "llvmlite" not in line]
     for name, lines in config["options.extras_require"].items()

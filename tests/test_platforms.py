@@ -32,7 +32,6 @@ def requirements(monkeypatch, platform):
         ("macosx_12_0_arm64", "darwin", "arm64", True, True),
         ("macosx_11_0_x86_64", "darwin", "x86_64", True, True),
         ("win_amd64", "win32", "AMD64", True, True),
-        ("win_arm64", "win32", "ARM64", False, True),
         ("win32", "win32", "x86", False, True),
         ("manylinux_2_31_armv7l", "linux", "armv7l", False, True),
         ("pyemscripten_2026_0_wasm32", "emscripten", "wasm32", False, True),
@@ -49,6 +48,17 @@ def test_pygraphviz_and_llvmlite_are_required_only_where_they_have_wheels(
         asked = requirements(monkeypatch, built_on)
         names = {each.name for each in asked if not each.marker or each.marker.evaluate(there)}
         assert names == {"numpy", "graphviz", "tqdm", *["pygraphviz", "llvmlite"] * has_wheel}
+
+
+@pytest.mark.parametrize("built_on", ["win_arm64", "win_amd64"])
+@pytest.mark.parametrize("python, wanted", [("3.11", []), ("3.12", ["llvmlite>=0.49"])])
+def test_windows_on_arm_has_llvmlite_from_python_3_12_but_no_pygraphviz(
+    monkeypatch, built_on, python, wanted
+):
+    there = {"sys_platform": "win32", "platform_machine": "ARM64", "python_version": python}
+    asked = requirements(monkeypatch, built_on)
+    optional = [each for each in asked if each.marker and each.marker.evaluate(there)]
+    assert [f"{each.name}{each.specifier}" for each in optional] == wanted
 
 
 @pytest.mark.parametrize(
