@@ -39,7 +39,6 @@ class Job(Protocol):
     """What the stepper needs of a `training.job.Job`."""
 
     model: Any
-    loss: Any
     optimizer: optim.Optimizer
     training: Patterns
     batch_size: int
@@ -47,6 +46,10 @@ class Job(Protocol):
     is_watched: bool
     leaves: dict[Value, float]
     steps_per_epoch: int
+
+    @property
+    def loss(self) -> Callable[[Any, Any], Any]:
+        """The loss for one pattern's outputs and targets."""
 
     def adopt(self, values: list[Value]) -> None:
         """Count these among the `leaves`, whose gradients are put back after training."""

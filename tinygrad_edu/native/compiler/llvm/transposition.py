@@ -1,6 +1,6 @@
 """Transposing a table, between a row for each pattern and a lane for each pattern.
 
-Tables of any size share one routine, which takes the sizes as arguments, since every line of code costs
+Wide tables share one routine, which takes the sizes as arguments, since every line of code costs
 time to compile.
 """
 
