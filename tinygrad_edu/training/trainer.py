@@ -10,6 +10,7 @@ import numpy as np
 
 from ..calculus import find_nan
 from ..optim import State
+from ..support.collector import collector_paused
 from ..support.tables import Array, Patterns
 from .eager import EagerStepper
 from .job import Job, Orders
@@ -48,6 +49,7 @@ class Stepper(Protocol):
 class Trainer:
     """Runs a job's epochs. `advance(n)` hears of every n patterns that it has trained on."""
 
+    @collector_paused
     def __init__(self, job: Job, jit: bool, advance: Callable[[int], object]) -> None:
         self.job, self.steps_done = job, 0
         job.adopt(job.optimizer.params)

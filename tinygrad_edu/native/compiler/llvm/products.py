@@ -149,9 +149,14 @@ def _multiply(
         for place, total in zip(places, f.repeat(uses or 1, one_use, *sums)):
             place.store(total)
 
-    # What is added to is streamed through once, row by row. Else b's columns stay in the cache.
+    def from_the_end(i: Index, height: int) -> None:
+        _in_blocks(f, vectors, wide, lambda *j: block(rows - height - i, height, *j))
+
+    # What is added to is streamed through once, row by row. That goes from the end, because the
+    # forward pass has left the last rows of weights in the cache, and will next want the first.
+    # Else b's columns stay in the cache.
     if uses:
-        _in_blocks(f, rows, high, lambda *i: _in_blocks(f, vectors, wide, lambda *j: block(*i, *j)))
+        _in_blocks(f, rows, high, from_the_end)
     else:
         _in_blocks(f, vectors, wide, lambda *j: _in_blocks(f, rows, high, lambda *i: block(*i, *j)))
 

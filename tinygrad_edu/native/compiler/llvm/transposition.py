@@ -59,7 +59,6 @@ def _routine(width: int) -> Function:
     f = Function("transpose", *["ptr"] * 3, *["i64"] * 5)
     source, order, to, source_pitch, rows, columns, pitch, first_zero = f.arguments
     is_in_order = order.equals(Register(f, "null", "ptr"))
-    zero_from = first_zero.spread(width)
     counting = Register(f, f"<{', '.join(f'i64 {i}' for i in range(width))}>", "i64", width)
 
     def start_of(row: Register) -> Register:
@@ -68,10 +67,9 @@ def _routine(width: int) -> Function:
         return source.at(is_in_order.select(row, listed) * source_pitch)
 
     def strip(v: Register) -> None:
-        first = v * width
-        numbers = counting + first.spread(width)  # of this strip's rows
-        present, is_kept = _least(numbers, (rows - 1).spread(width)), numbers < zero_from
-        starts = [start_of(present.lane(i)) for i in range(width)]
+        first, last = v * width, rows - 1
+        starts = [start_of(_least(first + i, last)) for i in range(width)]
+        is_kept = counting < (first_zero - first).spread(width)
 
         def block(b: Register) -> None:
             column = _least(b * width, columns - width)  # the last block overlaps the one before
