@@ -77,7 +77,7 @@ class Value(Conveniences):
         """Compute ∂self/∂node for every node below. Leaves add it to `grad`; others replace it."""
         backpropagate(self, topological_order(self))
 
-    def edges(self) -> Iterable[tuple[Value, float]]:
+    def _edges(self) -> Iterable[tuple[Value, float]]:
         """Each input that has a part in this node, with its slope."""
         if self._a is not None and self._b is not None:
             return (self._a, self._slope_a), (self._b, self._slope_b)
@@ -266,7 +266,7 @@ def pass_back(nodes: Iterable[Value]) -> None:
     for node in nodes:
         grad = node.grad
         if grad is not NO_GRADIENT:  # or else it lies on a branch that was not taken
-            for source, slope in node.edges():
+            for source, slope in node._edges():
                 source.grad += grad * slope  # it adds, since other nodes may use this input too
 
 

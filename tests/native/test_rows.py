@@ -65,3 +65,13 @@ def test_a_point_of_another_form_than_the_last_is_not_misread():
             assert value == np.sum(np.square(x)) and np.array_equal(slopes, np.multiply(2, x))
     fast([1.0, 2.0])
     assert fast([Value(1), 2.0]).data == 5
+
+
+def test_results_for_rows_do_not_cut_a_gradient_in_silence():
+    w = Value(2.0)
+    fast = tg.jit(lambda x: w * x[0])
+    for results in (fast([[1.0], [2.0]]), *(fast.value_and_grad([1.0])[1] for _ in range(2))):
+        for use in (lambda r: w * r, lambda r: np.maximum(w, r), lambda r: tg.array([w]) + r):
+            with pytest.raises(tg.TraceError, match="no gradient"):
+                use(results)
+        assert (w * np.asarray(results))[0].data == 4

@@ -25,7 +25,6 @@ from helpers import weights
 import tinygrad_edu as tg
 from tinygrad_edu import Value, losses, nn, optim
 from tinygrad_edu.native import tracing
-from tinygrad_edu.training.native import NativeTrainer
 
 X, D = np.random.default_rng(0).normal(size=(6, 2)), [0, 1, 1, 0, 1, 0]
 
@@ -403,13 +402,12 @@ def test_a_model_that_looks_at_itself_is_traced_once(check, traces):
 
 
 def test_weights_stay_native_around_a_schedule_that_cannot_reach_them(monkeypatch):
-    turn, set_state, writes = NativeTrainer.users_turn, optim.Optimizer.set_state, []
+    set_state, writes = optim.Optimizer.set_state, []
     monkeypatch.setattr(optim.Optimizer, "set_state", lambda *a: writes.append(1) or set_state(*a))
 
     def train(make, jit):
         model = nn.MLP(2, [3, 1], "tanh", seed=0)
         schedule = make(model)
-        monkeypatch.setattr(NativeTrainer, "users_turn", lambda self, *_: turn(self, schedule))
         writes.clear()
         return tg.fit(model, X, D, epochs=9, schedule=schedule, jit=jit).loss
 

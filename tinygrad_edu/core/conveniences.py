@@ -22,8 +22,6 @@ if TYPE_CHECKING:
 
 _MICROGRAD_NAMES = {"add": "+", "mul": "*", "sub": "-", "div": "/", "relu": "ReLU"}
 _data_version: list[object] = []  # emptied whenever any node's `data` is set
-# Each built-in op as it was at import, so that `jit` can tell if a user has changed it.
-DECLARED_OPS = {op: (op.forward, op.partials) for op in ops.TABLE.values()}
 
 
 def _comparison(compare: Callable[[float, float], bool]) -> Callable[[Conveniences, Any], bool]:

@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from .. import ops
+from ..support.errors import TraceError
 from ..support.tables import Labels, by_name, labels_of
 
 
@@ -185,6 +186,10 @@ def _shared_labels(operands: Sequence[Any]) -> Labels | None:
 
 
 def _as_plain_array(operand: Any) -> Any:
+    if reason := getattr(
+        operand, "why_not_constant", None
+    ):  # a result of `jit`, cut off from Values
+        raise TraceError(reason)
     return np.asarray(operand) if isinstance(operand, KnownToNumpy) else operand
 
 

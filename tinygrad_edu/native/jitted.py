@@ -34,7 +34,7 @@ from .compiler.lowering import lowered
 from .compiler.matrices import Layout
 from .guard import Surroundings
 from .recorder import Trace
-from .stand_ins import CutOff
+from .stand_ins import CutOff, CutOffArray
 from .tracing import trace
 
 if TYPE_CHECKING:
@@ -137,12 +137,12 @@ class Jitted:
             tape = compiled.tape(len(points), with_gradient)
             tape.read_weights()
             table, doubtful = tape.on_rows(points, points)
-            if len(points) == 1 and form.labels is None:
+            if len(points) == 1 and form.labels is None and compiled.surroundings.is_complete:
                 quick = _quick_way(form, compiled, tape, self._lock, with_gradient)
                 setattr(self, "_quick_gradient" if with_gradient else "_quick_value", quick)
         for row in doubtful:  # eager mode has the last word on errors, infinities and NaNs
             table[row] = self._eager(points[row], form, with_gradient)
-        return table, CutOff if uses_values else float
+        return (table.view(CutOffArray), CutOff) if uses_values else (table, float)
 
     def _eager(self, point: Array, form: Form, with_gradient: bool) -> list[float]:
         inputs, (output,), edges = run_on_leaves(_on_items(self.f, form), point.tolist())
@@ -208,7 +208,10 @@ def _quick_way(
     size, shape = form.size, (form.size,)
     are_unchanged, uses_values = compiled.surroundings.are_unchanged, bool(compiled.trace.weights)
     inputs, run, results = tape.inputs, tape.at_point, tape.results.data
-    buffer, gradient = inputs.data, tape.gradient.copy
+    buffer, gradient = (
+        inputs.data,
+        tape.gradient.view(CutOffArray if uses_values else np.ndarray).copy,
+    )
     pack = struct.Struct(f"{size}d").pack_into
     single = CutOff if uses_values else float
 

@@ -34,6 +34,8 @@ class Trace:
     outputs: list[int] = field(default_factory=list)
     stand_ins: list[Value] = field(default_factory=list)  # the inputs that the function was given
     value: float = 0.0  # of the first output, at the point of the trace
+    ops_used: set[ops.Op] = field(default_factory=set)
+    notes: Any = None  # what `tracing` has found out about the function, for its next trace
     # For each of the user's own ops: a step that uses it, the numbers there, and what it gave.
     samples: dict[ops.Op, tuple[int, list[float], str]] = field(default_factory=dict)
 

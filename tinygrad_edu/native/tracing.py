@@ -11,7 +11,6 @@ import numpy as np
 
 from .. import ops
 from ..core.clock import CONSTANT, clock
-from ..core.conveniences import DECLARED_OPS
 from ..core.listening import Event, is_tracing, listening, overhearing
 from ..engine import Value, topological_order
 from ..optim import Optimizer
@@ -70,7 +69,7 @@ def trace(
             surroundings = surroundings.with_ops(_ops_of(new), rules)
             if earlier is None or not _can_reuse(earlier, new):
                 earlier = new
-        vars(earlier)["notes"] = _Notes(surroundings, rules)
+        earlier.notes = _Notes(surroundings, rules)
     finally:  # a model that has kept its inputs must not count them among its weights
         for run in tracer.runs:
             for stand_in in run.stand_ins:
@@ -198,18 +197,18 @@ def record(f: Function, point: Sequence[float], trained: Sequence[Value] = ()) -
         raise faults[-1]
     recorder.trace.value = outputs[0].data
     used.update(kind for kind, _ in recorder.trace.steps if isinstance(kind, ops.Op))
-    vars(recorder.trace)["ops"] = used - {None}
+    recorder.trace.ops_used = {op for op in used if op is not None}
     return recorder.trace
 
 
 def _notes(traced: Trace) -> _Notes:
-    notes: _Notes = vars(traced)["notes"]
+    notes: _Notes = traced.notes
     return notes
 
 
 def _ops_of(traced: Trace) -> set[ops.Op]:
     """Every op that ran, even if it ran on constants and left no step."""
-    used: set[ops.Op] = vars(traced)["ops"]
+    used: set[ops.Op] = traced.ops_used
     return used
 
 
@@ -261,7 +260,8 @@ def _rules_of(traced: Trace, surroundings: Surroundings) -> Surroundings:
             "an op draws random numbers or looks into a Value, and jit would freeze what it "
             "found: pass those to the op as operands"
         )
-    for op, (forward, partials) in DECLARED_OPS.items():
+    for op in ops.TABLE.values():
+        forward, partials = op.as_declared
         is_replaced = op.forward is not forward or (
             op in _ARITHMETIC and op.partials is not partials
         )

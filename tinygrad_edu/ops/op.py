@@ -11,7 +11,7 @@ from ..support.arguments import as_float
 from .failures import checked_result, checked_slopes, op_error
 
 Rule = Callable[..., Sequence[Any]]
-TABLE: dict[str, Op] = {}  # the built-in ops, by name
+TABLE: dict[str, BuiltIn] = {}  # the built-in ops, by name
 
 
 class Op:
@@ -87,6 +87,7 @@ class BuiltIn(Op):
         super().__init__(name, forward, partials, selects=selects)
         self.needs, self.on_arrays = needs, on_arrays or _in_numpy(name, forward)
         self.__doc__ = f"The op {name}, for Values or plain numbers. docs/ops.md has its rule."
+        self.as_declared = forward, partials  # so that `jit` can tell if a user has replaced one
         TABLE[name] = self
 
     def evaluate(self, numbers: Sequence[float]) -> tuple[float, Sequence[float]]:

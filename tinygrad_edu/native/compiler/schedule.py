@@ -115,6 +115,13 @@ class Schedule:
 
     def _block(self, nodes: tuple[Node, ...], order: list[Node | Whole | Loop]) -> int:
         """Slots for these nodes, side by side. Those that have one elsewhere are copied."""
+        if self.lanes > 1 and nodes and (first := self._address.get(nodes[0])) is not None:
+            # They may lie side by side already, as a pattern does among the inputs. With one lane
+            # that is not enough, since a product also reads the zeros that pad a block out.
+            places = range(first, first + len(nodes) * self.lanes, self.lanes)
+            is_slot = all(node.kind not in ("weight", "constant") for node in nodes)
+            if is_slot and list(map(self._address.get, nodes)) == list(places):
+                return first
         if nodes not in self._blocks:
             own: dict[Node, None] = {}
             for node in nodes:

@@ -230,3 +230,8 @@ class Function:
         self.block = f"b{len(self.lines)}"
         self.lines += [jump.format(self.block), f"{self.block}:"]
         return self.block
+
+
+def least(a: Register, b: Index) -> Register:
+    """The smaller of two integers."""
+    return (a < b).select(a, b)

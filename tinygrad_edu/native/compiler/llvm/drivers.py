@@ -1,12 +1,13 @@
 """The loops around a graph's code, for one point and for rows of data."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..matrices import ALIGNMENT
 from ..schedule import Schedule
-from .assembly import Function, Index, Register
+from .assembly import Function, Index, Register, least
 from .products import Tile
+from .transposition import transposed
 
 _TILES_AHEAD = 2
 
@@ -20,69 +21,37 @@ class Shape(NamedTuple):
     results: int
 
 
-def run_on_tile(
-    shape: Shape,
-    memory: Register,
-    X: Register,
-    D: Register,
-    rows: Register | Callable[..., Register],
-) -> None:
-    """Put a row of X and D in each lane, and run the graph.
-
-    `rows` gives the row for each lane. If it is a number, they follow on from that row.
-    """
+def _load_tile(shape: Shape, memory: Register, X: Register, D: Register, first: Register) -> None:
+    """Put a row of X and of D in each lane, from the `first` row on."""
     f, plan, lanes = memory.function, shape.plan, shape.tile.lanes
     width = min(lanes, plan.width)
-    row_at = rows if callable(rows) else rows.__add__
 
     def vector(v: Index) -> None:
-        numbers = [row_at(v * width + i) for i in range(width)]
         to = memory.at(plan.inputs).at(v, width)
         for data, count in zip((X, D), shape.columns):
-            starts = [data.at(row, count) for row in numbers]
-            if not callable(rows) and 0 < count < width:  # short rows are loaded as one block
-                block = starts[0].load(count * width)
-                for j in range(count):
-                    to.at(j, lanes).store(block.picked(range(j, count * width, count)))
-            else:
-                _copy(starts, to, count, lanes, plan.width)
+            _load_columns(data.at(first + v * width, count), count, to, lanes, width)
             to = to.at(count, lanes)
         memory.at(plan.check).at(v, width).store(f.constant(0.0, width=width))
 
     f.repeat(lanes // width, vector)
-    f.call("graph", memory)
 
 
-def _copy(rows: list[Register], to: Register, count: int, lanes: int, width: int) -> None:
-    """Each of `count` columns of these rows goes to a slot. Long rows go a vector at a time."""
-    f = to.function
+def _load_columns(rows: Register, count: int, to: Register, lanes: int, width: int) -> None:
+    """Each of the `count` columns of `width` rows becomes one vector of a slot."""
 
     def square(j: Index) -> None:
-        vectors = [row.at(j).load(width) for row in rows]
-        for i, column in enumerate(_transposed(vectors)):
+        pieces = [rows.at(i, count).at(j).load(width) for i in range(width)]
+        for i, column in enumerate(transposed(pieces)):
             to.at(j + i, lanes).store(column)
 
-    if count < width:
+    if count >= width:
+        to.function.repeat(count // width, lambda j: square(j * width))
+        if count % width:  # the last square overlaps the one before
+            square(count - width)
+    elif count:  # short rows are loaded as one block
+        block = rows.load(count * width)
         for j in range(count):
-            to.at(j, lanes).store(f.gathered([row.at(j).load() for row in rows]))
-        return
-    f.repeat(count // width, lambda j: square(j * width))
-    if count % width:  # the last overlaps the one before
-        square(count - width)
-
-
-def _transposed(vectors: list[Register]) -> list[Register]:
-    """Rows as columns. Parting the even lanes from the odd, again and again, does that."""
-    count = len(vectors)
-    for _ in range(count.bit_length() - 1):
-        pairs = list(zip(vectors[::2], vectors[1::2]))
-        vectors = [a.picked(range(odd, 2 * count, 2), b) for odd in (0, 1) for a, b in pairs]
-    return vectors
-
-
-def least(a: Register, b: Index) -> Register:
-    """The smaller of two integers."""
-    return (a < b).select(a, b)
+            to.at(j, lanes).store(block.picked(range(j, count * width, count)))
 
 
 def point_function(shape: Shape) -> Function:
@@ -112,7 +81,8 @@ def rows_function(shape: Shape) -> Function:
         for data, count in zip((X, D), shape.columns):
             later = data.at(first + _TILES_AHEAD * lanes, count)
             f.repeat(count * lanes // ALIGNMENT, lambda i, at=later: at.at(i, ALIGNMENT).prefetch())
-        run_on_tile(shape, memory, X, D, first)
+        _load_tile(shape, memory, X, D, first)
+        f.call("graph", memory)
         checks = [memory.at(plan.check + v).load(width) for v in range(0, lanes, width)]
 
         def result(r: Index, zero: Register) -> list[Register]:

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from .... import ops
 from ..graph import Node
 from ..symbols import update_graph
-from .assembly import Function, Index, Register
-from .drivers import Shape, least
+from .assembly import Function, Index, Register, least
+from .drivers import Shape
 from .kernels import emitted
 from .machine import Target
 from .transposition import Table, transpose

@@ -9,7 +9,7 @@ from __future__ import annotations
 import functools
 from typing import NamedTuple
 
-from .assembly import Function, Index, Register, vector_of
+from .assembly import Function, Index, Register, least
 
 
 class Table(NamedTuple):
@@ -43,7 +43,7 @@ def _number_by_number(source: Table, to: Register, pitch: int, pads_with_0: bool
     last = f.constant(0, "i64").like(source.rows - 1)
 
     def row(i: Index) -> None:
-        present = _least(last, i)
+        present = least(last, i)
         listed = source.order.at(present).load(1, "i64") if source.order else present
         start, place = source.start.at(listed, source.pitch), to.at(i)
         for j in range(source.columns):
@@ -68,14 +68,14 @@ def _routine(width: int) -> Function:
 
     def strip(v: Register) -> None:
         first, last = v * width, rows - 1
-        starts = [start_of(_least(first + i, last)) for i in range(width)]
+        starts = [start_of(least(first + i, last)) for i in range(width)]
         is_kept = counting < (first_zero - first).spread(width)
 
         def block(b: Register) -> None:
-            column = _least(b * width, columns - width)  # the last block overlaps the one before
+            column = least(b * width, columns - width)  # the last block overlaps the one before
             pieces = [start.at(column).load(width) for start in starts]
             place = to.at(column * pitch + first)
-            for vector in _transposed(pieces):
+            for vector in transposed(pieces):
                 place.store(is_kept.select(vector, 0.0))
                 place = place.at(pitch)
 
@@ -85,11 +85,7 @@ def _routine(width: int) -> Function:
     return f
 
 
-def _least(a: Register, b: Index) -> Register:
-    return (a < b).select(a, b)
-
-
-def _transposed(vectors: list[Register]) -> list[Register]:
+def transposed(vectors: list[Register]) -> list[Register]:
     """A square of numbers, by swapping the corners of its squares of 2, then of 4, and so on."""
     width, half = len(vectors), 1
     while half < width:
@@ -97,13 +93,8 @@ def _transposed(vectors: list[Register]) -> list[Register]:
         upper = [width + j - half if j & half else j for j in range(width)]
         lower = [lane + half for lane in upper]
         vectors = [
-            _shuffled(vectors[i & ~half], vectors[i | half], lower if i & half else upper)
+            vectors[i & ~half].picked(lower if i & half else upper, vectors[i | half])
             for i in range(width)
         ]
         half *= 2
     return vectors
-
-
-def _shuffled(a: Register, b: Register, lanes: list[int]) -> Register:
-    mask = f"{vector_of('i32', a.width)} <{', '.join(f'i32 {lane}' for lane in lanes)}>"
-    return a.function.emit(f"shufflevector {a}, {b}, {mask}", a.scalar, a.width)
