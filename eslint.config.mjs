@@ -5,7 +5,7 @@ import { basename, dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 
 const ROOT = dirname(fileURLToPath(import.meta.url));
-const SHARED = join("tinygrad_edu", "show", "page.js");
+const SHARED = join("tinygrad_edu", "show", "pages", "page.js");
 const BROWSER = `AbortController Blob CSS DOMPoint DOMRect Event File FileReader Image ImageData
   IntersectionObserver MessageChannel MutationObserver Option Path2D ResizeObserver URL URLSearchParams Worker addEventListener
   atob btoa cancelAnimationFrame clearInterval clearTimeout devicePixelRatio document getComputedStyle history

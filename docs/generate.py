@@ -7,17 +7,22 @@ from pathlib import Path
 import tinygrad_edu as tg
 from tinygrad_edu import Value, ops
 from tinygrad_edu.native.jitted import Jitted
+from tinygrad_edu.sheet.writing.document import Document
+from tinygrad_edu.sheet.writing.markup import to_text
 from tinygrad_edu.show import Picture, Walkthrough
 from tinygrad_edu.show.formulas import Speller
-from tinygrad_edu.show.page import Page
+from tinygrad_edu.show.pages.page import Page
 from tinygrad_edu.support.report import Report
-from tinygrad_edu.writing.document import Document
-from tinygrad_edu.writing.markup import to_text
 
 NOTICE = "Generated from the code by `python docs/generate.py`."
 RETURNED = (Report, tg.calculus.anomalies.Anomaly, Picture, Document, Walkthrough, Jitted)
-RETURNED += (Page, tg.delta.passes.Pass, tg.delta.diagnosis.Diagnosis, tg.tutor.working.Blank)
-RETURNED += (tg.tutor.marking.Marks, tg.tutor.learners_code.CodeReport)
+RETURNED += (
+    Page,
+    tg.delta.passes.Pass,
+    tg.delta.diagnosis.Diagnosis,
+    tg.tutor.homework.working.Blank,
+)
+RETURNED += (tg.tutor.homework.marking.Marks, tg.tutor.code.learners_code.CodeReport)
 
 
 def public_names():

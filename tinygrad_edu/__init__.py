@@ -42,8 +42,8 @@ from .training import History, fit
 if TYPE_CHECKING:
     from . import delta, tutor
     from .native.jitted import jit
-    from .play import playground
     from .show import draw, draw_network, explain, explain_network
+    from .show.pages.play import playground
 
 console.escape_what_cannot_be_printed()
 stored_names.register()
@@ -56,7 +56,7 @@ _HOMES_OF_LATER_NAMES = {
     "explain": "show",
     "explain_network": "show",
     "jit": "native.jitted",
-    "playground": "play",
+    "playground": "show.pages.play",
 }
 
 

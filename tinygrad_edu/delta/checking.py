@@ -12,8 +12,8 @@ import numpy as np
 from .. import losses
 from ..core.functions import dot
 from ..engine import Value, as_value
+from ..sheet.writing.markup import to_text
 from ..support.report import MOST_ROWS_SHOWN, Report
-from ..writing.markup import to_text
 from .closed_form import Run
 from .network import Array, Index, Network
 from .notation import Notation, notation_named
@@ -76,7 +76,7 @@ def check(
     symbols, problem = notation_named(notation), Problem(model, X, D, loss, l2, reduction)
     weights, parts, forward_gap = problem.parameters.values, [], 0.0
     for row, (reading, d) in enumerate(zip(problem.readings(), problem.given_D.tolist())):
-        run = problem.run_on(reading.network, row)
+        run = problem.run_on(reading.network, range(row, row + 1))
         error = as_value(loss(reading.outputs, d))
         parts.append(_compared(row, reading, run, error, weights))
         ours = [error.data, *(out.data for out in reading.outputs)]

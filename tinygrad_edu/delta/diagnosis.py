@@ -11,10 +11,10 @@ import numpy as np
 
 from .. import losses
 from ..nn.module import checked_state
+from ..sheet.writing.markup import number, to_text
 from ..support.arguments import as_float
 from ..support.report import Report
 from ..support.tables import as_numpy
-from ..writing.markup import number, to_text
 from .answers import NEARLY, ON_PAPER, ROUNDED, Answer
 from .mistakes import MISTAKES, Setting
 from .mix_ups import common_factor, doubt_about_model, other_loss, other_question, right_gradients

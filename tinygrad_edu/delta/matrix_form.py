@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..writing.document import Block, Equation, Heading, Prose
-from ..writing.markup import BLANK, abridged, matrix
+from ..sheet.writing.document import Block, Equation, Heading, Prose
+from ..sheet.writing.markup import BLANK, matrix
+from ..support.text import abridged
 from .closed_form import Site
 from .symbols import Family, blame_text, prime
 from .transfers import SOFTMAX

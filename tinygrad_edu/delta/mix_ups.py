@@ -11,7 +11,7 @@ import numpy as np
 
 from .. import losses
 from ..nn import MLP
-from ..writing.markup import number
+from ..sheet.writing.markup import number
 from .answers import NEARLY, ON_PAPER, ROUNDED, Answer
 from .network import Array
 from .output_rules import OUTPUT_RULES

@@ -114,6 +114,55 @@ class Network:
             depths[layer.units] = depths[layer.sources].max(initial=-1) + 1
         return [int(depths[layer.units.start]) for layer in self.layers]
 
+    @functools.cached_property
+    def first_slots(self) -> Index:
+        """For each layer, the slot of its first unit."""
+        return np.array([layer.units.start for layer in self.layers])
+
+    @functools.cached_property
+    def kinds(self) -> dict[int, str]:
+        """For each layer: "hidden" or "output", or if it has nothing to learn, "pool" or "sum"."""
+        kinds: dict[int, str] = {}
+        for family in self.families:
+            first = self.layers[family[0]]
+            is_learning = (first.places < self.parameters).any()
+            kind = "hidden" if is_learning else "pool" if first.pool else "sum"
+            kinds.update(dict.fromkeys(family, kind))
+        if self.layer_of[self.outputs].min() >= self.families[-1][0]:
+            kinds.update(dict.fromkeys(self.families[-1], "output"))
+        return kinds
+
+    def is_recurrent(self, family: list[int]) -> bool:
+        """Whether these layers, which use the same neurons, feed one another."""
+        return len({self.depths[at] for at in family}) > 1
+
+    @functools.cached_property
+    def time_steps(self) -> int:
+        """The rows of a pattern, if it is a sequence for a recurrent layer, and else 0."""
+        is_sequence = len(self.shape) == 2 and any(map(self.is_recurrent, self.families))
+        return self.shape[0] if is_sequence else 0
+
+    def blocks(self, at: int) -> list[slice]:
+        """A layer's columns of weights: all in one, or those on its input and on its own state."""
+        return self._blocks.get(at, [slice(None)])
+
+    @functools.cached_property
+    def _blocks(self) -> dict[int, list[slice]]:
+        blocks = {}
+        for family in filter(self.is_recurrent, self.families):
+            last = self.layers[family[-1]]
+            state = np.flatnonzero(np.isin(self.layer_of[last.sources], family)).tolist()
+            count = len(last.sources)
+            is_alike = all(np.array_equal(self.layers[at].weights, last.weights) for at in family)
+            if is_alike and not last.pool and 0 < len(state) < count:
+                if state == list(range(count - len(state), count)):
+                    blocks.update({at: [slice(state[0]), slice(state[0], None)] for at in family})
+                elif state == list(range(len(state))):
+                    blocks.update(
+                        {at: [slice(len(state), None), slice(len(state))] for at in family}
+                    )
+        return blocks
+
     def by_key(self, numbers: Array) -> dict[str, Array]:
         """A number for each parameter, arranged like `state_dict`."""
         return {key: np.asarray(numbers[places]) for key, places in self.keys.items()}

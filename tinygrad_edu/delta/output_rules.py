@@ -10,7 +10,41 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .. import ops
+from ..sheet.expressions import SHARE_OVER, Call, Count, Expr, Formula, ratio, times
 from .transfers import log_softmax, logistic
+
+
+class Written(NamedTuple):
+    """A loss as a course writes it, for the sheet. These owe nothing to the closed form.
+
+    The `signal` is −∂E/∂out in three parts, factor·(first − second), so either sign reads well.
+    """
+
+    term: Callable[[Any, Any], Expr]
+    whole: Callable[[Any, Count], Expr]
+    signal: Callable[[Any, Any, Count], tuple[Expr, Expr, Expr]]
+
+
+def _square(d: Formula, out: Formula) -> Expr:
+    return (d - out) ** 2.0
+
+
+def _log_of_one(d: Formula, p: Formula) -> Expr:
+    return Call(ops.xlogy, (d, p))
+
+
+def _logs_of_both(d: Formula, p: Formula) -> Expr:
+    return Call(ops.xlogy, (d, p)) + Call(ops.xlogy, (1.0 - d, 1.0 - p))
+
+
+def _over(d: Expr, p: Expr) -> Expr:
+    """d / p, which is 0 for a d of 0, even if p has rounded to 0."""
+    return Call(SHARE_OVER, (d, p))
+
+
+def _mean(summed: Expr, count: Count) -> Expr:
+    return times(ratio(1.0, count), summed)
 
 
 class OutputRule(NamedTuple):
@@ -23,12 +57,33 @@ class OutputRule(NamedTuple):
 
     name: str
     rule: Callable[[Any, Any], tuple[Any, Any]]
+    written: Written
     error_text: tuple[str, str]  # a factor, and the term that is summed over the outputs
     blame_text: tuple[str, str, str]  # factor · (first − second)
     partner: str = ""  # for a loss on probabilities: the activation whose f′ cancels
     squash: Callable[[Any], Any] | None = None  # for a loss on logits: what makes p of them
     squash_text: str = ""
     takes_index: bool = False
+
+    @property
+    def squash_name(self) -> str:
+        """ "softmax" or "sigmoid" for a loss on logits."""
+        return self.squash_text
+
+    def term(self, d: Expr, out: Expr) -> Expr:
+        """What one output adds to the error, as a formula. For a loss on logits, `out` is p."""
+        return self.written.term(d, out)
+
+    def whole(self, summed: Expr, count: Count) -> Expr:
+        """The error, from the sum of those terms over `count` outputs."""
+        return self.written.whole(summed, count)
+
+    def signal(self, d: Expr, out: Expr, count: Count, sign: int) -> Expr:
+        """−∂E/∂out as a formula if `sign` is 1, and +∂E/∂out if it is −1."""
+        factor, first, second = self.written.signal(d, out, count)
+        if second == 0:
+            return times(factor, first if sign > 0 else ops.neg(first))
+        return times(factor, ops.sub(first, second) if sign > 0 else ops.sub(second, first))
 
 
 def _squared_error(out: Any, d: Any) -> tuple[Any, Any]:
@@ -63,10 +118,25 @@ def _hinge(score: Any, d: Any) -> tuple[Any, Any]:
 OUTPUT_RULES = {
     rule.name: rule
     for rule in (
-        OutputRule("squared_error", _squared_error, ("½ ", "(@d − @o)^{2}"), ("", "@d", "@o")),
+        OutputRule(
+            "squared_error",
+            _squared_error,
+            Written(
+                _square,
+                lambda summed, k: times(ratio(1.0, 2.0), summed),
+                lambda d, out, k: (1.0, d, out),
+            ),
+            ("½ ", "(@d − @o)^{2}"),
+            ("", "@d", "@o"),
+        ),
         OutputRule(
             "log_loss",
             lambda p, d: (d, 1.0 - d),
+            Written(
+                _logs_of_both,
+                lambda summed, k: -summed,
+                lambda d, p, k: (1.0, _over(d, p), _over(1.0 - d, 1.0 - p)),
+            ),
             ("−", "(@d · log(@o) + (1 − @d) · log(1 − @o))"),
             ("", "@d / @o", "(1 − @d) / (1 − @o)"),
             partner="sigmoid",
@@ -74,6 +144,9 @@ OUTPUT_RULES = {
         OutputRule(
             "negative_log_likelihood",
             lambda p, d: (d, 0.0 * d),
+            Written(
+                _log_of_one, lambda summed, k: -summed, lambda d, p, k: (1.0, _over(d, p), 0.0)
+            ),
             ("−", "@d · log(@o)"),
             ("", "@d / @o", ""),
             partner="softmax",
@@ -82,6 +155,7 @@ OUTPUT_RULES = {
         OutputRule(
             "cross_entropy",
             _cross_entropy,
+            Written(_log_of_one, lambda summed, k: -summed, lambda d, p, k: (1.0, d, p)),
             ("−", "@d · log(@p)"),
             ("", "@d", "@p"),
             squash=lambda logit: np.exp(log_softmax(logit)),
@@ -91,16 +165,38 @@ OUTPUT_RULES = {
         OutputRule(
             "binary_cross_entropy",
             _binary_cross_entropy,
+            Written(
+                _logs_of_both,
+                lambda summed, k: ops.neg(_mean(summed, k)),
+                lambda d, p, k: (ratio(1.0, k), d, p),
+            ),
             ("−(1/@k) ", "(@d · log(@p) + (1 − @d) · log(1 − @p))"),
             ("(1/@k) · ", "@d", "@p"),
             squash=logistic,
             squash_text="sigmoid",
         ),
-        OutputRule("mse", _mse, ("(1/@k) ", "(@d − @o)^{2}"), ("(2/@k) · ", "@d", "@o")),
-        OutputRule("sum_of_squares", _sum_of_squares, ("", "(@d − @o)^{2}"), ("2 · ", "@d", "@o")),
+        OutputRule(
+            "mse",
+            _mse,
+            Written(_square, _mean, lambda d, out, k: (ratio(2.0, k), d, out)),
+            ("(1/@k) ", "(@d − @o)^{2}"),
+            ("(2/@k) · ", "@d", "@o"),
+        ),
+        OutputRule(
+            "sum_of_squares",
+            _sum_of_squares,
+            Written(_square, lambda summed, k: summed, lambda d, out, k: (2.0, d, out)),
+            ("", "(@d − @o)^{2}"),
+            ("2 · ", "@d", "@o"),
+        ),
         OutputRule(
             "hinge",
             _hinge,
+            Written(
+                lambda d, score: ops.maximum(0.0, 1.0 - d * score),
+                _mean,
+                lambda d, score, k: (ratio(1.0, k), d * ops.step(1.0 - d * score), 0.0),
+            ),
             ("(1/@k) ", "max(0, 1 − @d · @o)"),
             ("(1/@k) · ", "@d · step(1 − @d · @o)", ""),
         ),

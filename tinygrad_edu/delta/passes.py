@@ -9,9 +9,9 @@ import numpy as np
 
 from .. import losses
 from ..nn.module import checked_state
+from ..sheet.writing.markup import to_text
 from ..support.arguments import as_float
 from ..support.report import Report
-from ..writing.markup import to_text
 from .closed_form import Site
 from .network import Array
 from .notation import ARTICLE, Notation, notation_named

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from .. import losses
-from ..core.conveniences import numbers_of
+from ..core.conveniences import numbers_of, set_numbers
 from ..engine import Value
 from ..native.guard import Surroundings
 from ..support.arguments import as_float
@@ -67,7 +67,8 @@ class Problem:
             X, D = _as_one_row(X, "x"), _as_one_row(D, "d")
         patterns = as_patterns(X, D)
         self.X, self.given_D, self.shape = patterns.X, patterns.D, patterns.x_shape
-        self.scale = 1.0 / len(self.X) if reduction == "mean" else 1.0
+        self.is_mean = reduction == "mean"
+        self.scale = 1.0 / len(self.X) if self.is_mean else 1.0
         self.weights = numbers_of(self._read_wiring())
         if not has_targets:
             self.given_D = np.zeros((1, len(self.network.outputs)))
@@ -151,6 +152,30 @@ class Problem:
                 f"the model cannot take a pattern of shape {self.shape}: {fault}{hint}"
             ) from None
 
+    def network_for(self, row: int) -> Network:
+        """The wiring that one pattern meets."""
+        network = self.reading(row).network
+        _require_fit(self.rule, network)
+        return network
+
+    @functools.cached_property
+    def ignores_numbers(self) -> bool:
+        """Whether the wiring stays as it is when the weights move."""
+        if len(self.X) > 1 or plain_wiring(self.model, self.shape):
+            return self.is_general
+        return self.reading(0).is_general
+
+    @contextlib.contextmanager
+    def at_weights(self, weights: Array) -> Iterator[None]:
+        """Inside this, the model has other weights."""
+        values = self.parameters.values
+        before = numbers_of(values).tolist()
+        try:
+            set_numbers(values, weights.tolist())
+            yield
+        finally:
+            set_numbers(values, before)
+
     def readings(self) -> Iterator[Reading]:
         """A forward pass on each pattern."""
         yield (first := self.reading(0))
@@ -212,12 +237,12 @@ class Problem:
         if self.is_general:
             return [self.run()]
         networks = [self.network, *(self.reading(row).network for row in range(1, len(self.X)))]
-        return [self.run_on(network, row) for row, network in enumerate(networks)]
+        return [self.run_on(network, range(row, row + 1)) for row, network in enumerate(networks)]
 
-    def run_on(self, network: Network, row: int) -> Run:
-        """The forward pass of one pattern."""
+    def run_on(self, network: Network, rows: range) -> Run:
+        """The forward pass of some patterns."""
         _require_fit(self.rule, network)
-        return self._run(network, slice(row, row + 1), as_it_is)
+        return self._run(network, slice(rows.start, rows.stop), as_it_is)
 
     def _run(self, network: Network, rows: slice, vary: Vary) -> Run:
         run = Run(network, self.weights, self.X[rows], self.D[rows], self.rule, vary)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from .. import losses
+from ..sheet.writing.document import Document, Equation, Heading
 from ..support.arguments import as_float
-from ..writing.document import Document, Equation, Heading
 from .matrix_form import MatrixForm
 from .notation import notation_named
 from .problem import Problem

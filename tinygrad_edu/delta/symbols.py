@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..writing.markup import factor, number
+from ..sheet.writing.markup import factor, number
 from .mistakes import MISTAKES
 from .network import Network
 from .notation import Notation, fill

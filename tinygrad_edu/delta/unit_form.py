@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from ..writing.document import Block, Heading, Prose
+from ..sheet.writing.document import Block, Heading, Prose
 from .closed_form import Site
 from .symbols import blame_text, prime
 from .transfers import LINEAR, SOFTMAX

@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from ..sheet.writing.document import Block, Equation, Heading, Prose
+from ..sheet.writing.markup import factor, number
 from ..support.arguments import as_count
-from ..writing.document import Block, Equation, Heading, Prose
-from ..writing.markup import abridged, factor, number
+from ..support.text import abridged
 from .closed_form import Site
 from .notation import Notation, fill
 from .problem import Problem

@@ -44,7 +44,10 @@ where: Op = _selecting(
 # These are flat on every side: they pick a constant.
 
 step: Op = _selecting(
-    "step", lambda x: 1.0 if x > 0.0 else 0.0 if x <= 0.0 else x, lambda out, x: (0.0,)
+    "step",
+    lambda x: 1.0 if x > 0.0 else 0.0 if x <= 0.0 else x,
+    lambda out, x: (0.0,),
+    on_arrays=lambda x: np.heaviside(x, 0.0),
 )
 sign: Op = _selecting(
     "sign", lambda x: 1.0 if x > 0.0 else -1.0 if x < 0.0 else x, lambda out, x: (0.0,)

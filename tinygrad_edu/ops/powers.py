@@ -45,7 +45,12 @@ def _xlogy(c: float, y: float) -> float:
 
 
 ratio: Op = BuiltIn("ratio", _ratio, lambda out, a, b: (ratio(1.0, b), -ratio(out, b)))
-xlogy: Op = BuiltIn("xlogy", _xlogy, lambda out, c, y: (xlogy(1.0, y), ratio(c, y)))
+xlogy: Op = BuiltIn(
+    "xlogy",
+    _xlogy,
+    lambda out, c, y: (xlogy(1.0, y), ratio(c, y)),
+    on_arrays=lambda c, y: c * np.log(np.where((c == 0.0) & (y == 0.0), 1.0, y)),
+)
 monomial: Op = BuiltIn(
     "monomial",
     _monomial,

@@ -13,7 +13,8 @@ from typing import Any
 from .. import ops
 from ..calculus.sweeps import symbolic_slopes
 from ..engine import Value
-from ..writing.markup import abridged, literal, number, printable
+from ..sheet.writing.markup import literal, number, printable
+from ..support.text import abridged
 
 # How tightly a formula binds, and so where it needs brackets. A negative number always does.
 SIGNED, SUM, PRODUCT, POWER, ATOM = range(5)

@@ -1,9 +1,9 @@
 """Exercises that mark themselves, and checks that find the bug in a learner's own code."""
 
-from .backprop_check import check_backprop
-from .classes import mark_class
-from .engine_check import check_engine
-from .exercise import Exercise
-from .moodle import to_moodle
+from .code.backprop_check import check_backprop
+from .code.engine_check import check_engine
+from .homework.classes import mark_class
+from .homework.exercise import Exercise
+from .homework.moodle import to_moodle
 
 __all__ = ["Exercise", "check_backprop", "check_engine", "mark_class", "to_moodle"]

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator
 
-from ...writing.markup import abridged
+from ...support.text import abridged
 from .graph import EFFECTS, Callback, Graph, Matrix, Node, Scan
 
 _LEAVES = {"input": "x{}", "weight": "w{}", "seed": "seed", "constant": "{:g}"}

@@ -1,0 +1,180 @@
+"""A document of worked steps: one list of blocks feeds every format."""
+
+from __future__ import annotations
+
+import base64
+import html
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ...support.files import StrPath, write_atomically
+from ...support.report import for_notebook
+from . import latex
+from .markup import BLANK, to_html, to_markdown, to_text
+
+MOST_BLOCKS_ON_SCREEN = 160
+
+
+class Heading(str):
+    """A section's title, in markup."""
+
+
+class Prose(str):
+    """A paragraph, in markup."""
+
+
+@dataclass(repr=False, eq=False)
+class Equation:
+    """`rule = working = result`, all in markup, and a remark that follows it."""
+
+    rule: str
+    working: str
+    result: str
+    remark: str = ""
+
+    @property
+    def question(self) -> str:
+        """Everything before the result."""
+        repeats = not self.working or self.rule.endswith(f"= {self.working}")
+        return (
+            self.rule if repeats or self.working == self.result else f"{self.rule} = {self.working}"
+        )
+
+    def line(self) -> str:
+        """The whole step, as markup for prose."""
+        whole = f"${self.question} = {self.result}$"
+        return f"{whole}   ({self.remark})" if self.remark else whole
+
+    def unanswered(self) -> Equation:
+        """The rule with a blank. The working goes too, since it holds earlier answers."""
+        return Equation(self.rule, "", BLANK)
+
+    def __repr__(self) -> str:
+        return to_text(self.line())
+
+
+@dataclass
+class Figure:
+    """A drawing, as SVG and as a LaTeX picture."""
+
+    svg: str
+    latex: str
+
+    def as_markdown(self) -> str:
+        """An image that needs no second file."""
+        return (
+            f"![Diagram](data:image/svg+xml;base64,{base64.b64encode(self.svg.encode()).decode()})"
+        )
+
+
+Block = Heading | Prose | Equation | Figure
+
+
+class Document:
+    """Printing shortens a long document and says so. The `to_…` forms and files are whole."""
+
+    latex_setup, html_style = "", "line-height: 1.5"
+
+    def __init__(self, title: str, blocks: Sequence[Block]) -> None:
+        self.title, self.blocks = title, blocks
+
+    @property
+    def steps(self) -> list[Equation]:
+        """The equations, in order."""
+        return [block for block in self.blocks if isinstance(block, Equation)]
+
+    def to_text(self) -> str:
+        """Plain text."""
+        return self._text(self.blocks)
+
+    def to_markdown(self) -> str:
+        """Markdown, with each step an item of a list."""
+        forms = ("\n## {}\n", "\n{}\n", "- {}", lambda figure: f"\n{figure.as_markdown()}\n")
+        body = _format(self.blocks, to_markdown, forms).replace("\n\n\n", "\n\n")
+        return f"# {to_markdown(self.title)}\n{body}\n"
+
+    def to_latex(self, standalone: bool = True) -> str:
+        """A LaTeX document, or just its body, which needs `amsmath`, and `color` for a diagram."""
+        forms = ("\\subsection*{{{}}}", "{}\n", "\\hangindent=3em\\hspace*{{1em}}{}\n")
+        forms += (lambda figure: f"{figure.latex}\n",)  # type: ignore[assignment]
+        body = (
+            f"\\section*{{{latex.prose(self.title)}}}\n{_format(self.blocks, latex.prose, forms)}"
+        )
+        return (
+            f"{latex.PREAMBLE}\\begin{{document}}{self.latex_setup}\n{body}\n\\end{{document}}\n"
+            if standalone
+            else body
+        )
+
+    def to_html(self) -> str:
+        """A web page."""
+        title = html.escape(to_text(self.title))
+        head = f'<!doctype html>\n<meta charset="utf-8">\n<title>{title}</title>\n'
+        style = f"font-family: sans-serif; {self.html_style}; max-width: 60em; margin: auto"
+        return f'{head}<body style="{style}">\n{self._fragment(self.blocks)}\n</body>\n'
+
+    def save(self, path: StrPath) -> Path:
+        """Write a `.txt`, `.md`, `.tex` or `.html` file, and return its path."""
+        forms: dict[str, Callable[[], str]] = {
+            ".txt": self.to_text,
+            ".md": self.to_markdown,
+            ".tex": self.to_latex,
+            ".html": self.to_html,
+        }
+        if (suffix := Path(path).suffix.lower()) not in forms:
+            raise ValueError(f"cannot save {path}: the name must end in one of {', '.join(forms)}")
+        return write_atomically(path, forms[suffix]())
+
+    def __repr__(self) -> str:
+        return self._text(self._on_screen()).rstrip()
+
+    def _repr_html_(self) -> str:
+        return for_notebook(self._fragment(self._on_screen()))
+
+    def _repr_latex_(self) -> str:
+        # For nbconvert, whose font for plain text has no ∂ and no δ.
+        return Document(self.title, self._on_screen()).to_latex(standalone=False)
+
+    def _text(self, blocks: Sequence[Block]) -> str:
+        return f"{to_text(self.title)}\n{_format(blocks, to_text, _TEXT_FORMS)}\n"
+
+    def _fragment(self, blocks: Sequence[Block]) -> str:
+        forms = (
+            '<h4 style="margin: 0.9em 0 0.2em">{}</h4>',
+            '<p style="margin: 0.25em 0">{}</p>',
+            '<div style="margin-left: 2em">{}</div>',
+        )
+        forms += (lambda figure: figure.svg,)  # type: ignore[assignment]
+        return f"<h3>{to_html(self.title)}</h3>\n{_format(blocks, to_html, forms)}"
+
+    def _on_screen(self) -> list[Block]:
+        """The blocks, with the middle of each long run of equations left out."""
+        if len(self.blocks) <= MOST_BLOCKS_ON_SCREEN:
+            return list(self.blocks)
+        words = [i for i, block in enumerate(self.blocks) if not isinstance(block, Equation)]
+        keep = max(2, MOST_BLOCKS_ON_SCREEN // (3 * len(words) + 3))
+        shown: list[Block] = []
+        for start, end in zip([-1, *words], [*words, len(self.blocks)]):
+            run = list(self.blocks[start + 1 : end])
+            if len(run) > 2 * keep + 1:
+                gap = f"  … shortened: {len(run) - 2 * keep:,} steps left out; save() writes all"
+                run[keep:-keep] = [Prose(gap)]
+            shown += [*run, *self.blocks[end : end + 1]]
+        return shown
+
+
+_TEXT_FORMS = ("\n{}", "{}", "  {}", lambda figure: "(The other formats have a diagram here.)")
+
+
+def _format(blocks: Sequence[Block], convert: Callable[[str], str], forms: Sequence[Any]) -> str:
+    heading, prose, equation, figure = forms
+    return "\n".join(
+        equation.format(convert(block.line()))
+        if isinstance(block, Equation)
+        else figure(block)
+        if isinstance(block, Figure)
+        else (heading if isinstance(block, Heading) else prose).format(convert(block))
+        for block in blocks
+    )

@@ -1,0 +1,1 @@
+"""Walk-throughs: a sheet's steps one at a time, beside a picture."""

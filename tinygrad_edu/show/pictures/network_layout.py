@@ -1,0 +1,117 @@
+"""Where a network's units go: a column per layer, or, for a recurrent net, a column per step."""
+
+from __future__ import annotations
+
+import itertools
+from typing import NamedTuple
+
+from ...delta.symbols import Family, Names
+
+MOST_UNITS_SHOWN = 8
+MOST_COLUMNS = 100
+_STAIR = 230.0  # within a step, each layer stands this far right of the one that it reads
+
+
+class Stack(NamedTuple):
+    """Units drawn one above another. A `family` of None is the input."""
+
+    family: Family | None
+    slots: list[int]
+    x: float
+    middle: float
+
+    @property
+    def shown(self) -> list[int | None]:
+        """The slots to draw, with None for those left out."""
+        slots: list[int | None] = list(self.slots)
+        return slots if len(slots) <= MOST_UNITS_SHOWN + 1 else [*slots[:4], None, slots[-1]]
+
+
+class Layout:
+    """`stacks`, the `place` of each slot that is shown, and the middle of each time step."""
+
+    def __init__(self, names: Names, row_height: float, box_width: float) -> None:
+        self.names, self.network, self.row_height = names, names.network, row_height
+        self.is_unrolled = any(family.is_recurrent for family in names.families)
+        self.steps: list[tuple[float, float]] = []  # the left and the right edge of each
+        self.is_deep = max(self.network.depths) > 2
+        spread = box_width - 100
+        self.column_width = spread + (
+            _STAIR if self.is_unrolled else 165.0 if self.is_deep else 310.0
+        )
+        self.stacks = self._unrolled() if self.is_unrolled else self._in_columns()
+        if (count := len(self.steps) or max(self.network.depths) + 1) > MOST_COLUMNS:
+            raise ValueError(
+                f"{count} layers or steps are too many to draw; the limit is {MOST_COLUMNS}"
+            )
+        self.place: dict[int, tuple[float, float]] = {}
+        self.stack_of = {slot: i for i, stack in enumerate(self.stacks) for slot in stack.slots}
+        for stack in self.stacks:
+            self.place.update((s, self.at(stack, s)) for s in stack.shown if s is not None)
+        self.top = max(self.top_of(stack) for stack in self.stacks)
+        self.bottom = min(2 * stack.middle - self.top_of(stack) for stack in self.stacks)
+
+    def at(self, stack: Stack, slot: int | None) -> tuple[float, float]:
+        """The middle of a unit's box, or of the gap."""
+        shown = stack.shown
+        return stack.x, stack.middle + ((len(shown) - 1) / 2 - shown.index(slot)) * self.row_height
+
+    def top_of(self, stack: Stack) -> float:
+        """Where its heading goes."""
+        return stack.middle + (len(stack.shown) / 2 + 0.1) * self.row_height
+
+    def _slots(self, layers: list[int]) -> list[int]:
+        """Neuron by neuron, so that a convolution's channels stay together."""
+        units = [self.network.layers[at].units for at in layers]
+        grid = itertools.zip_longest(*(range(each.start, each.stop) for each in units))
+        return [slot for row in grid for slot in row if slot is not None]
+
+    def _in_columns(self) -> list[Stack]:
+        stacks = [Stack(None, list(range(self.network.inputs)), -self.column_width, 0.0)]
+        columns: dict[int, list[Stack]] = {}
+        for family in self.names.families:
+            depth = self.network.depths[family.layers[0]]
+            stack = Stack(family, self._slots(family.layers), depth * self.column_width, 0.0)
+            columns.setdefault(depth, []).append(stack)
+        for column in columns.values():
+            heights = [(len(stack.shown) + 0.3) * self.row_height for stack in column]
+            for stack, height, below in zip(column, heights, itertools.accumulate(heights)):
+                stacks.append(stack._replace(middle=sum(heights) / 2 - below + height / 2))
+        return stacks
+
+    def _unrolled(self) -> list[Stack]:
+        network, families = self.network, self.names.families
+        step_of: dict[int, int] = {}  # by slot
+        cells: dict[tuple[int, int], list[int]] = {}  # by band, from the inputs up, and by step
+        for at, layer in enumerate(network.layers):
+            family, sources = self.names.family_of[at], layer.sources.tolist()
+            use = family.layers.index(at) if family.is_recurrent else 0
+            step = max([use, *(step_of.get(slot, 0) for slot in sources)])
+            inputs = [slot for slot in sources if slot < network.inputs and slot not in step_of]
+            own = list(range(layer.units.start, layer.units.stop))
+            step_of.update(dict.fromkeys(inputs + own, step))
+            for band, slots in ((0, inputs), (families.index(family) + 1, own)):
+                if slots:
+                    cells.setdefault((band, step), []).extend(slots)
+        bands = [None, *families]
+        stairs = 1 + max(
+            band for band, family in enumerate(bands) if family and family.is_recurrent
+        )
+        width = stairs * self.column_width
+        left = -self.column_width / 2
+        self.steps = [
+            (left + t * width, left + (t + 1) * width) for t in range(max(step_of.values()) + 1)
+        ]
+        stacks = [
+            Stack(bands[band], slots, step * width + band * self.column_width, 0.0)
+            for (band, step), slots in cells.items()
+        ]
+        heights = [
+            (0.3 + max((len(s.shown) for s in stacks if s.family is band), default=0))
+            * self.row_height
+            for band in bands
+        ]
+        middles = [
+            above - height / 2 for height, above in zip(heights, itertools.accumulate(heights))
+        ]
+        return [stack._replace(middle=middles[bands.index(stack.family)]) for stack in stacks]

@@ -1,0 +1,1 @@
+"""Checks that find the bug in a learner's own code."""

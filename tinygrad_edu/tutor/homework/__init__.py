@@ -1,0 +1,1 @@
+"""Exercises, from handing out to marking."""

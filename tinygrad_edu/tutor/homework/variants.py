@@ -1,0 +1,122 @@
+"""Numbers for a variant of an exercise, drawn from a seed.
+
+Teachers mark with the variants that they handed out, perhaps with another release. So nothing here
+may change what a seed gives: tests/test_exercises.py pins some.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ...delta.closed_form import Run
+from ...delta.network import Array, Network
+from ...delta.output_rules import OutputRule
+from .slips import with_mistake
+from .working import Working
+
+# The mistakes that a variant must bring out, the faintest first.
+_MUST_SHOW = (
+    *("updated_weights", "derivative_at_output", "missing_sum", "transposed", "shortcut_at_net"),
+    *("raw_error", "softmax_diagonal", "extra_derivative", "missing_derivative", "missing_input"),
+    *("bias_from_weights", "bias_summed", "missing_bias", "mean_over_outputs", "factor_two"),
+    "sign",
+)
+_SMALLEST, CLEAR = 4, 6  # in units of the last decimal: any answer, and a mistake's effect
+_MOST_TRIES = 150
+_INPUTS = (-2.0, -1.5, -1.0, -0.5, 0.5, 0.8, 1.2, 1.5, 2.0)
+_WEIGHTS = [tenths / 10 for tenths in range(-14, 15) if abs(tenths) not in (0, 1, 10)]
+_BIASES = [tenths / 10 for tenths in range(-6, 7) if tenths]
+# The nets at which a unit is neither near 0 nor saturated.
+_NETS = {"tanh": (0.3, 1.1), "relu": (0.3, 2.0), "leaky_relu": (0.3, 2.0), "softmax": (0.1, 1.0)}
+
+
+class Variant(NamedTuple):
+    """The parameters, in the network's order, and one pattern with a target per output."""
+
+    parameters: Array
+    x: Array
+    d: Array
+
+
+class _Dice:
+    """SHA-256 of the seed and a count: the same on every machine, and in every Python."""
+
+    def __init__(self, seed: str) -> None:
+        self._seed, self._count = seed, itertools.count()
+
+    def pick(self, options: Sequence[float]) -> float:
+        text = f"{self._seed}:{next(self._count)}".encode(errors="surrogatepass")
+        return options[int.from_bytes(hashlib.sha256(text).digest()[:4]) % len(options)]
+
+
+def draw(network: Network, loss: OutputRule, lr: float, decimals: int, seed: str) -> Variant:
+    """The first candidate on which everything shows clearly, or else the one that comes closest."""
+    dice, best = _Dice(seed), list[tuple[float, Variant]]()
+    for _ in range(_MOST_TRIES):
+        variant = _candidate(network, loss, dice)
+        run = Run(network, variant.parameters, variant.x[None], variant.d[None], loss)
+        margin, to_beat = 1.0, best[0][0] if best else -1.0
+        for each in _margins(Working(run, lr, decimals, 1)):
+            if (margin := min(margin, round(each, 6))) <= to_beat:
+                break
+        else:
+            best[:] = [(margin, variant)]
+        if margin == 1:
+            break
+    return best[0][1]
+
+
+def _candidate(network: Network, loss: OutputRule, dice: _Dice) -> Variant:
+    parameters = np.zeros(network.parameters)
+    x = out = np.array([dice.pick(_INPUTS) for _ in range(network.inputs)])
+    for layer in network.layers:
+        low, high = _NETS.get(layer.f.name, (0.3, 1.6))
+        nets: list[float] = []
+        for places in layer.places:
+            for _ in range(200):
+                numbers = [*(dice.pick(_WEIGHTS) for _ in out), dice.pick(_BIASES)]
+                net = round(math.fsum(numbers * np.append(out, 1.0)), 9)
+                is_new = all(abs(abs(net) - abs(other)) > 0.25 / layer.size for other in nets)
+                if low <= (net if "relu" in layer.f.name else abs(net)) <= high and is_new:
+                    break
+            parameters[places] = numbers
+            nets.append(net)
+        out = layer.f.f(np.array(nets))
+    return Variant(parameters, x, _targets(out, network.layers[-1].f.name, loss, dice))
+
+
+def _targets(out: Array, f: str, loss: OutputRule, dice: _Dice) -> Array:
+    """Well away from the outputs, so that there is something to learn."""
+    if f == "softmax" or loss.takes_index:
+        return np.array(np.arange(len(out)) == dice.pick(range(len(out))), float)
+    options: Sequence[float] = (-2, -1.5, -1, -0.5, 0.5, 1, 1.5, 2)
+    if loss.name == "hinge":
+        return np.array([dice.pick([d for d in (-1, 1) if d * o < 0.8]) for o in out], float)
+    if f == "sigmoid" or loss.squash:
+        options = (0, 1)
+    elif f == "tanh":
+        options = (-1, -0.5, 0.5, 1)
+    far = [[d for d in options if 0.4 < abs(d - o) < 1.6] or options for o in out]
+    return np.array([dice.pick(each) for each in far], float)
+
+
+def _margins(working: Working) -> Iterator[float]:
+    """For each thing that must show: 1 if it just does."""
+    changes = working.run.backward() * min(abs(working.lr), 1.0)
+    yield float(np.abs(changes).min()) / (_SMALLEST * working.unit)
+    right = np.array(list(working.follow({}).values()))
+    yield float(np.abs(right).min()) / (_SMALLEST * working.unit)
+    sheets = [right]
+    for cause in _MUST_SHOW:
+        if (found := with_mistake(working, cause)) is not None:
+            sheet = np.array(list(found.values()))
+            gaps = np.abs(sheet - np.array(sheets)).max(axis=1)
+            # A gap of 0 means that in this net the two are the same thing, whatever its numbers.
+            yield float(gaps[gaps > 1e-12].min(initial=1.0)) / (CLEAR * working.unit)
+            sheets.append(sheet)
