@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Self
 
 from ..support.tables import Array
-from .expressions import Expr, Ref, walk
+from .expressions import Expr, Part, Ref, walk
 
 Numbers = dict[Ref, Array]
 Shape = tuple[int, int]
@@ -37,11 +37,22 @@ class Sheet:
         """For each cell, the givens and the cells that its formula names."""
         return {ref: refs_in(formula) for ref, formula in self.cells.items()}
 
+    @functools.cached_property
+    def parts(self) -> dict[tuple[str, int, int], list[tuple[Ref, Part]]]:
+        """The named parts by their name, layer and turn, each with the cell that it is in."""
+        found: dict[tuple[str, int, int], list[tuple[Ref, Part]]] = {}
+        for ref, formula in self.cells.items():
+            for part in walk(formula):
+                if isinstance(part, Part):
+                    found.setdefault((part.name, part.at, part.turn), []).append((ref, part))
+        return found
+
     def with_formulas(self, formulas: Mapping[Ref, Expr]) -> Self:
         """The same sheet, with other formulas in some cells."""
         other = copy.copy(self)
         other.cells = {**self.cells, **formulas}
         vars(other).pop("reads", None)
+        vars(other).pop("parts", None)
         return other
 
 

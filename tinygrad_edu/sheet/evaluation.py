@@ -41,8 +41,11 @@ def evaluate(
 
     Later cells go on from the numbers that are `written`, where those are not NaN. So a learner's
     errors are carried forward, and each result is what follows from their own earlier answers.
+    A given may be written too, as when a page shows it rounded.
     """
     found, used = dict(sheet.givens), dict(sheet.givens)
+    for ref in (ref for ref in written or () if ref in sheet.givens):
+        used[ref] = np.where(np.isnan(written[ref]), used[ref], written[ref])  # type: ignore[index]
     calculator = Calculator(used, rounding.term if rounding else None)
     with np.errstate(all="ignore"):  # overflow gives inf, as it does for a Value
         for ref, formula in sheet.cells.items():
@@ -79,7 +82,7 @@ class Calculator:
             case Part():
                 return self.value(expr.inner)
             case Product():
-                return self._product(self.value(expr.left), self.value(expr.right))
+                return self._product(expr)
             case Activation():
                 f = expr.f.f_prime if expr.is_slope else expr.f.f
                 return f(self.value(expr.inner))  # type: ignore[no-any-return]
@@ -101,8 +104,9 @@ class Calculator:
                 return self.value(expr.inner).reshape(-1, expr.columns)
         return expr  # type: ignore[return-value]
 
-    def _product(self, left: Array, right: Array) -> Array:
-        if self.round_term is None or len(right) == 1:
+    def _product(self, expr: Product) -> Array:
+        left, right = self.value(expr.left), self.value(expr.right)
+        if self.round_term is None or (expr.over == "patterns" and len(right) == 1):
             return left @ right
         return np.asarray(self.round_term(left[:, :, None] * right).sum(axis=1))
 

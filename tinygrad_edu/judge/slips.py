@@ -1,0 +1,164 @@
+"""A slip is one way to make a mistake in one layer. It is a rewrite of some formulas of a sheet."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..sheet.expressions import Expr, Part, Ref, replaced
+from ..sheet.network import NetworkSheet
+from ..sheet.passes import Block, LayerCells, Pass
+
+# What a slip may rewrite, besides the named parts of a pass's formulas.
+_ROLES = ("out", "slope", "delta")  # a layer's whole cell
+_OF_BANKS = ("change", "update", "rate", "sum over uses")  # in the cells of a layer's weights
+
+
+@dataclass(eq=False)
+class Site:
+    """One use of a layer, in one pass. `block_number` is that of the part being rewritten."""
+
+    sheet: NetworkSheet
+    of_pass: Pass
+    cells: LayerCells
+    block_number: int = 0
+
+    @property
+    def block(self) -> Block:
+        """The block of weights that the rewritten part belongs to."""
+        return self.cells.blocks[self.block_number]
+
+    @property
+    def patterns(self) -> int:
+        """The number of patterns in this step's batch."""
+        return len(self.sheet.batches[self.of_pass.step])
+
+    @property
+    def mean(self) -> float:
+        """1/n for a mean over the n patterns, and 1 for their sum."""
+        return 1 / self.patterns if self.sheet.problem.is_mean else 1.0
+
+    @functools.cached_property
+    def banks(self) -> list[int]:
+        """The banks that hold the layer's weights and biases."""
+        bank_of, places = self.sheet.banks.bank_of, self.cells.layer.places
+        return np.flatnonzero(np.bincount(bank_of[places[places < len(bank_of)]])).tolist()
+
+    def parts(self, name: str) -> list[tuple[Ref, Part]]:
+        """The layer's parts of this name, each with the cell that it is in."""
+        return self.sheet.parts.get((name, self.cells.at, self.of_pass.turn), [])
+
+
+Rewrite = Callable[[Site, Expr], Expr]
+
+
+@dataclass(eq=False)
+class Slip:
+    """`rewrite(site, right formula)` replaces the `target` at each of the `sites`.
+
+    The target is the name of a Part, or one of these whole cells: the layer's "out", "slope" or
+    "delta", its weights' "change" or "update", or the pass's "error". The sites are all the uses of
+    the layer, in every pass and step. `rank` orders the slips that have one target.
+    """
+
+    target: str
+    rewrite: Rewrite
+    is_common: bool = True
+    is_factor: bool = False  # all that it does is to multiply
+    cause: str = ""
+    rank: int = 0
+    sites: tuple[Site, ...] = ()
+
+    @property
+    def layer(self) -> int:
+        """The position of the layer's first use."""
+        return self.sites[0].cells.at
+
+    @functools.cached_property
+    def cells(self) -> dict[Ref, Site]:
+        """The cells whose formulas it rewrites."""
+        return {ref: site for site in self.sites for ref in _cells(site, self.target)}
+
+    @functools.cached_property
+    def _site_at(self) -> dict[tuple[int, int], Site]:
+        return {(site.cells.at, site.of_pass.turn): site for site in self.sites}
+
+    def site_of(self, part: Part, ref: Ref) -> Site | None:
+        """The site of a part of the cell `ref`, if this slip rewrites that part."""
+        if self.target in _OF_BANKS:
+            return self.cells.get(ref)
+        site = self._site_at.get((part.at, part.turn))
+        return dataclasses.replace(site, block_number=part.block) if site and part.block else site
+
+
+def _cells(site: Site, target: str) -> list[Ref]:
+    sheet, step = site.sheet, site.of_pass.step
+    if target in _ROLES:
+        refs = [getattr(site.cells, target)]
+    elif target == "error":
+        refs = [site.of_pass.error]
+    elif target in _OF_BANKS:
+        refs = [_bank_cell(sheet, target, bank, step) for bank in site.banks]
+    else:
+        return [ref for ref, _ in site.parts(target)]
+    return [ref for ref in refs if ref in sheet.cells]
+
+
+def _bank_cell(sheet: NetworkSheet, target: str, bank: int, step: int) -> Ref:
+    is_in_update = target == "rate" and not sheet.notation.rate_in_change
+    if is_in_update and sheet.training.momentum:
+        return sheet.bank_ref("move", bank, step)
+    if is_in_update or target == "update":
+        return sheet.bank_ref("weight", bank, step + 1)
+    return sheet.bank_ref("change", bank, step)
+
+
+def sites_by_layer(sheet: NetworkSheet) -> list[tuple[Site, ...]]:
+    """For each layer but the pools, all its uses: in every time step, pattern and step."""
+    uses: dict[object, list[Site]] = {}
+    for each in sheet.passes:
+        network = each.network
+        for number, family in enumerate(network.families):
+            first = network.layers[family[0]]
+            if first.pool:
+                continue
+            # Where each pattern has its own wiring, a layer is known by its first weight.
+            place = int(first.weights.flat[0])
+            name = (place if place < network.parameters else -1 - number, first.f.name)
+            uses.setdefault(name, []).extend(Site(sheet, each, each.layers[at]) for at in family)
+    return [tuple(sites) for sites in uses.values()]
+
+
+def making(sheet: NetworkSheet, slips: Iterable[Slip]) -> NetworkSheet:
+    """The sheet of a learner who makes all these slips."""
+    slips = list(slips)
+    refs = {ref for slip in slips for ref in slip.cells}
+    return sheet.with_formulas({ref: rewritten(ref, sheet.cells[ref], slips) for ref in refs})
+
+
+def rewritten(ref: Ref, formula: Expr, slips: Iterable[Slip]) -> Expr:
+    """One cell's formula with the slips in it."""
+    in_parts = []
+    for slip in sorted(slips, key=lambda slip: slip.rank):
+        if slip.target not in (*_ROLES, "error", "change", "update"):
+            in_parts.append(slip)
+        elif ref in slip.cells:
+            formula = slip.rewrite(slip.cells[ref], formula)
+
+    def change(part: Expr) -> Expr:
+        if not isinstance(part, Part):
+            return part
+        inner = part.inner
+        for slip in in_parts:
+            if slip.target == part.name and (site := slip.site_of(part, ref)):
+                inner = slip.rewrite(site, inner)
+        if inner is part.inner:
+            return part
+        # A rewrite may bring in parts of other formulas, in which further slips are made.
+        return replaced(inner, change) if len(in_parts) > 1 or len(in_parts[0].sites) > 1 else inner
+
+    return replaced(formula, change) if in_parts else formula
