@@ -10,7 +10,7 @@ import pytest
 import tinygrad_edu as tg
 from tinygrad_edu import Value, delta, losses, nn
 from tinygrad_edu.sheet.writing.document import Document, Equation
-from tinygrad_edu.sheet.writing.markup import BLANK, MATRIX, cells
+from tinygrad_edu.sheet.writing.tree import BLANK, MATRIX, cells
 
 NOTATIONS = ["article", "nielsen", "ng", "bishop", "cs231n"]
 FORMS = ["units", "matrix"]

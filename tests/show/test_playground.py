@@ -16,6 +16,7 @@ from playwright.sync_api import expect
 
 import tinygrad_edu as tg
 from tinygrad_edu import Value, datasets, delta, losses, nn, optim
+from tinygrad_edu.sheet.writing.markup import to_simple_html
 
 MOONS = datasets.moons(24, seed=0)
 LINE = np.linspace(-1, 1, 11)
@@ -166,7 +167,7 @@ def test_a_chain_has_the_lines_of_the_worksheet_for_the_weights_of_the_moment(
     model = downloaded(page, model)
     assert -0.75 in weights(model)
     walk = delta.worksheet(model, X[2], D[2], lr=0.1, loss=loss, notation=notation)
-    as_html = tg.writing.markup.to_html
+    as_html = to_simple_html
     lines = "".join(f"<p>{as_html(s.question)} = {as_html(s.result)}</p>" for s in walk.steps)
     sheet = {}
     for line in show(f"<meta charset=utf-8>{lines}").locator("p").all_text_contents():

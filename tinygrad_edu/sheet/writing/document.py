@@ -144,7 +144,7 @@ class Document:
         forms = (
             '<h4 style="margin: 0.9em 0 0.2em">{}</h4>',
             '<p style="margin: 0.25em 0">{}</p>',
-            '<div style="margin-left: 2em">{}</div>',
+            '<div style="padding-left: 2.5em; text-indent: -1.5em">{}</div>',
         )
         forms += (lambda figure: figure.svg,)  # type: ignore[assignment]
         return f"<h3>{to_html(self.title)}</h3>\n{_format(blocks, to_html, forms)}"

@@ -1,15 +1,21 @@
 """Markup as LaTeX that pdflatex compiles with nothing but the base packages."""
 
+# `Printer` says what each method is for.
+# ruff: noqa: D102
+
 from __future__ import annotations
 
 import itertools
 import re
 import unicodedata
 
-from .markup import BLANK, MATRIX, cells, render
+from .printer import Printer, printed
+from .text import Text
+from .tree import BLANK, Atom, Brackets, Fraction, Row, Scripts, cells, is_a
+from .typesetting import SHORT, factors, is_tall, is_word, power_of_ten, terms, unbracketed, width
 
 PREAMBLE = r"""\documentclass[11pt]{article}
-\usepackage[margin=2cm]{geometry}
+\usepackage[hmargin=2cm,vmargin=1.5cm,footskip=0.7cm]{geometry}
 \usepackage{amsmath,color}
 \setlength{\parindent}{0pt}
 \setlength{\parskip}{6pt}
@@ -21,6 +27,7 @@ _SYMBOLS = {
     **{"Σ": r"\sum\nolimits ", "½": r"\tfrac12 ", "←": r"\leftarrow ", "∞": r"\infty "},
     **{"≤": r"\le ", "≥": r"\ge ", "∇": r"\nabla ", "√": r"\surd ", "±": r"\pm "},
     **{"⊙": r"\odot ", "∗": r"\ast ", "⊗": r"\otimes ", "⟨": r"\langle ", "⟩": r"\rangle "},
+    **{"≈": r"\approx ", "≠": r"\ne ", "→": r"\rightarrow ", "+=": r"\mathrel{{+}{=}}"},
     BLANK: r"\underline{\rule{0pt}{13pt}\hspace{5cm}}",
 }
 _GREEK_NAMES = r"""\alpha \beta \gamma \delta \varepsilon \zeta \eta \theta \iota \kappa \lambda \mu
@@ -39,28 +46,78 @@ _ESCAPES = {
     **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"},
     **{'"': r"\texttt{\char34}", "`": r"\texttt{\`{}}", "'": "{'}", "-": "{-}", " ": "\\ "},
 }
+_SPECIAL = tuple("#%&_{}^~\\")
+_NEEDS_A_COMMAND = re.compile(r"[#%&_{}^~\\<>|]|[^\x00-\x7f\d]")
 _WIDEST_MATRIX = 72  # in digits
-_UNSEEN = str.maketrans("", "", "{}^")
-_TOKEN = re.compile(r"(?<=\d)e([+-]\d+)|([A-Za-z]{2,}(?:_[a-z]+)?)|\+=|[^\x00-\x7f]")
+_WIDEST_TERM = 60
+_TALL_BRACKETS = {"(": r"\biggl(", "[": r"\biggl[", ")": r"\biggr)", "]": r"\biggr]"}
 
 
 def prose(markup: str) -> str:
     """A sentence, whose formulas stand between `$` signs."""
-
-    def own(text: str) -> str:
-        parts = text.split("$")
-        parts[::2] = [part.replace("…", r"\dots{}") for part in parts[::2]]
-        parts[1::2] = [_bracketed(_TOKEN.sub(_token, part)) for part in parts[1::2]]
-        return "$".join(parts)
-
-    return render(markup, own, _literal)
+    return printed(markup, _WORDS, _FORMULAS)
 
 
-def _bracketed(formula: str) -> str:
-    def matrix(match: re.Match[str]) -> str:
+class Latex(Printer):
+    """Formulas. TeX may end a line after any operator that is not inside braces."""
+
+    def whole(self, row: Row) -> str:
+        return f"${''.join(map(self._term, terms(row)))}$"
+
+    def _term(self, term: Row) -> str:
+        has_matrices = any(is_a(node, "matrix") for node in term)
+        if has_matrices or width(term) > _WIDEST_TERM or is_tall(term):
+            return self.row(term)
+        first, *others = factors(term)
+        return self.row(first) + "".join(
+            self.node(factor[0]) + r"\nobreak " + self.row(factor[1:]) for factor in others
+        )
+
+    def atom(self, atom: Atom, small: bool) -> str:
+        if atom.kind == "number":
+            return _number(atom.text)
+        if atom.kind == "name":
+            return _name(atom.text, small)
+        if atom.kind == "space":
+            return r"\,"
+        if atom.kind == "tall":
+            return _TALL_BRACKETS[atom.text]
+        sign = atom.text.strip()
+        if sign == "′" and small:
+            return r"\prime "
+        if sign in _SYMBOLS:
+            return f" {_SYMBOLS[sign].strip()} " if atom.kind == "operator" else _SYMBOLS[sign]
+        if sign.isascii() and sign not in _SPECIAL:
+            return atom.text
+        return rf"\textnormal{{{''.join(map(_character, sign))}}}"
+
+    def brackets(self, node: Brackets, small: bool) -> str:
+        inside = self.row(node.inside, small)
+        if is_tall(node.inside) and not _is_only_a_matrix(node.inside):
+            return rf"\left{node.left}{inside}\right{node.right}"
+        return node.left + inside + node.right
+
+    def scripts(self, node: Scripts, small: bool) -> str:
+        base = self.node(node.base, small)
+        if isinstance(node.base, Scripts) or not base or "10^" in base:
+            base = f"{{{base}}}"  # or TeX would see two superscripts on one base
+        return base + "".join(f"{m}{{{self.row(row, True)}}}" for m, row in node.scripts.items())
+
+    def fraction(self, node: Fraction, small: bool) -> str:
+        above, below = (self.row(unbracketed(x), small) for x in (node.numerator, node.denominator))
+        command = r"\frac" if small else r"\dfrac"
+        return f"{command}{{{above}}}{{{below}}}"
+
+    def literal(self, text: str) -> str:
+        return _literal(text)
+
+    def gap(self, name: str) -> str:
+        return _literal(name)
+
+    def matrix(self, content: str) -> str:
         blocks = [
-            r" \\ ".join(" & ".join(row) for row in zip(*columns))
-            for columns in _column_blocks(cells(match[1]))
+            r" \\ ".join(" & ".join(map(_number, row)) for row in zip(*columns))
+            for columns in _column_blocks(cells(content))
         ]
         if len(blocks) == 1:
             return rf"\begin{{bmatrix}} {blocks[0]} \end{{bmatrix}}"
@@ -68,7 +125,40 @@ def _bracketed(formula: str) -> str:
         parts = (rf"\begin{{matrix}} {block} \end{{matrix}}" for block in blocks)
         return r"\left[" + r"\right.\quad\allowbreak\left.".join(parts) + r"\right]"
 
-    return MATRIX.sub(matrix, formula)
+
+class LatexWords(Text):
+    """What stands between the formulas."""
+
+    def whole(self, row: Row) -> str:
+        return _NEEDS_A_COMMAND.sub(lambda match: _character(match[0]), self.row(row))
+
+    def literal(self, text: str) -> str:
+        return _literal(text)
+
+
+_WORDS, _FORMULAS = LatexWords(), Latex()
+
+
+def _is_only_a_matrix(row: Row) -> bool:
+    """Brackets that grow would keep a wide matrix from breaking between its parts."""
+    return any(is_a(node, "matrix") for node in row) and width(row) > SHORT
+
+
+def _number(text: str) -> str:
+    if "e" not in text:
+        return text.replace("inf", r"\infty").replace("nan", r"\mathrm{nan}").replace("…", r"\dots")
+    digits, exponent = power_of_ten(text)
+    return rf"{digits}{{\times}}{{10^{{{exponent}}}}}"
+
+
+def _name(name: str, is_index: bool) -> str:
+    if name == "inf":
+        return _SYMBOLS["∞"]
+    if is_word(name, is_index):
+        return r"\mathrm{" + name.replace("_", r"\_").replace(",", "{,}") + "}"
+    if name in _GREEK:
+        return _GREEK[name] + " "
+    return name if name[0].isascii() else _literal(name)
 
 
 def _column_blocks(rows: list[list[str]]) -> list[list[tuple[str, ...]]]:
@@ -76,26 +166,13 @@ def _column_blocks(rows: list[list[str]]) -> list[list[tuple[str, ...]]]:
     blocks: list[list[tuple[str, ...]]] = [[]]
     used = 0
     for column in itertools.zip_longest(*rows, fillvalue=""):  # a row of "…" is short
-        width = 2 + max(len(re.sub(r"\\[a-z]+", "xx", cell).translate(_UNSEEN)) for cell in column)
-        if used and used + width > _WIDEST_MATRIX:
+        needed = 2 + max(len(cell) + 2 * cell.count("e") for cell in column)
+        if used and used + needed > _WIDEST_MATRIX:
             blocks.append([])
             used = 0
         blocks[-1].append(column)
-        used += width
+        used += needed
     return blocks
-
-
-def _token(match: re.Match[str]) -> str:
-    exponent, word = match.groups()
-    if exponent:
-        return rf"{{\times}}{{10^{{{int(exponent)}}}}}"
-    if word:
-        return rf"\mathrm{{{word}}}".replace("_", r"\_")
-    if match[0] == "+=":
-        return r"\mathrel{{+}{=}}"
-    if match[0] in "⟦⟧":
-        return match[0]
-    return _SYMBOLS.get(match[0]) or _GREEK[match[0]] + " "
 
 
 def _literal(text: str) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 
 import graphviz
 
-from ...sheet.writing.markup import to_html
+from ...sheet.writing.markup import to_simple_html
 
 FONT = "Helvetica,Arial,sans-serif"
 INK, FAINT, LINE = "#1a1a1a", "#666666", "#999999"
@@ -75,9 +75,13 @@ def stroke(x: float, scale: float) -> dict[str, str]:
 
 def text(markup: str, colour: str = INK, size: int | None = None) -> str:
     """Markup as part of a label. Graphviz would expand a lone backslash, as in `\\N`."""
-    content = to_html(markup, lambda user: html.escape(user).replace("\\", "\\\\"))
+    content = to_simple_html(markup, _escape)
     points = f' POINT-SIZE="{size}"' if size else ""
     return f'<FONT COLOR="{colour}"{points}>{content or " "}</FONT>'
+
+
+def _escape(text: str) -> str:
+    return html.escape(text).replace("\\", "\\\\")
 
 
 def box(title: str, kind: str, rows: Sequence[tuple[str, str]], live: bool = False) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 from ...delta.worked import Worked
 from ...sheet.writing import latex
 from ...sheet.writing.document import Figure
-from ...sheet.writing.markup import to_html, to_text
+from ...sheet.writing.markup import to_simple_html, to_text
 from ...show.pictures import style
 from ...show.pictures.network_drawing import clear_spots
 from ...show.pictures.network_layout import Layout
@@ -62,7 +62,7 @@ class Diagram(NamedTuple):
             for (x, y), _ in self.units
         ]
         for i, ((x, y), text) in enumerate([*self.units, *self.labels]):
-            content = to_html(text)
+            content = to_simple_html(text)
             for tag, dy in (("sub", 2), ("sup", -4)):  # a zero-width space returns to the line
                 content = content.replace(f"<{tag}>", f'<tspan dy="{dy}" font-size="7">')
                 content = content.replace(f"</{tag}>", f'</tspan><tspan dy="{-dy}">&#8203;</tspan>')

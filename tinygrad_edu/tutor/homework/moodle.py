@@ -13,7 +13,7 @@ from xml.etree import ElementTree
 from ...delta.mistakes import MISTAKES
 from ...delta.worked import Step
 from ...sheet.writing.document import Heading
-from ...sheet.writing.markup import printable, to_html, to_text
+from ...sheet.writing.markup import printable, to_simple_html, to_text
 from ...show.pictures.picture import Picture
 from ...support.files import StrPath, write_atomically
 from .diagram import diagram_of
@@ -70,10 +70,10 @@ def _question(exercise: Exercise) -> str:
     for block in [*exercise.paper.given, *exercise.paper.work]:
         if isinstance(block, Step) and (block in fields or block.quantity != "slope"):
             field = f" = {fields[block]}" if block in fields else ""
-            lines.append(f"<p>{to_html(block.rule)}{field}</p>")
+            lines.append(f"<p>{to_simple_html(block.rule)}{field}</p>")
         elif isinstance(block, str):
             tag = "h4" if isinstance(block, Heading) else "p"
-            lines.append(f"<{tag}>{to_html(block)}</{tag}>")
+            lines.append(f"<{tag}>{to_simple_html(block)}</{tag}>")
     return "\n".join(lines)
 
 

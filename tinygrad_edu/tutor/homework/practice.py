@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from ...delta.mistakes import MISTAKES
 from ...delta.worked import Step
 from ...sheet.writing.document import Heading
-from ...sheet.writing.markup import to_html, to_text
+from ...sheet.writing.markup import to_simple_html, to_text
 from ...show.pages import answer
 from ...show.pages.page import Page, assembled
 from .diagram import diagram_of
@@ -29,12 +29,14 @@ def practice_page(exercise: Exercise) -> Page:
     lines = [diagram_of(exercise.paper, with_numbers=True).figure().svg]
     for block in [Heading("Given"), *exercise.paper.given, *exercise.paper.work]:
         if isinstance(block, Step) and block in names:
-            lines.append(_ROW.format(name=names[block], rule=to_html(block.rule)))
+            lines.append(_ROW.format(name=names[block], rule=to_simple_html(block.rule)))
         elif isinstance(block, Step):
-            lines += [f"<p>On the way: {to_html(block.rule)}.</p>"] * (block.quantity != "slope")
+            lines += [f"<p>On the way: {to_simple_html(block.rule)}.</p>"] * (
+                block.quantity != "slope"
+            )
         elif isinstance(block, str):
             tag = "h2" if isinstance(block, Heading) else "p"
-            lines.append(f"<{tag}>{to_html(block)}</{tag}>")
+            lines.append(f"<{tag}>{to_simple_html(block)}</{tag}>")
     blanks = {
         blank.name: {
             "right": [target.value, target.tolerance],
@@ -43,7 +45,7 @@ def practice_page(exercise: Exercise) -> Page:
         for blank, target in zip(exercise.blanks, exercise.targets)
     }
     advice = {
-        cause: f"{mistake.what} ({cause}). The rule: {to_html(exercise.advice(cause))}."
+        cause: f"{mistake.what} ({cause}). The rule: {to_simple_html(exercise.advice(cause))}."
         for cause, mistake in MISTAKES.items()
     }
     stamp = hashlib.sha256(json.dumps([lines, list(blanks)]).encode()).hexdigest()[:16]

@@ -21,7 +21,7 @@ from ....delta.transfers import LINEAR, SOFTMAX
 from ....delta.unit_form import Both, Link, UnitForm
 from ....delta.worked import Step
 from ....engine import Value, as_value, topological_order
-from ....sheet.writing.markup import to_html
+from ....sheet.writing.markup import to_simple_html
 
 Loss = Callable[[list[Value], list[Value]], Value]  # of flat outputs, and a row of D
 SEED = Value(1.0)  # marks where the backward pass starts, for `branches` to find
@@ -84,8 +84,10 @@ class Chains(UnitForm):
         rule, working, result = _lines([self.change(place)])[0].split("\n")
         if place in self.penalties:
             sign = "−" if self.notation.sign > 0 else "+"
-            working = working or " = " + to_html(self._product(*self.names.uses[place][0], 0)[1])
-            rule += to_html(f" {sign} ∂penalty/∂{self.names.weight(place)}")
+            working = working or " = " + to_simple_html(
+                self._product(*self.names.uses[place][0], 0)[1]
+            )
+            rule += to_simple_html(f" {sign} ∂penalty/∂{self.names.weight(place)}")
             working += f" {sign} {self.f(self.penalties[place])}"
         return f"{rule}\n{working}\n{result}"
 
@@ -123,7 +125,9 @@ class Chains(UnitForm):
         else:
             error = [*self.squashed(0), self.error(0, self.notation.error)]
         changes = {place: self._change(place) for place in self.names.uses}
-        inputs = [to_html(self.names.unit("out", slot)) for slot in range(self.network.inputs)]
+        inputs = [
+            to_simple_html(self.names.unit("out", slot)) for slot in range(self.network.inputs)
+        ]
         return {"inputs": inputs, "units": units, "error": _lines(error), "changes": changes}
 
     def _blame(self, slot: int, links: list[Link], p: int, is_cancelled: bool) -> Both:
@@ -174,6 +178,6 @@ def _column(items: Iterable[Any]) -> Any:
 def _lines(steps: Iterable[Step]) -> list[str]:
     """Each as its rule, its working and its result, for the page to lay out."""
     return [
-        "\n".join(map(to_html, (step.rule, step.question[len(step.rule) :], step.result)))
+        "\n".join(map(to_simple_html, (step.rule, step.question[len(step.rule) :], step.result)))
         for step in steps
     ]

@@ -23,7 +23,7 @@ from ....native.compiler.matrices import Layout
 from ....nn import model_file
 from ....nn.layers import layer_arrays
 from ....sheet.writing.document import Prose
-from ....sheet.writing.markup import printable, to_html, to_text
+from ....sheet.writing.markup import printable, to_simple_html, to_text
 from ....support.tables import flat_items
 from ....training.job import Job, refuse_computed
 from .branches import guarded
@@ -146,7 +146,9 @@ class Exported:
         return {
             "network": _wiring(chains.names),
             "formulas": chains.formulas,
-            "conventions": [to_html(x) for x in chains.conventions() if isinstance(x, Prose)],
+            "conventions": [
+                to_simple_html(x) for x in chains.conventions() if isinstance(x, Prose)
+            ],
         }
 
     def _loss(self, outputs: list[Value], d: list[Value]) -> Value:
@@ -168,16 +170,16 @@ def _wiring(names: Names) -> dict[str, Any]:
         stacks[-1]["slots"] += range(layer.units.start, layer.units.stop)
     return {
         "firstUnit": network.first_unit,
-        "names": list(map(to_html, titles)),
+        "names": list(map(to_simple_html, titles)),
         "plainNames": list(map(to_text, titles)),
         "stacks": stacks,
         "layers": [
             {"first": x.units.start, "sources": x.sources.tolist(), "places": x.places.tolist()}
             for x in network.layers
         ],
-        "symbols": {p: [to_html(w := names.weight(p)), to_text(w)] for p in names.uses},
-        "ofPattern": to_html(notation.change_of("‹w›")),
-        "ofBatch": to_html(notation.change_of("‹w›", has_rows=True)),
+        "symbols": {p: [to_simple_html(w := names.weight(p)), to_text(w)] for p in names.uses},
+        "ofPattern": to_simple_html(notation.change_of("‹w›")),
+        "ofBatch": to_simple_html(notation.change_of("‹w›", has_rows=True)),
     }
 
 

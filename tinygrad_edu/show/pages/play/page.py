@@ -10,7 +10,7 @@ from .... import losses, optim
 from ....delta.notation import notation_named
 from ....native.compiler.symbols import update_graph
 from ....nn import Module
-from ....sheet.writing.markup import printable, to_html
+from ....sheet.writing.markup import printable, to_simple_html
 from ....support.arguments import as_count, as_float
 from ....support.collector import collector_paused
 from ....support.tables import Patterns, as_patterns, column_names, inputs_for
@@ -78,8 +78,8 @@ def playground(
         "lr": lr,
         "batch": rows if batch_size is None else min(as_count(batch_size, "batch_size"), rows),
         "sign": course.sign,
-        "rate": to_html(course.rate),
-        "signal": to_html(course.signal),
+        "rate": to_simple_html(course.rate),
+        "signal": to_simple_html(course.signal),
     }
     parts = {
         "MODELS": ",\n".join(f"{{{code}}}" for code in programs),

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ....sheet.writing.document import Block, Document, Equation, Heading, Prose
-from ....sheet.writing.markup import to_html, to_text
+from ....sheet.writing.markup import to_simple_html, to_text
 from ....support.report import for_notebook
 from ...pictures import style
 from ...pictures.picture import Picture
@@ -82,7 +82,8 @@ class Walkthrough(Document):
         # Graphviz's titles would show as tooltips, and they are only ids.
         svg = re.sub(r"<title>.*?</title>|<!--.*?-->", "", scene.picture.svg)
         legend = "".join(
-            f'<li><i class="{sample}" style="--own: {colour or "initial"}"></i>{to_html(text)}</li>'
+            f'<li><i class="{sample}" style="--own: {colour or "initial"}"></i>'
+            f"{to_simple_html(text)}</li>"
             for sample, text, colour in scene.legend
         )
         parts = {"SVG": svg, "LEGEND": legend, "CONVENTIONS": _paragraphs(scene.conventions)}
@@ -100,9 +101,9 @@ class Walkthrough(Document):
         section, note, remaining = "", "", iter(frames)
         for block in self.blocks:
             if isinstance(block, Heading):
-                section, note = to_html(block), ""
+                section, note = to_simple_html(block), ""
             elif isinstance(block, Prose):
-                note = to_html(block)
+                note = to_simple_html(block)
             elif isinstance(block, Equation):
                 frame = next(remaining)
                 is_answer = _bare(block.working) == _bare(block.result)  # such as (−3) for −3
@@ -111,7 +112,7 @@ class Walkthrough(Document):
                 words |= {"remark": block.remark, "hint": frame.hint, "about": frame.about}
                 yield {
                     **vars(frame),
-                    **{name: to_html(text) for name, text in words.items()},
+                    **{name: to_simple_html(text) for name, text in words.items()},
                     **{name: _writes(vars(frame)[name]) for name in ("setup", "masks", "writes")},
                     "section": section,
                     "note": note,
@@ -143,14 +144,14 @@ def _bare(numbers: str) -> str:
 
 
 def _paragraphs(lines: Sequence[str]) -> str:
-    return "".join(f"<p>{to_html(line)}</p>" for line in lines)
+    return "".join(f"<p>{to_simple_html(line)}</p>" for line in lines)
 
 
 def _listed(results: Sequence[str]) -> str:
     items = list(results[:_MOST_RESULTS_LISTED])
     if more := len(results) - len(items):
         items.append(f"… and {more:,} more")
-    return "<ul>" + "".join(f"<li>{to_html(item)}</li>" for item in items) + "</ul>"
+    return "<ul>" + "".join(f"<li>{to_simple_html(item)}</li>" for item in items) + "</ul>"
 
 
 def _writes(writes: dict[Slot, str]) -> list[tuple[str, int, str]]:

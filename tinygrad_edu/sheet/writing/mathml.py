@@ -1,0 +1,118 @@
+"""Formulas as MathML Core, which browsers typeset with no script and no stylesheet."""
+
+# `Printer` says what each method is for.
+# ruff: noqa: D102
+
+from __future__ import annotations
+
+import html
+import re
+
+from .printer import Printer
+from .tree import BLANK, Atom, Brackets, Fraction, Row, Scripts, cells
+from .typesetting import SHORT, factors, is_tall, is_word, power_of_ten, terms, unbracketed, width
+
+_TIGHT = '<mo lspace="0" rspace="0">{}</mo>'
+_SIGNS = {
+    "": "<mrow></mrow>",
+    "½": '<mfrac displaystyle="false"><mn>1</mn><mn>2</mn></mfrac>',
+    "Σ": '<mo largeop="false" movablelimits="false" lspace="0" rspace="0">∑</mo>',
+    "∂": "<mi>∂</mi>",
+    "…": "<mi>…</mi>",
+    BLANK: '<mspace width="7em" height="1em" style="border-bottom: 1px solid"></mspace>',
+    **{char: f'<mo stretchy="false">{char}</mo>' for char in "()[]⟨⟩"},
+    **{char: f'<mo stretchy="false" lspace="0" rspace="0">{char}</mo>' for char in "|/√"},
+}
+_TALL_BRACKET = '<mrow><mo minsize="2em">{}</mo></mrow>'
+_WRAPPING = '<span style="display: inline-block; max-width: 100%; text-indent: 0">{}</span>'
+_SCROLLING = (
+    '<span style="display: inline-flex; max-width: 100%; overflow: auto hidden; '
+    'padding: 0.2em 0.05em; box-sizing: border-box">{}</span>'
+)
+# A matrix's brackets are drawn with borders, since only a maths font can stretch a character.
+_MATRIX = (
+    '<mrow style="margin: 0.2em 0.15em; padding: 0 0.1em; border: solid; border-width: 0 1px; '
+    "--tip: linear-gradient(currentColor 0 0); background: var(--tip) 0 0, var(--tip) 100% 0, "
+    "var(--tip) 0 100%, var(--tip) 100% 100%; background-size: 0.3em 1px; "
+    'background-repeat: no-repeat; print-color-adjust: exact"><mtable>{}</mtable></mrow>'
+)
+
+
+class MathML(Printer):
+    """Chromium never breaks a line inside a `<math>`, so each term gets one of its own."""
+
+    def whole(self, row: Row) -> str:
+        return "".join(map(self._term, terms(row)))
+
+    def _term(self, term: Row) -> str:
+        if width(term) <= SHORT:
+            return f"<math>{self.row(term)}</math>"
+        # The term moves to a new line as one. Only if it is too long even there does it break.
+        return _WRAPPING.format("".join(map(self._factor, factors(term))))
+
+    def _factor(self, factor: Row) -> str:
+        math = f"<math>{self.row(factor)}</math>"
+        return math if width(factor) <= SHORT else _SCROLLING.format(math)
+
+    def atom(self, atom: Atom, small: bool) -> str:
+        if atom.kind == "number":
+            return _number(atom.text)
+        if atom.kind == "name":
+            return _name(atom.text, small)
+        if atom.kind == "space":
+            return '<mspace width="0.2em"></mspace>'
+        sign = html.escape(atom.text.strip().replace("-", "−"))
+        if atom.kind == "tall":
+            return _TALL_BRACKET.format(sign)
+        if atom.kind in ("operator", "comma") and not small:
+            return f'<mo form="infix">{sign}</mo>'  # even at the start of a term
+        return _SIGNS.get(sign) or _TIGHT.format(sign)
+
+    def brackets(self, node: Brackets, small: bool) -> str:
+        inside = self.row(node.inside, small)
+        if is_tall(node.inside):
+            return f"<mrow><mo>{node.left}</mo>{inside}<mo>{node.right}</mo></mrow>"
+        return f"<mrow>{_SIGNS[node.left]}{inside}{_SIGNS[node.right]}</mrow>"
+
+    def scripts(self, node: Scripts, small: bool) -> str:
+        marks = [mark for mark in "_^" if mark in node.scripts]
+        tag = "msubsup" if len(marks) == 2 else "msub" if marks == ["_"] else "msup"
+        scripts = "".join(f"<mrow>{self.row(node.scripts[mark], True)}</mrow>" for mark in marks)
+        return f"<{tag}>{self.node(node.base, small)}{scripts}</{tag}>"
+
+    def fraction(self, node: Fraction, small: bool) -> str:
+        above, below = (self.row(unbracketed(x), small) for x in (node.numerator, node.denominator))
+        look = "" if small else ' displaystyle="true" style="margin: 0.2em 0"'
+        return f"<mfrac{look}><mrow>{above}</mrow><mrow>{below}</mrow></mfrac>"
+
+    def literal(self, text: str) -> str:
+        if re.fullmatch("[A-Za-zα-ω]", text):
+            return f"<mi>{text}</mi>"
+        return f"<mtext>{html.escape(text)}</mtext>"
+
+    def gap(self, name: str) -> str:
+        return f'<mn data-gap="{name}"></mn>'
+
+    def matrix(self, content: str) -> str:
+        rows = ("</mtd><mtd>".join(map(_number, row)) for row in cells(content))
+        return _MATRIX.format("".join(f"<mtr><mtd>{row}</mtd></mtr>" for row in rows))
+
+
+def _number(text: str) -> str:
+    if "e" not in text:
+        return f"<mn>{text.replace('-', '−').replace('inf', '∞')}</mn>"
+    digits, exponent = map(_number, power_of_ten(text))
+    return f"<mrow>{digits}{_TIGHT.format('×')}<msup><mn>10</mn>{exponent}</msup></mrow>"
+
+
+def _name(name: str, is_index: bool) -> str:
+    if name == "inf":
+        return _number(name)
+    if is_word(name, is_index):
+        return f"<mi>{name}</mi>"  # a browser slants only a single letter
+    if "Α" <= name <= "Ω":
+        return f'<mi mathvariant="normal">{name}</mi>'
+    parts = [
+        f"<mn>{x}</mn>" if x.isdigit() else f"<mi>{x}</mi>" for x in re.findall(r"\d+|.", name)
+    ]
+    return parts[0] if len(parts) == 1 else f"<mrow>{''.join(parts)}</mrow>"

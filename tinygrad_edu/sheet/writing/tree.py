@@ -1,0 +1,139 @@
+"""The tree that markup stands for, and the parser that builds it.
+
+The tree says how a formula is laid out, and nothing of what it means. The parser accepts anything,
+so that a part of a formula, such as `= (1 +`, can be printed too.
+"""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+BLANK = "□"  # where a learner writes the answer
+LITERAL, GAP, END = "\x02", "\x04", "\x03"  # `printable` lets none of these through
+MATRIX = re.compile("⟦(.*?)⟧")
+
+
+class Atom(NamedTuple):
+    """A part with no parts of its own. Its kind is the name of a group in `_TOKEN`."""
+
+    kind: str
+    text: str
+
+
+class Brackets(NamedTuple):
+    """A row between a pair of brackets."""
+
+    left: str
+    inside: Row
+    right: str
+
+
+class Scripts(NamedTuple):
+    """A base with a subscript, a superscript or both. They are keyed by `_` and `^`, as written."""
+
+    base: Node
+    scripts: dict[str, Row]
+
+
+class Fraction(NamedTuple):
+    """A numerator over a denominator. On one line, `slash` stands between them."""
+
+    numerator: Row
+    slash: str
+    denominator: Row
+
+
+Node = Atom | Brackets | Scripts | Fraction
+Row = list[Node]
+
+_OPERATOR = r"(?:\+=|[-+−=≈≠<>≤≥←→±·×⊙∗⊗/])"
+_TOKEN = re.compile(
+    rf"""(?P<literal>{LITERAL}.*?{END})
+    | (?P<gap>{GAP}.*?{END})
+    | (?P<matrix>⟦.*?⟧)
+    | (?P<number>-?\d+(?:\.\d+)?(?:e[+-]\d+)?)
+    | (?P<name>[A-Za-z](?:[A-Za-z\d]|_(?!\{{))*(?:\[[\w,]+\])? | [Α-ΡΤ-ω])
+    | (?P<operator>[ ]{_OPERATOR}(?:[ ]|$) | ^{_OPERATOR}[ ])
+    | (?P<slash>[ ]?∕[ ]?)
+    | (?P<comma>[,;][ ])
+    | (?P<space>[ ])
+    | (?P<sign>[_^]\{{|.)""",
+    re.VERBOSE | re.DOTALL,
+)
+_CLOSERS = {"(": ")", "[": "]", "_{": "}", "^{": "}", "⟪": "⟫"}
+_PARTIAL, _SLASH = Atom("sign", "∂"), Atom("sign", "/")
+
+
+def parse(markup: str) -> Row:
+    """The nodes of a formula, from left to right.
+
+    >>> parse("x^{2}")
+    [Scripts(base=Atom(kind='name', text='x'), scripts={'^': [Atom(kind='number', text='2')]})]
+    """
+    row: Row = []
+    unclosed: list[tuple[str, int]] = []  # each opener, and its place in the row
+    for match in _TOKEN.finditer(markup):
+        text = match[0]
+        if unclosed and text == _CLOSERS[unclosed[-1][0]]:
+            opener, start = unclosed.pop()
+            inside = _with_derivatives(row[start + 1 :])
+            del row[start:]
+            _close(row, opener, inside)
+        else:
+            if text in _CLOSERS:
+                unclosed.append((text, len(row)))
+            row.append(Atom(str(match.lastgroup), text))
+    return _with_derivatives(row)
+
+
+def is_a(node: Node, *kinds: str) -> bool:
+    """Whether the node is an atom of one of these kinds."""
+    return isinstance(node, Atom) and node.kind in kinds
+
+
+def cells(content: str) -> list[list[str]]:
+    """The rows of what stands between a matrix's brackets."""
+    return [row.split(", ") for row in content.rstrip(";").split("; ")]
+
+
+def _close(row: Row, opener: str, inside: Row) -> None:
+    """Add to the row what stood between an opener and its closer."""
+    if opener in ("(", "["):
+        row.append(Brackets(opener, inside, _CLOSERS[opener]))
+    elif opener == "⟪":
+        at, slash = next((i, node[1]) for i, node in enumerate(inside) if is_a(node, "slash"))
+        row.append(Fraction(inside[:at], str(slash).replace("∕", "/"), inside[at + 1 :]))
+    else:
+        mark = opener[0]
+        if inside and is_a(inside[0], "space"):
+            del inside[0]
+        base = row.pop() if row else Atom("sign", "")
+        if isinstance(base, Scripts) and mark not in base.scripts:
+            base.scripts[mark] = inside
+            row.append(base)
+        else:
+            row.append(Scripts(base, {mark: inside}))
+
+
+def _with_derivatives(row: Row) -> Row:
+    """The row with each `∂y/∂x` as a fraction, which reaches as far as the next space."""
+    if _PARTIAL not in row:
+        return row
+    done: Row = []
+    word: Row = []
+    for node in row:
+        if is_a(node, "operator", "comma", "space", "slash"):
+            done += [*_derivative(word), node]
+            word = []
+        else:
+            word.append(node)
+    return done + _derivative(word)
+
+
+def _derivative(word: Row) -> Row:
+    for at in range(len(word)):
+        if word[at : at + 2] == [_SLASH, _PARTIAL] and _PARTIAL in word[:at]:
+            start = word.index(_PARTIAL)  # a minus may come first
+            return [*word[:start], Fraction(word[start:at], "/", word[at + 1 :])]
+    return word

@@ -1,0 +1,117 @@
+"""Rules that MathML and LaTeX share: what is upright, what is tall, and where lines break."""
+
+from __future__ import annotations
+
+import re
+
+from .tree import Atom, Brackets, Fraction, Node, Row, Scripts, is_a
+
+SHORT = 22  # so many characters fit on any line, even on a phone
+_TIMES = ("·", "×", "⊙", "∗", "⊗", "/")
+
+
+def is_word(name: str, is_index: bool) -> bool:
+    """Whether a name is upright and whole, as net and W1[0,1] are, and w, h1 and dW are not."""
+    if re.search(r"[_\[]|[A-Za-z]{3}", name):
+        return True
+    # Two letters in an index are two indices, as in w_ji.
+    return not is_index and re.match("(?!d)[A-Za-z]{2}", name) is not None
+
+
+def power_of_ten(number: str) -> tuple[str, str]:
+    """The digits of a number and its exponent, which is empty if it has none.
+
+    >>> power_of_ten("2.5e-06")
+    ('2.5', '-6')
+    """
+    digits, _, exponent = number.partition("e")
+    return digits, exponent.replace("-0", "-").lstrip("+0")
+
+
+def unbracketed(row: Row) -> Row:
+    """A numerator or a denominator, without the brackets that it needs only on one line."""
+    match row:
+        case [Brackets(_, inside, _)]:
+            return inside
+    return row
+
+
+def is_tall(row: Row) -> bool:
+    """Whether the row holds a fraction or a matrix, so that brackets around it must grow."""
+    for node in row:
+        match node:
+            case Fraction() | Atom("matrix", _):
+                return True
+            case Brackets(_, inside, _) if is_tall(inside):
+                return True
+            case Scripts(base, _) if is_tall([base]):
+                return True
+    return False
+
+
+def width(row: Row) -> float:
+    """Roughly how many characters wide the row is."""
+    return sum(map(_width, row))
+
+
+def _width(node: Node) -> float:
+    match node:
+        case Atom("name", text):
+            return len(re.sub(r"\d+", "0", text))
+        case Atom(_, text):
+            return len(text)
+        case Brackets(_, inside, _):
+            return width(inside) + 2
+        case Scripts(base, scripts):
+            return _width(base) + 0.7 * max(map(width, scripts.values()))
+        case Fraction(numerator, _, denominator):
+            return max(width(numerator), width(denominator))
+
+
+def terms(row: Row) -> list[Row]:
+    """The row, cut before each +, − and =, where a line may break. Long brackets are cut too."""
+    found: list[Row] = [[]]
+    for node in _opened(row):
+        if found[-1] and is_a(node, "operator") and str(node[1]).strip() not in _TIMES:
+            found.append([])
+        found[-1].append(node)
+    return found
+
+
+def factors(term: Row) -> list[Row]:
+    """The term, cut where it may break if it does not fit on a line by itself."""
+    found: list[Row] = [[]]
+    for node in term:
+        if found[-1] and (is_a(node, "operator") or is_a(found[-1][-1], "comma")):
+            found.append([])
+        found[-1].append(node)
+    return found
+
+
+def _opened(row: Row) -> Row:
+    """The row, with each long pair of brackets as two separate signs around what it holds."""
+    nodes: Row = []
+    for node in row:
+        stands_alone = not nodes or is_a(nodes[-1], "operator")
+        match node:
+            case Brackets("(", [Fraction() as fraction], _) if stands_alone:
+                nodes.append(fraction)  # its bar holds it together
+            case Brackets() if _can_break(node):
+                nodes += _apart(node)
+            case Scripts(Brackets() as base, scripts) if _can_break(base):
+                *rest, right = _apart(base)
+                nodes += [*rest, Scripts(right, scripts)]
+            case _:
+                nodes.append(node)
+    return nodes
+
+
+def _can_break(node: Brackets) -> bool:
+    if width(node.inside) <= SHORT:
+        return False
+    return any(is_a(each, "operator", "comma") for each in _opened(node.inside))
+
+
+def _apart(node: Brackets) -> Row:
+    kind = "tall" if is_tall(node.inside) else "sign"
+    return [Atom(kind, node.left), *_opened(node.inside), Atom(kind, node.right)]
