@@ -12,11 +12,11 @@ import numpy as np
 from .. import losses
 from ..core.functions import dot
 from ..engine import Value, as_value
+from ..sheet.notation import Notation, notation_named
 from ..sheet.writing.markup import to_text
 from ..support.report import MOST_ROWS_SHOWN, Report
 from .closed_form import Run
 from .network import Array, Index, Network
-from .notation import Notation, notation_named
 from .problem import Problem
 from .wiring import Reading
 
@@ -63,7 +63,7 @@ def check(
     loss: Any = losses.squared_error,
     l2: float = 0,
     reduction: str = "sum",
-    notation: str = "article",
+    notation: str | Notation = "article",
 ) -> Check:
     """Compare autograd with the closed form on every δ, Δw and Δb, per pattern and in all.
 
@@ -73,7 +73,10 @@ def check(
     >>> check(nn.MLP(2, [3, 1], "tanh", seed=0), *datasets.xor()).max_error < 1e-12
     True
     """
-    symbols, problem = notation_named(notation), Problem(model, X, D, loss, l2, reduction)
+    symbols, problem = (
+        notation_named(notation),
+        Problem(model, X, D, loss, l2, reduction, takes_functions=False),
+    )
     weights, parts, forward_gap = problem.parameters.values, [], 0.0
     for row, (reading, d) in enumerate(zip(problem.readings(), problem.given_D.tolist())):
         run = problem.run_on(reading.network, range(row, row + 1))

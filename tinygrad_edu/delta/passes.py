@@ -9,12 +9,12 @@ import numpy as np
 
 from .. import losses
 from ..nn.module import checked_state
+from ..sheet.notation import ARTICLE, Notation, notation_named
 from ..sheet.writing.markup import to_text
 from ..support.arguments import as_float
 from ..support.report import Report
 from .closed_form import Site
 from .network import Array
-from .notation import ARTICLE, Notation, notation_named
 from .problem import Problem, require_module
 
 
@@ -58,7 +58,7 @@ def backprop(
     loss: Any = losses.squared_error,
     l2: float = 0,
     reduction: str = "sum",
-    notation: str = "article",
+    notation: str | Notation = "article",
 ) -> Pass:
     """The closed form for one pattern, on any Module made of neurons.
 
@@ -71,7 +71,9 @@ def backprop(
     >>> backprop(unit, [1, 2], 3).changes["layers.0.weight"].tolist()
     [[3.0, 6.0]]
     """
-    return _solved(Problem(model, x, d, loss, l2, reduction, has_rows=False), notation)
+    return _solved(
+        Problem(model, x, d, loss, l2, reduction, has_rows=False, takes_functions=False), notation
+    )
 
 
 def batch(
@@ -81,13 +83,13 @@ def batch(
     loss: Any = losses.squared_error,
     l2: float = 0,
     reduction: str = "sum",
-    notation: str = "article",
+    notation: str | Notation = "article",
 ) -> Pass:
     """The batch form: E = Σ_p E_p and Δw = Σ_p Δ_p w, or their means with `reduction="mean"`.
 
     net, out and δ have a row per pattern, and each δ is that of its own E_p.
     """
-    return _solved(Problem(model, X, D, loss, l2, reduction), notation)
+    return _solved(Problem(model, X, D, loss, l2, reduction, takes_functions=False), notation)
 
 
 def update(model: Any, result: Pass, lr: float) -> None:
@@ -116,7 +118,7 @@ def single_unit(neuron: Any, x: Any, d: Any) -> Array:
     return np.asarray(-2.0 * layers[0].dw[0])
 
 
-def _solved(problem: Problem, notation: str) -> Pass:
+def _solved(problem: Problem, notation: str | Notation) -> Pass:
     course, runs, network = notation_named(notation), problem.runs(), problem.network
     changes = problem.changes(np.sum([run.backward() for run in runs], axis=0))
     by_place = np.concatenate([changes, np.zeros(len(network.fixed))])

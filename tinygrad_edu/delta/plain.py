@@ -9,18 +9,25 @@ from typing import Any
 
 import numpy as np
 
-from ..engine import Value
+from ..calculus import grad
+from ..engine import Value, as_value
 from ..nn import MLP, Layer, Neuron
+from ..nn.activations import Activation
 from . import network
 from .network import Network
-from .transfers import ACTIVATIONS
+from .transfers import ACTIVATIONS, Transfer
 
 _FIELDS = {"layers", "neurons", "w", "b", "activation", "_labels", "column_names", "gives_logits"}
 _latest: list[list[Value]] = [[]]  # weights that are known to be distinct leaves
 
 
-def plain_wiring(model: Any, shape: tuple[int, ...]) -> tuple[list[Value], Network] | None:
-    """The parameters and the network, or None unless `model` is just as `nn.MLP` builds it."""
+def plain_wiring(
+    model: Any, shape: tuple[int, ...], takes_functions: bool = False
+) -> tuple[list[Value], Network] | None:
+    """The parameters and the network, or None unless `model` is just as `nn.MLP` builds it.
+
+    A user's function as an activation has no closed form. If it `takes_functions`, autograd gives f′.
+    """
     if not (_is_just(model, MLP) and all(_is_just(layer, Layer) for layer in model.layers)):
         return None
     values: list[Value] = []
@@ -29,8 +36,10 @@ def plain_wiring(model: Any, shape: tuple[int, ...]) -> tuple[list[Value], Netwo
         neurons = layer.neurons
         if not all(_is_just(neuron, Neuron) and len(neuron.w) == width for neuron in neurons):
             return None
-        (f, has_bias), *others = {(n.activation, n.b is not None) for n in neurons}
-        if others or f not in ACTIVATIONS:
+        f, has_bias = neurons[0].activation, neurons[0].b is not None
+        if any((n.activation, n.b is not None) != (f, has_bias) for n in neurons):
+            return None
+        if not (takes_functions if callable(f) else f in ACTIVATIONS):
             return None
         values += itertools.chain(*[n.w for n in neurons], [n.b for n in neurons] * has_bias)
         layers.append((width := len(neurons), f, has_bias))
@@ -39,7 +48,16 @@ def plain_wiring(model: Any, shape: tuple[int, ...]) -> tuple[list[Value], Netwo
         if not are_leaves or len(set(values)) < len(values):
             return None
         _latest[0] = values
-    return _latest[0], _stacked(shape[0], tuple(layers))
+    stacked = _stacked.__wrapped__ if takes_functions else _stacked  # a function is not kept
+    return _latest[0], stacked(shape[0], tuple(layers))
+
+
+def _transfer(f: Activation) -> Transfer:
+    if isinstance(f, str):
+        return ACTIVATIONS[f]
+    value = np.vectorize(lambda net: as_value(f(as_value(net))).data)
+    slope = np.vectorize(lambda net: as_value(grad(f)(net)).data)
+    return Transfer(getattr(f, "__name__", getattr(f, "name", "f")) + "(…)", value, slope, "", "")
 
 
 def _is_just(module: Any, kind: type) -> bool:
@@ -47,7 +65,7 @@ def _is_just(module: Any, kind: type) -> bool:
 
 
 @functools.lru_cache(maxsize=16)
-def _stacked(inputs: int, specs: tuple[tuple[int, str, bool], ...]) -> Network:
+def _stacked(inputs: int, specs: tuple[tuple[int, Activation, bool], ...]) -> Network:
     layers, keys, is_bias, below = [], dict[str, Any](), list[bool](), range(inputs)
     for at, (size, f, has_bias) in enumerate(specs):
         weights = len(is_bias) + np.arange(size * len(below)).reshape(size, -1)
@@ -57,7 +75,7 @@ def _stacked(inputs: int, specs: tuple[tuple[int, str, bool], ...]) -> Network:
             keys[f"layers.{at}.bias"] = bias
         is_bias += [False] * weights.size + [True] * size * has_bias
         units = slice(below.stop, below.stop + size)
-        layers.append(network.Layer(units, np.array(below), weights, bias, ACTIVATIONS[f]))
+        layers.append(network.Layer(units, np.array(below), weights, bias, _transfer(f)))
         below = range(units.start, units.stop)
     none = np.empty(0)
     return Network((inputs,), none, layers, np.array(below), none, keys, np.array(is_bias))

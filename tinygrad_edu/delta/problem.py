@@ -47,12 +47,22 @@ class PatternError(ValueError):
 class Problem:
     """`X` and `D` have a flat row per pattern, and `D` a target for each output.
 
-    `network` is the first pattern's. It is that of all the others too, if `is_general`.
+    `network` is the first pattern's. It is that of all the others too, if `is_general`. With
+    `takes_functions`, an MLP may have any function as its activation, and autograd supplies f′.
     """
 
     def __init__(
-        self, model: Any, X: Any, D: Any, loss: Any, l2: Any, reduction: str, has_rows: bool = True
+        self,
+        model: Any,
+        X: Any,
+        D: Any,
+        loss: Any,
+        l2: Any,
+        reduction: str,
+        has_rows: bool = True,
+        takes_functions: bool = True,
     ) -> None:
+        self.takes_functions = takes_functions
         require_module(model)
         if reduction not in ("sum", "mean"):
             raise ValueError(f'reduction must be "sum" or "mean", not {reduction!r}')
@@ -125,7 +135,13 @@ class Problem:
                 self.parameters, self.network, self.is_general = parameters, network, True
                 return parameters.values
         before = Surroundings(self.model) if len(self.X) > 1 else None
-        reading = self.reading(0)
+        try:
+            reading = self.reading(0)
+        except NoClosedFormError:
+            if not (self.takes_functions and (plain := plain_wiring(self.model, self.shape, True))):
+                raise
+            self.network, self.is_general, self.ignores_numbers = plain[1], True, True
+            return plain[0]
         self.network = reading.network
         # A model that has changed itself, as by a random draw, may be wired anew each time.
         self.is_general = before is None or (reading.is_general and before.are_unchanged())

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .. import ops
+
 
 class Transfer(NamedTuple):
     """f and f′ as functions of net, and in words, where @n stands for net and @o for out."""
@@ -17,6 +19,8 @@ class Transfer(NamedTuple):
     f_text: str
     f_prime_text: str
     f_prime_from_out: Callable[[Any], Any] | None = None  # the textbooks' shortcut
+    written: Callable[[Any, Any], tuple[Any, Any]] | None = None  # f and f′, from net and out
+    slope_below_0: float | None = None  # if the f′ that is written holds only above 0
 
     def __deepcopy__(self, memo: Any) -> Transfer:
         return self  # each is known by its identity
@@ -46,9 +50,17 @@ def _softmax(net: Any) -> Any:
 ACTIVATIONS = {
     transfer.name: transfer
     for transfer in (
-        Transfer("linear", lambda net: net, np.ones_like, "@n", "1$"),
         Transfer(
-            "sigmoid", logistic, _bell, "1 / (1 + exp(−@n))", "@o · (1 − @o)$", lambda o: o - o * o
+            "linear", lambda net: net, np.ones_like, "@n", "1$", written=lambda net, out: (net, 1.0)
+        ),
+        Transfer(
+            "sigmoid",
+            logistic,
+            _bell,
+            "1 / (1 + exp(−@n))",
+            "@o · (1 − @o)$",
+            lambda o: o - o * o,
+            written=lambda net, out: (1.0 / (1.0 + ops.exp(-net)), out * (1.0 - out)),
         ),
         Transfer(
             "tanh",
@@ -57,6 +69,7 @@ ACTIVATIONS = {
             "tanh(@n)",
             "1 − @o^{2}$",
             lambda out: 1.0 - out * out,
+            written=lambda net, out: (ops.tanh(net), 1.0 - out**2.0),
         ),
         Transfer(
             "relu",
@@ -64,6 +77,8 @@ ACTIVATIONS = {
             lambda net: np.heaviside(net, 0.0),
             "max(@n, 0)",
             "1$ if $@n > 0$, else 0",
+            written=lambda net, out: (ops.maximum(net, 0.0), 1.0),
+            slope_below_0=0.0,
         ),
         Transfer(
             "leaky_relu",
@@ -71,6 +86,8 @@ ACTIVATIONS = {
             lambda net: np.maximum(np.heaviside(net, 0.0), 0.01),
             "max(@n, 0.01 · @n)",
             "1$ if $@n > 0$, else 0.01",
+            written=lambda net, out: (ops.maximum(net, 0.01 * net), 1.0),
+            slope_below_0=0.01,
         ),
         Transfer(
             "softplus",
@@ -78,6 +95,7 @@ ACTIVATIONS = {
             logistic,
             "log(1 + exp(@n))",
             "1 / (1 + exp(−@n))$",
+            written=lambda net, out: (ops.log(1.0 + ops.exp(net)), 1.0 / (1.0 + ops.exp(-net))),
         ),
         # Softmax acts on a whole layer. Its Jacobian is diag(out) − out·outᵀ, and this f′ is the
         # first of those two parts.

@@ -1,0 +1,106 @@
+"""Formulas on whole arrays, laid out as a course has them: patterns in rows or in columns."""
+
+from __future__ import annotations
+
+from .. import ops
+from ..support.tables import Array
+from .expressions import (
+    Activation,
+    Call,
+    Expr,
+    Part,
+    Product,
+    Reduced,
+    Ref,
+    Reshaped,
+    Rows,
+    Selection,
+    Softmax,
+    Spread,
+    Transposed,
+    walk,
+)
+from .formulas import BY_ITEM, OUTER
+from .network import NetworkSheet
+from .symbols import OF_WEIGHTS, SETTINGS
+
+
+class ArrayLayout:
+    """The sheet has a row per unit, and weights [to][from]. A course may have either transposed."""
+
+    def __init__(self, sheet: NetworkSheet) -> None:
+        self.sheet, self.notation = sheet, sheet.notation
+        self.is_flat = self.notation.vectors_are_flat and not sheet.problem.has_rows
+        self.in_columns = self.notation.patterns_in_columns or self.is_flat
+
+    def suits(self, cell: Ref) -> bool:
+        """Whether the cell has a formula in the symbols that courses have for arrays."""
+        if cell.role in ("error", "total", "squares"):
+            return False
+        if cell.role in OF_WEIGHTS and not self.sheet.banks[cell.at].is_whole:
+            return False
+        return not any(map(_picks_rows, walk(self.sheet.cells[cell])))
+
+    def array(self, ref: Ref, numbers: Array) -> Array:
+        """A given's or a cell's numbers, in the course's shape."""
+        if self._is_flat(ref):
+            return numbers[:, 0]
+        return numbers.T if self._is_transposed(ref) else numbers
+
+    def formula(self, cell: Ref) -> Expr:
+        """The cell's formula, in which each Ref stands for its array in the course's shape."""
+        return self._laid_out(self.sheet.cells[cell], self._is_transposed(cell))
+
+    def _is_matrix_of_weights(self, ref: Ref) -> bool:
+        return ref.role in OF_WEIGHTS and self.sheet.banks[ref.at].role == "weight"
+
+    def _is_flat(self, ref: Ref) -> bool:
+        if self._is_matrix_of_weights(ref):
+            return False
+        return self.is_flat or (ref.role in OF_WEIGHTS and not self.notation.patterns_in_columns)
+
+    def _is_transposed(self, ref: Ref) -> bool:
+        if self._is_matrix_of_weights(ref):
+            return not self.notation.weights_to_from
+        return not self.in_columns
+
+    def _laid_out(self, expr: Expr, transposed: bool) -> Expr:
+        """The formula or its transpose, by (A·B)ᵀ = Bᵀ·Aᵀ."""
+        match expr:
+            case Ref():
+                is_as_it_is = expr.role in SETTINGS or self._is_transposed(expr) == transposed
+                return expr if is_as_it_is else Transposed(expr)
+            case Part():
+                return self._laid_out(expr.inner, transposed)
+            case Transposed():
+                return self._laid_out(expr.inner, not transposed)
+            case Product():
+                left, right = (self._laid_out(x, transposed) for x in (expr.left, expr.right))
+                left, right = (right, left) if transposed else (left, right)
+                if self.is_flat and expr.over == "patterns" and isinstance(right, Transposed):
+                    return Call(OUTER, (left, right.inner))
+                return Product(left, right, expr.count, expr.over)
+            case Call():
+                operands = tuple(self._laid_out(x, transposed) for x in expr.operands)
+                is_by_item = expr.op is ops.mul and all(map(_is_array, operands))
+                return Call(BY_ITEM if is_by_item else expr.op, operands)
+            case Reduced():
+                inner = self._laid_out(expr.inner, transposed)
+                is_needless = expr.count == 1 and expr.over == "patterns" and self.in_columns
+                return inner if is_needless else Reduced(expr.op, inner, expr.count, expr.over)
+            case Activation():
+                return Activation(
+                    expr.f, self._laid_out(expr.inner, transposed), expr.at, expr.is_slope
+                )
+            case Softmax():
+                return Softmax(self._laid_out(expr.inner, transposed), expr.count)
+        return expr
+
+
+def _picks_rows(part: Expr) -> bool:
+    is_pool = isinstance(part, Reduced) and part.op is ops.largest
+    return is_pool or isinstance(part, (Rows, Spread, Reshaped, Selection))
+
+
+def _is_array(expr: Expr) -> bool:
+    return any(isinstance(part, Ref) and part.role not in SETTINGS for part in walk(expr))
