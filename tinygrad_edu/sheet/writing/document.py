@@ -7,7 +7,7 @@ import html
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from ...support.files import StrPath, write_atomically
 from ...support.report import for_notebook
@@ -15,6 +15,7 @@ from . import latex
 from .markup import BLANK, to_html, to_markdown, to_text
 
 MOST_BLOCKS_ON_SCREEN = 160
+_VIEWPORT = '<meta name="viewport" content="width=device-width, initial-scale=1">'
 
 
 class Heading(str):
@@ -91,17 +92,12 @@ class Document:
 
     def to_markdown(self) -> str:
         """Markdown, with each step an item of a list."""
-        forms = ("\n## {}\n", "\n{}\n", "- {}", lambda figure: f"\n{figure.as_markdown()}\n")
-        body = _format(self.blocks, to_markdown, forms).replace("\n\n\n", "\n\n")
+        body = _MARKDOWN.of(self.blocks).replace("\n\n\n", "\n\n")
         return f"# {to_markdown(self.title)}\n{body}\n"
 
     def to_latex(self, standalone: bool = True) -> str:
         """A LaTeX document, or just its body, which needs `amsmath`, and `color` for a diagram."""
-        forms = ("\\subsection*{{{}}}", "{}\n", "\\hangindent=3em\\hspace*{{1em}}{}\n")
-        forms += (lambda figure: f"{figure.latex}\n",)  # type: ignore[assignment]
-        body = (
-            f"\\section*{{{latex.prose(self.title)}}}\n{_format(self.blocks, latex.prose, forms)}"
-        )
+        body = f"\\section*{{{latex.prose(self.title)}}}\n{_LATEX.of(self.blocks)}"
         return (
             f"{latex.PREAMBLE}\\begin{{document}}{self.latex_setup}\n{body}\n\\end{{document}}\n"
             if standalone
@@ -111,8 +107,9 @@ class Document:
     def to_html(self) -> str:
         """A web page."""
         title = html.escape(to_text(self.title))
-        head = f'<!doctype html>\n<meta charset="utf-8">\n<title>{title}</title>\n'
+        head = f'<!doctype html>\n<meta charset="utf-8">\n{_VIEWPORT}\n<title>{title}</title>\n'
         style = f"font-family: sans-serif; {self.html_style}; max-width: 60em; margin: auto"
+        style += "; padding: 0 0.5em; overflow-wrap: anywhere"
         return f'{head}<body style="{style}">\n{self._fragment(self.blocks)}\n</body>\n'
 
     def save(self, path: StrPath) -> Path:
@@ -138,16 +135,10 @@ class Document:
         return Document(self.title, self._on_screen()).to_latex(standalone=False)
 
     def _text(self, blocks: Sequence[Block]) -> str:
-        return f"{to_text(self.title)}\n{_format(blocks, to_text, _TEXT_FORMS)}\n"
+        return f"{to_text(self.title)}\n{_TEXT.of(blocks)}\n"
 
     def _fragment(self, blocks: Sequence[Block]) -> str:
-        forms = (
-            '<h4 style="margin: 0.9em 0 0.2em">{}</h4>',
-            '<p style="margin: 0.25em 0">{}</p>',
-            '<div style="padding-left: 2.5em; text-indent: -1.5em">{}</div>',
-        )
-        forms += (lambda figure: figure.svg,)  # type: ignore[assignment]
-        return f"<h3>{to_html(self.title)}</h3>\n{_format(blocks, to_html, forms)}"
+        return f"<h3>{to_html(self.title)}</h3>\n{_HTML.of(blocks)}"
 
     def _on_screen(self) -> list[Block]:
         """The blocks, with the middle of each long run of equations left out."""
@@ -165,16 +156,53 @@ class Document:
         return shown
 
 
-_TEXT_FORMS = ("\n{}", "{}", "  {}", lambda figure: "(The other formats have a diagram here.)")
+class Format(NamedTuple):
+    """How a format prints markup, and what it puts around each kind of block."""
+
+    convert: Callable[[str], str]
+    heading: str
+    prose: str
+    equation: str
+    figure: Callable[[Figure], str]
+
+    def of(self, blocks: Sequence[Block]) -> str:
+        """The blocks, one to a line."""
+        return "\n".join(map(self._block, blocks))
+
+    def _block(self, block: Block) -> str:
+        if isinstance(block, Equation):
+            return self.equation.format(self.convert(block.line()))
+        if isinstance(block, Figure):
+            return self.figure(block)
+        form = self.heading if isinstance(block, Heading) else self.prose
+        return form.format(self.convert(block))
 
 
-def _format(blocks: Sequence[Block], convert: Callable[[str], str], forms: Sequence[Any]) -> str:
-    heading, prose, equation, figure = forms
-    return "\n".join(
-        equation.format(convert(block.line()))
-        if isinstance(block, Equation)
-        else figure(block)
-        if isinstance(block, Figure)
-        else (heading if isinstance(block, Heading) else prose).format(convert(block))
-        for block in blocks
-    )
+_TEXT = Format(
+    to_text,
+    heading="\n{}",
+    prose="{}",
+    equation="  {}",
+    figure=lambda figure: "(The other formats have a diagram here.)",
+)
+_MARKDOWN = Format(
+    to_markdown,
+    heading="\n## {}\n",
+    prose="\n{}\n",
+    equation="- {}",
+    figure=lambda figure: f"\n{figure.as_markdown()}\n",
+)
+_LATEX = Format(
+    latex.prose,
+    heading="\\subsection*{{{}}}",
+    prose="{}\n",
+    equation="\\hangindent=3em\\hspace*{{1em}}{}\n",
+    figure=lambda figure: f"{figure.latex}\n",
+)
+_HTML = Format(
+    to_html,
+    heading='<h4 style="margin: 0.9em 0 0.2em">{}</h4>',
+    prose='<p style="margin: 0.25em 0">{}</p>',
+    equation='<div style="padding-left: 2.5em; text-indent: -1.5em">{}</div>',
+    figure=lambda figure: figure.svg,
+)

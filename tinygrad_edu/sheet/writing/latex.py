@@ -12,13 +12,24 @@ import unicodedata
 from .printer import Printer, printed
 from .text import Text
 from .tree import BLANK, Atom, Brackets, Fraction, Row, Scripts, cells, is_a
-from .typesetting import SHORT, factors, is_tall, is_word, power_of_ten, terms, unbracketed, width
+from .typesetting import (
+    SHORT,
+    base_of,
+    factors,
+    is_tall,
+    is_word,
+    power_of_ten,
+    terms,
+    unbracketed,
+    width,
+)
 
 PREAMBLE = r"""\documentclass[11pt]{article}
 \usepackage[hmargin=2cm,vmargin=1.5cm,footskip=0.7cm]{geometry}
 \usepackage{amsmath,color}
 \setlength{\parindent}{0pt}
 \setlength{\parskip}{6pt}
+\setlength{\lineskip}{2pt}
 \raggedright
 """
 
@@ -59,14 +70,15 @@ def prose(markup: str) -> str:
 
 
 class Latex(Printer):
-    """Formulas. TeX may end a line after any operator that is not inside braces."""
+    """Formulas. TeX may end a line after any operator, unless `\\nobreak` follows it."""
 
-    def whole(self, row: Row) -> str:
-        return f"${''.join(map(self._term, terms(row)))}$"
+    fence = "$"
+
+    def line(self, row: Row) -> str:
+        return "".join(map(self._term, terms(row))).replace("}'", "}{}'")  # ' is a superscript
 
     def _term(self, term: Row) -> str:
-        has_matrices = any(is_a(node, "matrix") for node in term)
-        if has_matrices or width(term) > _WIDEST_TERM or is_tall(term):
+        if width(term) > _WIDEST_TERM:
             return self.row(term)
         first, *others = factors(term)
         return self.row(first) + "".join(
@@ -79,7 +91,7 @@ class Latex(Printer):
         if atom.kind == "name":
             return _name(atom.text, small)
         if atom.kind == "space":
-            return r"\,"
+            return "" if small else r"\,"
         if atom.kind == "tall":
             return _TALL_BRACKETS[atom.text]
         sign = atom.text.strip()
@@ -93,13 +105,16 @@ class Latex(Printer):
 
     def brackets(self, node: Brackets, small: bool) -> str:
         inside = self.row(node.inside, small)
-        if is_tall(node.inside) and not _is_only_a_matrix(node.inside):
+        if any(is_a(each, "matrix") for each in node.inside) and width(node.inside) > SHORT:
+            # Between \left and \right, a wide matrix could not break into its parts.
+            return _TALL_BRACKETS[node.left] + inside + _TALL_BRACKETS[node.right]
+        if is_tall(node.inside):
             return rf"\left{node.left}{inside}\right{node.right}"
         return node.left + inside + node.right
 
     def scripts(self, node: Scripts, small: bool) -> str:
-        base = self.node(node.base, small)
-        if isinstance(node.base, Scripts) or not base or "10^" in base:
+        base = self.node(base_of(node), small)
+        if isinstance(node.base, Scripts) or base in ("", "'"):
             base = f"{{{base}}}"  # or TeX would see two superscripts on one base
         return base + "".join(f"{m}{{{self.row(row, True)}}}" for m, row in node.scripts.items())
 
@@ -129,7 +144,7 @@ class Latex(Printer):
 class LatexWords(Text):
     """What stands between the formulas."""
 
-    def whole(self, row: Row) -> str:
+    def line(self, row: Row) -> str:
         return _NEEDS_A_COMMAND.sub(lambda match: _character(match[0]), self.row(row))
 
     def literal(self, text: str) -> str:
@@ -137,11 +152,6 @@ class LatexWords(Text):
 
 
 _WORDS, _FORMULAS = LatexWords(), Latex()
-
-
-def _is_only_a_matrix(row: Row) -> bool:
-    """Brackets that grow would keep a wide matrix from breaking between its parts."""
-    return any(is_a(node, "matrix") for node in row) and width(row) > SHORT
 
 
 def _number(text: str) -> str:

@@ -17,16 +17,17 @@ from typing import TYPE_CHECKING
 
 from ...support.text import abridged
 from . import tree
-from .mathml import MathML
+from .mathml import MathML, with_punctuation_tied
 from .printer import printed
 from .text import Markdown, SimpleHtml, Text
-from .tree import END, GAP, LITERAL
+from .tree import DOLLAR, END, GAP, LITERAL
 
 if TYPE_CHECKING:
     import numpy as np
 
 BLANK = tree.BLANK
 _LONGEST_LABEL = 60
+_BEFORE_PUNCTUATION = re.compile(r"\$[.,;:)]")
 _TEXT, _MARKDOWN, _SIMPLE_HTML, _MATHML = Text(), Markdown(), SimpleHtml(), MathML()
 
 
@@ -41,7 +42,7 @@ def printable(text: object, longest: int = _LONGEST_LABEL) -> str:
 
 def literal(text: object, longest: int = _LONGEST_LABEL) -> str:
     """A user's text, as markup that stays text in every format."""
-    return LITERAL + printable(text, longest) + END
+    return LITERAL + printable(text, longest).replace("$", DOLLAR) + END
 
 
 def number(x: float, digits: int = 4) -> str:
@@ -107,7 +108,8 @@ def to_html(prose: str) -> str:
     >>> to_html("Let $x$ be small.")
     'Let <math><mi>x</mi></math> be small.'
     """
-    return printed(prose, _SIMPLE_HTML, _MATHML)
+    text = printed(prose, _SIMPLE_HTML, _MATHML)
+    return with_punctuation_tied(text) if _BEFORE_PUNCTUATION.search(prose) else text
 
 
 def to_mathml(formula: str) -> str:

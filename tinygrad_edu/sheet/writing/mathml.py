@@ -9,8 +9,18 @@ import html
 import re
 
 from .printer import Printer
-from .tree import BLANK, Atom, Brackets, Fraction, Row, Scripts, cells
-from .typesetting import SHORT, factors, is_tall, is_word, power_of_ten, terms, unbracketed, width
+from .tree import BLANK, Atom, Brackets, Fraction, Row, Scripts, cells, is_a
+from .typesetting import (
+    SHORT,
+    base_of,
+    factors,
+    is_tall,
+    is_word,
+    power_of_ten,
+    terms,
+    unbracketed,
+    width,
+)
 
 _TIGHT = '<mo lspace="0" rspace="0">{}</mo>'
 _SIGNS = {
@@ -21,7 +31,8 @@ _SIGNS = {
     "…": "<mi>…</mi>",
     BLANK: '<mspace width="7em" height="1em" style="border-bottom: 1px solid"></mspace>',
     **{char: f'<mo stretchy="false">{char}</mo>' for char in "()[]⟨⟩"},
-    **{char: f'<mo stretchy="false" lspace="0" rspace="0">{char}</mo>' for char in "|/√"},
+    **{char: f'<mo stretchy="false" lspace="0" rspace="0">{char}</mo>' for char in "|/"},
+    "√": '<mtext style="font-family: serif">√</mtext>',  # a maths font hangs it below the line
 }
 _TALL_BRACKET = '<mrow><mo minsize="2em">{}</mo></mrow>'
 _WRAPPING = '<span style="display: inline-block; max-width: 100%; text-indent: 0">{}</span>'
@@ -29,9 +40,10 @@ _SCROLLING = (
     '<span style="display: inline-flex; max-width: 100%; overflow: auto hidden; '
     'padding: 0.2em 0.05em; box-sizing: border-box">{}</span>'
 )
+_PUNCTUATED = re.compile(r"(<math>(?:[^<]++|<(?!/math>))*+</math>)((?:</span>)*+)([.,;:)]+)")
 # A matrix's brackets are drawn with borders, since only a maths font can stretch a character.
 _MATRIX = (
-    '<mrow style="margin: 0.2em 0.15em; padding: 0 0.1em; border: solid; border-width: 0 1px; '
+    '<mrow style="margin: 0.2em 0.15em; padding: 0 0.2em; border: solid; border-width: 0 1px; '
     "--tip: linear-gradient(currentColor 0 0); background: var(--tip) 0 0, var(--tip) 100% 0, "
     "var(--tip) 0 100%, var(--tip) 100% 100%; background-size: 0.3em 1px; "
     'background-repeat: no-repeat; print-color-adjust: exact"><mtable>{}</mtable></mrow>'
@@ -39,20 +51,28 @@ _MATRIX = (
 
 
 class MathML(Printer):
-    """Chromium never breaks a line inside a `<math>`, so each term gets one of its own."""
+    """Each term is a `<math>` of its own, so that a line breaks between terms and only there.
 
-    def whole(self, row: Row) -> str:
+    Chromium never breaks a line inside a `<math>`. Firefox does, unless it holds a single element.
+    """
+
+    def line(self, row: Row) -> str:
         return "".join(map(self._term, terms(row)))
 
     def _term(self, term: Row) -> str:
         if width(term) <= SHORT:
-            return f"<math>{self.row(term)}</math>"
+            return f"<math>{self._as_one(term, False)}</math>"
         # The term moves to a new line as one. Only if it is too long even there does it break.
         return _WRAPPING.format("".join(map(self._factor, factors(term))))
 
     def _factor(self, factor: Row) -> str:
-        math = f"<math>{self.row(factor)}</math>"
+        math = f"<math>{self._as_one(factor, False)}</math>"
         return math if width(factor) <= SHORT else _SCROLLING.format(math)
+
+    def _as_one(self, row: Row, small: bool) -> str:
+        if row and is_a(row[0], "space"):
+            row = row[1:]
+        return self.node(row[0], small) if len(row) == 1 else f"<mrow>{self.row(row, small)}</mrow>"
 
     def atom(self, atom: Atom, small: bool) -> str:
         if atom.kind == "number":
@@ -60,7 +80,7 @@ class MathML(Printer):
         if atom.kind == "name":
             return _name(atom.text, small)
         if atom.kind == "space":
-            return '<mspace width="0.2em"></mspace>'
+            return "" if small else '<mspace width="0.2em"></mspace>'
         sign = html.escape(atom.text.strip().replace("-", "−"))
         if atom.kind == "tall":
             return _TALL_BRACKET.format(sign)
@@ -77,13 +97,15 @@ class MathML(Printer):
     def scripts(self, node: Scripts, small: bool) -> str:
         marks = [mark for mark in "_^" if mark in node.scripts]
         tag = "msubsup" if len(marks) == 2 else "msub" if marks == ["_"] else "msup"
-        scripts = "".join(f"<mrow>{self.row(node.scripts[mark], True)}</mrow>" for mark in marks)
-        return f"<{tag}>{self.node(node.base, small)}{scripts}</{tag}>"
+        scripts = "".join(self._as_one(node.scripts[mark], True) for mark in marks)
+        return f"<{tag}>{self.node(base_of(node), small)}{scripts}</{tag}>"
 
     def fraction(self, node: Fraction, small: bool) -> str:
-        above, below = (self.row(unbracketed(x), small) for x in (node.numerator, node.denominator))
+        above, below = (
+            self._as_one(unbracketed(x), small) for x in (node.numerator, node.denominator)
+        )
         look = "" if small else ' displaystyle="true" style="margin: 0.2em 0"'
-        return f"<mfrac{look}><mrow>{above}</mrow><mrow>{below}</mrow></mfrac>"
+        return f"<mfrac{look}>{above}{below}</mfrac>"
 
     def literal(self, text: str) -> str:
         if re.fullmatch("[A-Za-zα-ω]", text):
@@ -96,6 +118,16 @@ class MathML(Printer):
     def matrix(self, content: str) -> str:
         rows = ("</mtd><mtd>".join(map(_number, row)) for row in cells(content))
         return _MATRIX.format("".join(f"<mtr><mtd>{row}</mtd></mtr>" for row in rows))
+
+
+def with_punctuation_tied(fragment: str) -> str:
+    """The fragment, changed so that no line starts with the full stop that follows a formula."""
+    return _PUNCTUATED.sub(_tied, fragment)
+
+
+def _tied(match: re.Match[str]) -> str:
+    math, span_ends, punctuation = match.groups()
+    return f'<span style="white-space: nowrap">{math}{punctuation}</span>{span_ends}'
 
 
 def _number(text: str) -> str:
@@ -111,7 +143,7 @@ def _name(name: str, is_index: bool) -> str:
     if is_word(name, is_index):
         return f"<mi>{name}</mi>"  # a browser slants only a single letter
     if "Α" <= name <= "Ω":
-        return f'<mi mathvariant="normal">{name}</mi>'
+        return _TIGHT.format(name)  # Firefox would part the Δ of Δw from its w, if it were an <mi>
     parts = [
         f"<mn>{x}</mn>" if x.isdigit() else f"<mi>{x}</mi>" for x in re.findall(r"\d+|.", name)
     ]

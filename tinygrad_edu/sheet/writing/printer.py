@@ -11,9 +11,9 @@ import functools
 import itertools
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Iterator
 
-from .tree import END, GAP, LITERAL, Atom, Brackets, Fraction, Node, Row, Scripts, parse
+from .tree import DOLLAR, END, GAP, LITERAL, Atom, Brackets, Fraction, Node, Row, Scripts, parse
 
 _LEAF = re.compile(f"({LITERAL}.*?{END}|{GAP}.*?{END}|⟦.*?⟧)")
 # Printers look at the 2 of ^{2} and at the 0 of 1e-06, so those stay in the outline.
@@ -22,14 +22,16 @@ _HOLE = "\x01"  # where digits were
 # In the tree, a hole holds its own number, in six wide digits, which no printer writes otherwise.
 _WIDE = str.maketrans("0123456789", "０１２３４５６７８９")
 _NUMBERED_HOLE = re.compile(f"{LITERAL}?([０-９]{{6}}){END}?")
-_CACHE_SIZE = 4096
+_CACHE_SIZE, _LONGEST_OUTLINE = 4096, 400
 
 
 class Printer(ABC):
     """A format, with a method for each kind of node. `small` is true inside a script."""
 
-    def whole(self, row: Row) -> str:
-        """All that stands between two `$` signs, or outside them."""
+    fence = ""  # what stands on either side of a formula
+
+    def line(self, row: Row) -> str:
+        """The outermost row, in which a line may break."""
         return self.row(row)
 
     def row(self, row: Row, small: bool = False) -> str:
@@ -40,7 +42,7 @@ class Printer(ABC):
         """Any node."""
         match node:
             case Atom("literal" | "matrix" | "gap", hole):
-                return LITERAL + hole[1:7] + END  # `leaf` prints what goes here
+                return LITERAL + hole[1:7] + END  # filled in later
             case Atom():
                 return self.atom(node, small)
             case Brackets():
@@ -49,12 +51,6 @@ class Printer(ABC):
                 return self.scripts(node, small)
             case Fraction():
                 return self.fraction(node, small)
-
-    def leaf(self, markup: str) -> str:
-        """A user's text, a gap or a matrix."""
-        if markup[0] == LITERAL:
-            return self.literal(markup[1:-1])
-        return self.gap(markup[1:-1]) if markup[0] == GAP else self.matrix(markup[1:-1])
 
     @abstractmethod
     def atom(self, atom: Atom, small: bool) -> str:
@@ -87,44 +83,64 @@ class Printer(ABC):
 
 def printed(markup: str, words: Printer, formulas: Printer) -> str:
     """Prose in some format. `formulas` prints what is between `$` signs, and `words` the rest."""
+    text = ""
+    printer, other = words, formulas
+    for part in markup.split("$"):
+        if len(part) > _LONGEST_OUTLINE and "⟦" not in part and "⟪" not in part:
+            filled = "".join([_filled(term, printer) for term in _summands(part)])
+            text += printer.fence + filled + printer.fence
+        elif part:
+            text += printer.fence + _filled(part, printer) + printer.fence
+        printer, other = other, printer
+    return text
+
+
+def _summands(markup: str) -> Iterator[str]:
+    """A long sum, cut before each +. Its terms repeat their outlines, though the whole does not."""
+    term, *others = markup.split(" + ")
+    for other in others:
+        if term.count("{") != term.count("}") or term.rfind(LITERAL) > term.rfind(END):
+            term += " + " + other  # this + is inside a script or a user's text
+        else:
+            yield term
+            term = " + " + other
+    yield term
+
+
+def _filled(markup: str, printer: Printer) -> str:
+    """The markup's template, with its digits and its leaves put back in."""
     leaves: list[str] = []
     if LITERAL in markup or GAP in markup or "⟦" in markup:
         parts = _LEAF.split(markup)
-        leaves = parts[1::2]
-        parts[1::2] = map(_outline_of_leaf, leaves)
+        for i in range(1, len(parts), 2):
+            parts[i], leaf = _leaf(parts[i], printer)
+            leaves.append(leaf)
         markup = "".join(parts)
     parts = _DIGITS.split(markup)
-    template, leaf_printers = _template(_HOLE.join(parts[::2]), words, formulas)
-    if not leaves:
-        return template.format(*parts[1::2])
-    return template.format(*parts[1::2], *[show(x) for show, x in zip(leaf_printers, leaves)])
+    template, order = _template(_HOLE.join(parts[::2]), printer)
+    fillings = parts[1::2] + leaves
+    filled = template.copy()
+    filled[1::2] = [fillings[i] for i in order]
+    return "".join(filled)
 
 
 @functools.lru_cache(_CACHE_SIZE)
-def _outline_of_leaf(leaf: str) -> str:
-    """The leaf's kind and its rough length, which decides where a line may break."""
-    return leaf[0] + "x" * min(len(leaf) // 8 * 8, 32) + leaf[-1]
+def _leaf(leaf: str, printer: Printer) -> tuple[str, str]:
+    """A leaf's outline, and the leaf in print."""
+    # The outline keeps the rough length, which decides where a line may break.
+    outline = leaf[0] + "x" * min(len(leaf) // 8 * 8, 32) + leaf[-1]
+    content = leaf[1:-1]
+    if leaf[0] == LITERAL:
+        return outline, printer.literal(content.replace(DOLLAR, "$"))
+    return outline, printer.gap(content) if leaf[0] == GAP else printer.matrix(content)
 
 
 @functools.lru_cache(_CACHE_SIZE)
-def _template(
-    outline: str, words: Printer, formulas: Printer
-) -> tuple[str, list[Callable[[str], str]]]:
-    """A format string, which takes the digits and then the leaves, and what prints each leaf."""
+def _template(outline: str, printer: Printer) -> tuple[list[str], list[int]]:
+    """The outline in print, with a hole at each odd place, and the numbers of those holes."""
     # The holes are numbered because a printer may change their order, as in x^{1}_{2}.
     numbers = (f"{i:06}".translate(_WIDE) for i in itertools.count())
     outline = re.sub(_HOLE, lambda _: next(numbers), outline)
     outline = _LEAF.sub(lambda leaf: leaf[0][0] + next(numbers) + leaf[0][1:], outline)
-    text = ""
-    leaf_printers: list[Callable[[str], str]] = []
-    for part, printer in zip(outline.split("$"), itertools.cycle((words, formulas))):
-        if part:
-            text += printer.whole(parse(part))
-            leaf_printers += [_cached_leaves(printer)] * len(_LEAF.findall(part))
-    text = text.replace("{", "{{").replace("}", "}}")
-    return _NUMBERED_HOLE.sub(lambda hole: f"{{{int(hole[1])}}}", text), leaf_printers
-
-
-@functools.lru_cache(16)
-def _cached_leaves(printer: Printer) -> Callable[[str], str]:
-    return functools.lru_cache(_CACHE_SIZE)(printer.leaf)
+    template = _NUMBERED_HOLE.split(printer.line(parse(outline)))
+    return template, [int(number) for number in template[1::2]]

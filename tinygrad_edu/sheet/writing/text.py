@@ -31,6 +31,7 @@ class Text(Printer):
         content = self.row(row)
         if mark == "^" and content in ("2", "3"):
             return "²" if content == "2" else "³"
+        content = content.strip()
         is_sum = re.search("^[^[(].*[ +−]", content)
         is_nested = any(isinstance(node, Scripts | Fraction) for node in row)
         if is_sum or is_nested or (mark == "^" and " " in content):
@@ -54,7 +55,7 @@ class Text(Printer):
 class Markdown(Text):
     """Plain text, with all that Markdown would act on escaped."""
 
-    def whole(self, row: Row) -> str:
+    def line(self, row: Row) -> str:
         return _ACTIVE.sub(_escaped, self.row(row))
 
     def literal(self, text: str) -> str:
@@ -70,7 +71,7 @@ class SimpleHtml(Text):
     def __init__(self, escape: Callable[[str], str] = html.escape) -> None:
         self.escape = escape
 
-    def whole(self, row: Row) -> str:
+    def line(self, row: Row) -> str:
         return self.row(row).replace("′(", "′&#8288;(")  # or a line may break there
 
     def atom(self, atom: Atom, small: bool) -> str:
@@ -78,7 +79,7 @@ class SimpleHtml(Text):
 
     def script(self, mark: str, row: Row) -> str:
         tag = "sub" if mark == "_" else "sup"
-        return f"<{tag}>{self.row(row)}</{tag}>"
+        return f"<{tag}>{self.row(row).strip()}</{tag}>"
 
     def literal(self, text: str) -> str:
         return self.escape(text)

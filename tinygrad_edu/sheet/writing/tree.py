@@ -11,11 +11,15 @@ from typing import NamedTuple
 
 BLANK = "□"  # where a learner writes the answer
 LITERAL, GAP, END = "\x02", "\x04", "\x03"  # `printable` lets none of these through
+DOLLAR = "\x05"  # a user's $, which ends no formula
 MATRIX = re.compile("⟦(.*?)⟧")
 
 
 class Atom(NamedTuple):
-    """A part with no parts of its own. Its kind is the name of a group in `_TOKEN`."""
+    """A part with no parts of its own. Its kind is the name of a group in `_TOKEN`.
+
+    One more kind, "tall", is for half of a pair of tall brackets, which a line break may part.
+    """
 
     kind: str
     text: str
@@ -102,12 +106,11 @@ def _close(row: Row, opener: str, inside: Row) -> None:
     if opener in ("(", "["):
         row.append(Brackets(opener, inside, _CLOSERS[opener]))
     elif opener == "⟪":
-        at, slash = next((i, node[1]) for i, node in enumerate(inside) if is_a(node, "slash"))
-        row.append(Fraction(inside[:at], str(slash).replace("∕", "/"), inside[at + 1 :]))
+        for at, node in enumerate(inside):
+            if isinstance(node, Atom) and node.kind == "slash":
+                row.append(Fraction(inside[:at], node.text.replace("∕", "/"), inside[at + 1 :]))
     else:
         mark = opener[0]
-        if inside and is_a(inside[0], "space"):
-            del inside[0]
         base = row.pop() if row else Atom("sign", "")
         if isinstance(base, Scripts) and mark not in base.scripts:
             base.scripts[mark] = inside

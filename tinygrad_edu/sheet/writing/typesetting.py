@@ -28,6 +28,14 @@ def power_of_ten(number: str) -> tuple[str, str]:
     return digits, exponent.replace("-0", "-").lstrip("+0")
 
 
+def base_of(node: Scripts) -> Node:
+    """What the scripts are on. 1e-06 is set as a product, and so needs brackets."""
+    match node.base:
+        case Atom("number", text) if "e" in text:
+            return Brackets("(", [node.base], ")")
+    return node.base
+
+
 def unbracketed(row: Row) -> Row:
     """A numerator or a denominator, without the brackets that it needs only on one line."""
     match row:
@@ -72,8 +80,9 @@ def terms(row: Row) -> list[Row]:
     """The row, cut before each +, − and =, where a line may break. Long brackets are cut too."""
     found: list[Row] = [[]]
     for node in _opened(row):
-        if found[-1] and is_a(node, "operator") and str(node[1]).strip() not in _TIMES:
-            found.append([])
+        match node:
+            case Atom("operator", text) if found[-1] and text.strip() not in _TIMES:
+                found.append([])
         found[-1].append(node)
     return found
 
