@@ -30,6 +30,9 @@ PREAMBLE = r"""\documentclass[11pt]{article}
 \setlength{\parindent}{0pt}
 \setlength{\parskip}{6pt}
 \setlength{\lineskip}{2pt}
+\makeatletter % Headings take less room, since fractions take more.
+\renewcommand{\subsection}{\@startsection{subsection}{2}{0pt}{-1.5ex}{0.3ex}{\large\bfseries}}
+\makeatother
 \raggedright
 """
 
