@@ -14,7 +14,7 @@ from ...delta.symbols import Names, bare, rules
 from ...delta.worked import Worked
 from ...support.tables import Array
 from . import style
-from .network_layout import Layout
+from .network_layout import Layout, clear_spots
 from .picture import Picture
 
 _MOST_LABELLED_WEIGHTS = 16  # between two layers
@@ -303,22 +303,3 @@ def _point(graph: Any, stem: str, places: list[tuple[float, float]]) -> list[str
             f"{stem}p{i}", "", pos=f"{x:.1f},{y:.1f}!", shape="point", width="0", style="invis"
         )
     return [f"{stem}p{i}" for i in range(len(places))]
-
-
-def clear_spots(lines: Array) -> list[Array]:
-    """For each line, the point on it where a label is clearest of other lines and labels."""
-    along = np.linspace(0.14, 0.86, 37)[:, None]
-    points = lines[:, :1] + along * (lines[:, 1:] - lines[:, :1])  # line, place along it, x and y
-    spots: list[Array] = []
-    for index, candidates in enumerate(points):
-        others = np.delete(points, index, axis=0).reshape(-1, 2)
-        room = np.minimum(_gaps(candidates, others), 1.5) - 0.1 * np.abs(along[:, 0] - 0.4)
-        room += 9 * np.minimum(_gaps(candidates, np.reshape(spots, (-1, 2))), 2.0)
-        spots.append(candidates[room.argmax()])
-    return spots
-
-
-def _gaps(points: Array, obstacles: Array) -> Any:
-    """Each point's distance to the nearest obstacle, in half sizes of a label."""
-    distances = (np.abs(points[:, None] - obstacles) / (24.0, 8.0)).max(axis=2)
-    return distances.min(axis=1, initial=np.inf)

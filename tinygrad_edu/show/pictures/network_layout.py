@@ -5,7 +5,10 @@ from __future__ import annotations
 import itertools
 from typing import NamedTuple
 
-from ...delta.symbols import Family, Names
+import numpy as np
+
+from ...sheet.names import Family, Names
+from ...support.tables import Array
 
 MOST_UNITS_SHOWN = 8
 MOST_COLUMNS = 100
@@ -21,6 +24,11 @@ class Stack(NamedTuple):
     middle: float
 
     @property
+    def title(self) -> str:
+        """Such as "input" or "hidden 2"."""
+        return self.family.title.replace(" layer", "") if self.family else "input"
+
+    @property
     def shown(self) -> list[int | None]:
         """The slots to draw, with None for those left out."""
         slots: list[int | None] = list(self.slots)
@@ -30,7 +38,7 @@ class Stack(NamedTuple):
 class Layout:
     """`stacks`, the `place` of each slot that is shown, and the middle of each time step."""
 
-    def __init__(self, names: Names, row_height: float, box_width: float) -> None:
+    def __init__(self, names: Names, row_height: float = 100, box_width: float = 100) -> None:
         self.names, self.network, self.row_height = names, names.network, row_height
         self.is_unrolled = any(family.is_recurrent for family in names.families)
         self.steps: list[tuple[float, float]] = []  # the left and the right edge of each
@@ -115,3 +123,22 @@ class Layout:
             above - height / 2 for height, above in zip(heights, itertools.accumulate(heights))
         ]
         return [stack._replace(middle=middles[bands.index(stack.family)]) for stack in stacks]
+
+
+def clear_spots(lines: Array) -> list[Array]:
+    """For each line, the point on it where a label is clearest of other lines and labels."""
+    along = np.linspace(0.14, 0.86, 37)[:, None]
+    points = lines[:, :1] + along * (lines[:, 1:] - lines[:, :1])  # line, place along it, x and y
+    spots: list[Array] = []
+    for index, candidates in enumerate(points):
+        others = np.delete(points, index, axis=0).reshape(-1, 2)
+        room = np.minimum(_gaps(candidates, others), 1.5) - 0.1 * np.abs(along[:, 0] - 0.4)
+        room += 9 * np.minimum(_gaps(candidates, np.reshape(spots, (-1, 2))), 2.0)
+        spots.append(candidates[room.argmax()])
+    return spots
+
+
+def _gaps(points: Array, obstacles: Array) -> Array:
+    """Each point's distance to the nearest obstacle, in half sizes of a label."""
+    distances = (np.abs(points[:, None] - obstacles) / (24.0, 8.0)).max(axis=2)
+    return np.asarray(distances.min(axis=1, initial=np.inf))
