@@ -7,10 +7,13 @@ from pathlib import Path
 import tinygrad_edu as tg
 from tinygrad_edu import Value, ops
 from tinygrad_edu.native.jitted import Jitted
+from tinygrad_edu.sheet.formulas import show
+from tinygrad_edu.sheet.graph import GraphSheet
+from tinygrad_edu.sheet.graph_lines import GraphLines
+from tinygrad_edu.sheet.precision import Precision
 from tinygrad_edu.sheet.writing.document import Document
 from tinygrad_edu.sheet.writing.markup import to_text
 from tinygrad_edu.show import Picture, Walkthrough
-from tinygrad_edu.show.formulas import Speller
 from tinygrad_edu.show.pages.page import Page
 from tinygrad_edu.support.report import Report
 
@@ -83,10 +86,11 @@ def op_table():
     lines += ["| Op | Reached as | out | ∂out/∂a, ∂out/∂b, … |", "|---|---|---|---|"]
     for name, op in ops.TABLE.items():
         count = op.partials.__code__.co_argcount - 1 or {"dot": 4}.get(name, 3)
-        leaves = [Value(1.0) for _ in range(count)]
-        out = op(*leaves)
-        speller = Speller({out: "out", **dict(zip(leaves, "abcd"))}, 6)
-        formulas = [speller.value(out)[0], *(rule for rule, _ in speller.slopes(out))]
+        out = op(*[Value(1.0, letter) for letter in "abcd"[:count]])
+        out.label = "out"
+        graph = GraphLines(GraphSheet(out), Precision(6))
+        formulas = [show(graph.sheet.formula(out), graph.symbols)]
+        formulas += [graph.slope(out, position) for position in range(count)]
         value, *slopes = ("`" + to_text(text).replace("|", r"\|") + "`" for text in formulas)
         way = f"`tg.{name}`" if name in tg.__all__ else OPERATORS.get(name, "inside rules")
         way += f", `a.{name}()`" * hasattr(Value, name)

@@ -1,5 +1,6 @@
 """What the pages say around their steps, and which guesses they accept. No browser is needed."""
 
+import contextlib
 import math
 import random
 import re
@@ -12,7 +13,7 @@ from test_walkthroughs import calculate
 
 import tinygrad_edu as tg
 from tinygrad_edu import Value, losses, nn
-from tinygrad_edu.sheet.writing.markup import to_text
+from tinygrad_edu.sheet.writing.markup import number, to_text
 from tinygrad_edu.show.pages.walk import glossary
 
 NOTATIONS = ("article", "nielsen", "ng", "bishop", "cs231n")
@@ -70,15 +71,16 @@ def by_hand(working, activation):
 
 def accepts(spans, numbers):
     pairs = zip(spans, np.ravel(numbers), strict=True)
-    return all(low <= number <= high for (low, high), number in pairs)
+    return all(low <= x <= high for (low, high), x in pairs)
 
 
 @pytest.mark.parametrize("form", ["units", "matrix"])
 @pytest.mark.parametrize("digits", [2, 4])
-def test_a_guess_worked_from_a_networks_rounded_numbers_is_right(form, digits):
+@pytest.mark.parametrize("steps", [{}, {"lr": 0.37, "momentum": 0.9, "epochs": 2}])
+def test_a_guess_worked_from_a_networks_rounded_numbers_is_right(form, digits, steps):
     checked, widths = 0, []
-    for seed in range(42):
-        walk, output = a_walk(seed, form, digits=digits)
+    for seed in range(14 if steps else 42):
+        walk, output = a_walk(seed, form, digits=digits, **steps)
         last = max(step.layer for step in walk.steps)
         for step, frame in zip(walk.steps, walk._scene().frames, strict=True):
             assert accepts(frame.right, step.value)
@@ -86,12 +88,15 @@ def test_a_guess_worked_from_a_networks_rounded_numbers_is_right(form, digits):
             widths += [(high - low) / size for (low, high), size in sizes if size]
             if not step.working or re.search(r"…|Σ|(max|sigmoid)\(⟦|⟧.*step|step.*⟦", step.working):
                 continue
-            with np.errstate(all="ignore"):
-                guess = by_hand(step.working, output if step.layer == last else "tanh")
-            if np.isfinite(guess).all():
-                assert accepts(frame.right, guess), (seed, step, guess, frame.right)
-                checked += 1
-    assert checked > 300
+            # The line may have more digits than the picture, and a learner may work from either.
+            rough = re.sub(r"\d+\.\d+(e-\d+)?", lambda x: number(float(x[0]), digits), step.working)
+            for working in (step.working, rough):
+                with np.errstate(all="ignore"), contextlib.suppress(ZeroDivisionError):
+                    guess = by_hand(working, output if step.layer == last else "tanh")
+                    if np.isfinite(guess).all():
+                        assert accepts(frame.right, guess), (seed, step, guess, frame.right)
+                        checked += 1
+    assert checked > 600
     assert np.median(widths) < 6 * 10.0 ** (1 - digits)  # and not just any guess
 
 
@@ -102,7 +107,9 @@ def test_a_guess_worked_from_a_graphs_rounded_numbers_is_right(program, point):
         assert accepts(frame.right, float(step.result))
         if step.working:
             ((low, high),) = frame.right
-            assert low - 1e-15 <= calculate(to_text(step.working)) <= high + 1e-15, step
+            rough = re.sub(r"\d+\.\d+(e-\d+)?", lambda x: number(float(x[0])), step.working)
+            for working in (step.working, rough):
+                assert low - 1e-15 <= calculate(to_text(working)) <= high + 1e-15, step
 
 
 def test_the_shortcut_from_a_rounded_out_is_right_though_far_off():
@@ -119,7 +126,7 @@ def test_a_bad_target_for_a_sequence_is_not_blamed_on_rows():
         tg.explain_network(nn.RNN(1, 1), [[1], [2]], [[0, 1], [1, 0]])
 
 
-def test_exact_work_leaves_no_leeway():
+def test_exact_work_leaves_no_room():
     (right,) = tg.explain(Value(617) * 2)._scene().frames[0].right
     assert right == pytest.approx((1234, 1234), rel=1e-9)
 
@@ -154,16 +161,38 @@ def test_a_page_can_be_made_of_numbers_that_are_not_finite():
         ("ng", "g^[1]′(z) = 1 − a²", "dW = ∂J/∂W points uphill, so W ← W − α · dW"),
         ("bishop", "h′(a) = 1 − z²", "∂E/∂w points uphill, so w ← w − η · ∂E/∂w"),
         ("cs231n", "f′(scores) = 1 − hidden²", "dW = ∂L/∂W points uphill, so W ← W − step_size"),
+        ("mitchell", "f′(net) = 1 − o²", "Δw = −η · ∂E_tot/∂w points downhill, so w ← w + Δw"),
+        ("han", "f′(I) = 1 − O²", "Δw = −l · ∂E_tot/∂w points downhill, so w ← w + Δw"),
     ],
 )
 def test_the_conventions_and_the_summary_are_in_the_pages_notation(notation, slope, sign):
     model, X, D = nn.MLP(2, [2, 1], "tanh", seed=0), [[1, 2], [3, -4]], [[0], [1]]
-    scene, batch = (
-        tg.explain_network(model, X, D, notation=notation)._scene(),
-        tg.delta.batch(model, X, D),
-    )
+    scene = tg.explain_network(model, X, D, notation=notation)._scene()
+    is_mean = notation in ("nielsen", "ng", "cs231n")
+    batch = tg.delta.batch(model, X, D, reduction="mean" if is_mean else "sum")
     conventions, summary = (to_text(" ".join(x)) for x in (scene.conventions, scene.summary))
     assert slope in conventions and sign in conventions
     top = max(np.concatenate([np.ravel(each) for each in batch.changes.values()]), key=abs)
     assert f"{batch.error:.4g}" in summary and f"goes {'up' if top > 0 else 'down'}" in summary
-    assert scene.results[0].endswith(f"= {top if notation == 'article' else -top:.4g}$")
+    first = top if notation == "article" else -top
+    if notation in ("mitchell", "han"):  # these have a rate, and so end with the new weights
+        weights = np.concatenate([np.ravel(each) for each in model.state_dict().values()])
+        changes = np.concatenate([np.ravel(each) for each in batch.changes.values()])
+        first = (weights + 0.5 * changes)[np.abs(changes).argmax()]
+    assert scene.results[0].endswith(f"= {first:.4g}$")
+
+
+def test_a_step_lights_what_its_formula_reads():
+    def lit(walk, start):
+        frames = zip(walk.steps, walk._scene().frames)
+        frame = next(frame for step, frame in frames if str(step).startswith(start))
+        return {name for name in (frame.focus, *frame.lit) if re.fullmatch(r"u\d+|w[\dx]+", name)}
+
+    walk = tg.explain_network(nn.MLP(1, [1, 2], "tanh", "softmax", seed=0), [1], [0, 1], lr=1)
+    assert lit(walk, "net_o2") == {"u1", "u3", "w1x1x0"}
+    assert lit(walk, "out_o1") == lit(walk, "E_p") == {"u2", "u3"}
+    assert lit(walk, "δ_h1") == {"u1", "u2", "u3", "w1x0x0", "w1x1x0"}
+    assert lit(walk, "Δw_h1,i1") == {"u0", "u1", "w0x0x0"}
+    assert lit(walk, "w_o2,h1 ←") == {"u3", "w1x1x0"}
+    walk = tg.explain_network(nn.RNN(1, 1, seed=0), [[1], [2], [3]], [[0], [1], [0]])
+    assert len(lit(walk, "Δb_o1")) == 3

@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 
+import numpy as np
 import pytest
 from helpers import LABELS, points, programs, random_net, run_program
 from hypothesis import given
@@ -12,6 +13,7 @@ from markdown_it import MarkdownIt
 import tinygrad_edu as tg
 from tinygrad_edu import Value, delta, nn
 from tinygrad_edu.core.graph import all_nodes
+from tinygrad_edu.sheet.writing.markup import number, to_text
 
 
 def test_a_step_has_the_rule_the_numbers_and_the_running_sum():
@@ -57,8 +59,27 @@ def test_every_number_equals_backwards_and_every_working_is_true(program, point)
     assert all(step.value == step.node.data for step in steps if step.phase == "forward")
     for step in steps:
         if step.working:
-            working = calculate(tg.writing.markup.to_text(step.working))
+            working = calculate(to_text(step.working))
             assert working == pytest.approx(float(step.result), rel=1e-9, abs=1e-12)
+
+
+@given(programs, points)
+def test_every_line_works_out_from_its_printed_numbers(program, point):
+    y = run_program(program[:8], [Value(x / 3) for x in point])
+    for step in tg.explain(y, digits=3).steps:
+        lines = [(step.working, step.result)] if step.working else []
+        for working, result in lines + re.findall(r"sum \$(.*) = (.*)\$", step.remark):
+            found = calculate(to_text(working))
+            # An exact half may go either way. This calculator blurs what nearly cancels.
+            near = [number(found * (1 + nudge), 3) for nudge in (0, 1e-9, -1e-9)]
+            assert result in near or abs(found - float(result)) < 1e-14, step
+
+
+def test_a_line_has_more_digits_only_where_it_needs_them():
+    a, b = Value(1.00004, "a"), Value(1.00001, "b")
+    assert str(tg.explain(a - b).steps[0]) == "L = a − b = 1.00004 − 1.00001 = 3e-05"
+    assert str(tg.explain(a + b).steps[0]) == "L = a + b = 1 + 1 = 2"
+    assert "1.00004 · 1 + 1.00001 · (-1) +" in str(tg.explain(tg.dot([a, b] * 3, [1, -1] * 3)))
 
 
 def test_a_users_op_is_explained_by_its_own_rule():
@@ -102,6 +123,51 @@ def test_each_hidden_delta_is_gathered_term_by_term(mazur):
     text = str(tg.explain_network(*mazur))
     assert "δ_o1 · w_o1,h1 = (-0.1385) · 0.4 = -0.0554" in text
     assert "δ_o2 · w_o2,h1 = 0.0381 · 0.5 = 0.01905   (2 of 2 for h1; sum -0.03635)" in text
+
+
+@pytest.mark.parametrize("form", ["units", "matrix"])
+@pytest.mark.parametrize("notation", ["article", "ng", "han", delta.Notation(net="s", sign=-1)])
+def test_several_steps_end_at_the_weights_that_fit_gives(notation, form):
+    model, X, D = nn.MLP(2, [2, 1], "tanh", seed=0), [[1, 2], [0.5, -1], [0, 1]], [[0], [1], [1]]
+    steps = {"batch_size": 2, "epochs": 2}
+    walk = tg.explain_network(
+        model, X, D, notation=notation, form=form, lr=0.3, momentum=0.8, **steps
+    )
+    assert (
+        str(walk).startswith("4 steps of backpropagation")
+        and "New weights, step 4" in walk.to_text()
+    )
+    found = [s.value for s in walk.steps if s.quantity in ("weight", "bias") and s.step == 3]
+    options = {"loss": tg.losses.squared_error, "reduction": "mean" if notation == "ng" else "sum"}
+    optimizer = tg.optim.SGD(model.parameters(), 0.3, momentum=0.8)
+    tg.fit(model, X, D, optimizer=optimizer, shuffle=False, **options, **steps)
+    trained = sorted(weight.data for weight in model.parameters())
+    assert sorted(np.concatenate([np.ravel(each) for each in found])) == pytest.approx(trained)
+
+
+def test_new_weights_come_only_with_a_rate_or_the_need_for_one(mazur):
+    assert "New weights" not in str(tg.explain_network(*mazur))
+    assert "η = 0.25" in str(tg.explain_network(*mazur, lr=0.25))
+    for options in ({"epochs": 2}, {"momentum": 0.9}, {"notation": "mitchell"}):
+        text = tg.explain_network(*mazur, **options).to_text()
+        assert "New weights" in text and "η = 0.5" in text
+    with pytest.raises(ValueError, match="epochs"):
+        tg.explain_network(*mazur, epochs=0)
+
+
+def test_a_model_that_is_wired_anew_for_each_pattern_has_steps_but_no_page():
+    class Gated(nn.Module):
+        def __init__(self):
+            self.left, self.right = nn.Layer(1, 1, "tanh", seed=0), nn.Layer(1, 1, "tanh", seed=1)
+
+        def forward(self, x):
+            return (self.left if x[0] > 0 else self.right)(x)
+
+    assert "<svg" in tg.explain_network(Gated(), [[1], [2]], [[0], [1]], batch_size=1).to_html()
+    walk = tg.explain_network(Gated(), [[1], [-1]], [[0], [1]])
+    assert "Forward pass, pattern 2" in str(walk)
+    with pytest.raises(ValueError, match=r"wired differently.*\.md"):
+        walk.to_html()
 
 
 def awkward():

@@ -17,7 +17,7 @@ from ..calculus.sweeps import shares, symbolic_slopes
 from ..core.graph import all_nodes
 from ..engine import Value
 from .cells import Numbers, Shape, Sheet
-from .expressions import Call, Expr, Formula, Ref, total, walk
+from .expressions import Call, Expr, Formula, Item, Ref, replaced, total, walk
 from .writing.markup import literal, printable
 
 _MOST_PARTS_IN_A_SLOPE = 60
@@ -44,6 +44,7 @@ class GraphSheet(Sheet):
         self.output, self.nodes = value, all_nodes(value)
         self.names = node_names(self.nodes)
         self.places = {node: at for at, node in enumerate(self.nodes)}
+        self._items: dict[Value, Item] = {}
         self.data = [node.data for node in self.nodes]
         self.shares = [
             each for each in shares(value) if each.user.inputs[each.position] in self.names
@@ -67,8 +68,12 @@ class GraphSheet(Sheet):
         """The cell that has what a node passes back to its input at this position."""
         return Ref("share", self.places[user], position)
 
+    def number_of(self, item: Item) -> float:
+        """The engine's number for a node's value."""
+        return self.data[item.ref.at]
+
     def formula(self, node: Value) -> Call:
-        """How a node is computed from its inputs."""
+        """How a node is computed from its inputs. As in any line, its leaves are Items."""
         assert node.op is not None
         return Call(node.op, tuple(map(self._operand, node.inputs)))
 
@@ -76,7 +81,7 @@ class GraphSheet(Sheet):
         """The formula for ∂user/∂input, or None if the rule gives none that is fit to print."""
         if user not in self._slopes:
             call = self.formula(user)
-            self._slopes[user] = call.op.partials(self.value(user), *call.operands)
+            self._slopes[user] = call.op.partials(self._operand(user), *call.operands)
         slope = self._slopes[user][position]
         is_long = isinstance(slope, Call) and _is_long(slope)
         return None if is_long else slope
@@ -91,7 +96,9 @@ class GraphSheet(Sheet):
     def cells(self) -> dict[Ref, Expr]:  # type: ignore[override]
         """The values going forward. Then, going back, each node's gradient and its shares."""
         cells: dict[Ref, Expr] = {
-            self.value(node): self.formula(node) for node in self.nodes if node.op is not None
+            self.value(node): _on_arrays(self.formula(node))
+            for node in self.nodes
+            if node.op is not None
         }
         arrived: dict[Value, list[Expr]] = {node: [] for node in self.names}
         arrived[self.output].append(1.0)
@@ -100,7 +107,9 @@ class GraphSheet(Sheet):
             cells[self.gradient(user)] = total(arrived.pop(user))
             for _, position, gradient, amount, _ in passed.get(user, ()):
                 number, slope = user.slopes[position], self.slope(user, position)
-                formula: Expr = self.gradient(user) * (number if slope is None else slope)
+                formula: Expr = self.gradient(user) * (
+                    number if slope is None else _on_arrays(slope)
+                )
                 if amount is None and math.isnan(gradient * number):
                     formula = 0.0  # a branch that is not taken passes nothing, even of infinity
                 cells[self.share(user, position)] = formula
@@ -114,7 +123,9 @@ class GraphSheet(Sheet):
 
     def _operand(self, node: Value) -> Expr:
         if node in self.names:
-            return self.value(node)
+            if node not in self._items:
+                self._items[node] = Item(self.value(node))
+            return self._items[node]
         return self.data[self.places[node]] if node in self.places else node.data
 
     def _by_users_rule(self, node: Value) -> Sequence[Expr | None]:
@@ -134,6 +145,11 @@ class GraphSheet(Sheet):
             return [formula(slope, itertools.count()) for slope in slopes]
         except Exception:  # it is too long, or it works on floats only, as with math.cos
             return [None] * len(node.inputs)
+
+
+def _on_arrays(formula: Expr) -> Expr:
+    """A cell's formula names whole arrays, which here have one number each."""
+    return replaced(formula, lambda part: part.ref if isinstance(part, Item) else part)
 
 
 def _is_long(formula: Formula) -> bool:

@@ -9,9 +9,13 @@ from typing import Any
 from ... import ops
 from ...core.graph import all_nodes, require_value, stale_nodes
 from ...engine import Value
+from ...sheet.expressions import Call, Item, Ref
+from ...sheet.formulas import show
+from ...sheet.graph import node_names
+from ...sheet.graph_lines import NodeSymbols, op_name
+from ...sheet.precision import Precision
 from ...sheet.writing.markup import factor, literal, number
 from ...support.arguments import as_count
-from ..formulas import Speller, node_names, op_name
 from . import folding, style
 from .boxes import Box, boxes_of
 from .picture import Picture
@@ -23,6 +27,8 @@ _MOST_POINTS_LAID_OUT_WITH_CARE = 600
 _QUICK_LAYOUT = {"nslimit": "0.3", "mclimit": "0.2", "splines": "line", "outputorder": "edgesfirst"}
 _BOX = {"style": "rounded,filled", "color": "#aaaaaa", "fillcolor": "#0000000a"}
 _ORDER_IS_PLAIN = (ops.add, ops.mul, ops.total, ops.mean, ops.logsumexp, ops.dot)
+# These are not written by their names, so a box has the name too.
+_SPELLED = (ops.sub, ops.div, ops.ratio, ops.pow, ops.power, ops.monomial, ops.xlogy, ops.known_log)
 
 
 def draw(value: Value, max_nodes: int = 120, digits: int = 4) -> Picture:
@@ -39,18 +45,19 @@ def draw(value: Value, max_nodes: int = 120, digits: int = 4) -> Picture:
     nodes = all_nodes(require_value(value, "draw"))
     view, stale = folding.choose(nodes, max_nodes), stale_nodes(value)
     has_run = value.grad != 0
-    sheet = GraphSheet(
+    drawing = GraphDrawing(
         view, node_names(list(view.inputs), _LONGEST_NAME), as_count(digits, "digits")
     )
-    scale = style.largest(node.grad for node in sheet.names)
+    scale = style.largest(node.grad for node in drawing.names)
 
     def look(node: Value) -> dict[str, str]:
         gradient = number(node.grad, digits) if has_run or node.grad != 0 else NOT_YET
         rows = [("data", number(node.data, digits)), ("grad", gradient)]
-        rows += [("", "stale")] * (node in stale)
+        if node in stale:
+            rows.append(("", "stale"))
         outline = {"style": "filled,dashed,rounded"} if node in stale else {}
         return {
-            "label": sheet.box(node, rows),
+            "label": drawing.box(node, rows),
             "fillcolor": style.fill(node.grad, scale),
             **outline,
         }
@@ -63,7 +70,7 @@ def draw(value: Value, max_nodes: int = 120, digits: int = 4) -> Picture:
         "Square boxes are leaves (weights); ovals are constants; the output has two frames.",
         "An edge shows its local derivative (×), and has the colour of the gradient it carries.",
     ]
-    if sheet.boxes.boxes and not sheet.is_large:
+    if drawing.boxes.boxes and not drawing.is_large:
         notes.append("A grey box holds one call of a module.")
     if not has_run:
         notes.append("Call backward() to fill in the gradients.")
@@ -74,10 +81,10 @@ def draw(value: Value, max_nodes: int = 120, digits: int = 4) -> Picture:
             f"Folded: {len(nodes) - len(view.inputs):,} of {len(nodes):,} nodes are left out "
             "(long sums, wide ops and nodes far from the output)."
         )
-    return sheet.picture(look, edge_look, style.legend("gradient", notes, coloured=scale > 0))
+    return drawing.picture(look, edge_look, style.legend("gradient", notes, coloured=scale > 0))
 
 
-class GraphSheet:
+class GraphDrawing:
     """The shapes and arrows of a graph. The still picture and the page each fill them in."""
 
     def __init__(self, view: folding.View, names: dict[Value, str], digits: int) -> None:
@@ -101,9 +108,16 @@ class GraphSheet:
             and node.op not in _ORDER_IS_PLAIN
             and node not in self.view.hidden_inputs
         ):
-            formula = Speller(self.names, self.digits).value(node)[0]
-            kind = formula if formula.startswith(f"{kind}(") else f"{kind}:  {formula}"
+            formula = self._formula(node)
+            kind = f"{kind}:  {formula}" if node.op in _SPELLED else formula
         return style.box(self.names[node], kind, rows, live)
+
+    def _formula(self, node: Value) -> str:
+        assert node.op is not None
+        inputs = list(enumerate(node.inputs))
+        names = {i: self.names[x] for i, x in inputs if x in self.names}
+        operands = tuple(Item(Ref("value", i)) if i in names else x.data for i, x in inputs)
+        return show(Call(node.op, operands), NodeSymbols(names, Precision(self.digits)))
 
     def picture(
         self,
@@ -142,8 +156,9 @@ class GraphSheet:
                     self.ids[source], self.ids[node], id=self.edge_id(node, position), **attributes
                 )
         for node, count in self.view.hidden_inputs.items():
-            more = "more " * bool(self.view.inputs[node])
-            label = f"<{style.text(f'… {count:,} {more}input' + 's' * (count > 1), style.FAINT)}>"
+            more = "more " if self.view.inputs[node] else ""
+            inputs = "inputs" if count > 1 else "input"
+            label = f"<{style.text(f'… {count:,} {more}{inputs}', style.FAINT)}>"
             graph.node(f"{self.ids[node]}more", label, shape="plain")
             graph.edge(f"{self.ids[node]}more", self.ids[node], style="dotted")
         return Picture(graph.source)

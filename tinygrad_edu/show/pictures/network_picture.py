@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
-import copy
-import itertools
 from typing import Any
 
 import numpy as np
 
 from ... import losses, nn
-from ...calculus import grad
-from ...delta.notation import notation_named
 from ...delta.problem import NO_TARGET, Problem, require_module
-from ...delta.transfers import Transfer
-from ...delta.unit_form import UnitForm
-from ...engine import as_value
-from ...nn.layers import layer_arrays
-from ...sheet.writing.markup import literal
+from ...sheet.network import NetworkSheet, Training
+from ...sheet.notation import Notation, notation_named
+from ...sheet.precision import Precision
+from ...sheet.worked import Worked
+from ...support.arguments import as_count
 from . import style
-from .network_drawing import NetworkSheet, Rows
+from .network_drawing import USUAL_RATE, NetworkDrawing, Rows
 from .picture import Picture
 
 
@@ -28,8 +24,8 @@ def draw_network(
     d: Any = None,
     loss: Any = losses.squared_error,
     l2: float = 0,
-    reduction: str = "sum",
-    notation: str = "article",
+    reduction: str | None = None,
+    notation: str | Notation = "article",
     digits: int = 4,
 ) -> Picture:
     """The units and weights of any Module made of neurons. `x` adds net and out, and `d` adds δ.
@@ -41,26 +37,25 @@ def draw_network(
     if x is None and d is not None:
         raise ValueError("draw_network needs the input x to go with the target d")
     pattern = np.zeros(_usual_shape(model)) if x is None else x
-    options = (losses.squared_error if d is None else loss, l2, reduction)
-    worked = UnitForm(
-        _problem(model, pattern, NO_TARGET if d is None else d, options),
-        notation_named(notation),
-        digits,
-        False,
-    )
+    course = notation_named(notation)
+    reduction = course.reduction if reduction is None else reduction
+    target, loss = (NO_TARGET, losses.squared_error) if d is None else (d, loss)
+    problem = Problem(model, pattern, target, loss, l2, reduction, has_rows=False)
+    sheet = NetworkSheet(problem, course, Training(USUAL_RATE if course.rate_in_change else None))
+    worked = Worked(sheet, Precision(as_count(digits, "digits")))
     shown = [] if x is None else ["net", "out"] if d is None else ["net", "out", "target", "delta"]
-    sheet = NetworkSheet(worked, rows=len(shown) - (d is not None))
-    deltas = np.concatenate([worked.signal * site.delta[:, 0] for site in worked.run.sites])
-    scale, first = style.largest(deltas), worked.network.first_unit
+    drawing = NetworkDrawing(worked, rows=min(len(shown), 3))  # only outputs have a target
+    deltas = [worked.numbers[cells.delta] for cells in sheet.passes[0].layers]
+    scale = style.largest(np.concatenate(deltas).ravel().tolist())
 
     def look(slot: int) -> tuple[Rows, str]:
-        rows = [
-            (sheet.row_name(q, slot), sheet.number(q, slot)) for q in sheet.rows_of(slot, shown)
-        ]
-        is_filled = d is not None and slot >= first
-        return rows, style.fill(deltas[slot - first], scale) if is_filled else "#ffffff"
+        quantities = drawing.rows_of(slot, shown)
+        rows = [(worked.names.letter(q, slot), drawing.number(q, slot)) for q in quantities]
+        if "delta" in quantities:
+            return rows, style.fill(drawing.value("delta", slot), scale)
+        return rows, "#ffffff"
 
-    return sheet.picture(look, sheet.legend(has_error=d is not None))
+    return drawing.picture(look, drawing.legend(has_error=d is not None))
 
 
 def _usual_shape(model: Any) -> tuple[int, ...]:
@@ -77,25 +72,3 @@ def _usual_shape(model: Any) -> tuple[int, ...]:
         found = [each for each in inner if isinstance(each, (nn.Module, list, tuple))]
         parts += [each for each in found if all(each is not seen for seen in parts)][:1]
     raise ValueError("draw_network needs a pattern x, to see how this model is wired")
-
-
-def _problem(model: Any, x: Any, d: Any, options: tuple[Any, ...]) -> Problem:
-    try:
-        activations = [layer.activation for layer in layer_arrays(model)]
-    except ValueError:
-        activations = []
-    if not any(map(callable, activations)):
-        return Problem(model, x, d, *options, has_rows=False)  # type: ignore[misc]
-    # An MLP with a function of the user's as its activation: autograd supplies that f′.
-    twin = copy.deepcopy(model)
-    for neuron in itertools.chain(*nn.layers.neuron_grid(twin)):
-        neuron.activation = "linear" if callable(neuron.activation) else neuron.activation
-    problem = Problem(twin, x, d, *options, has_rows=False)  # type: ignore[misc]
-    problem.network = copy.deepcopy(problem.network)  # other models may share it
-    for layer, f in zip(problem.network.layers, activations):
-        if callable(f):
-            name = literal(getattr(f, "__name__", getattr(f, "name", "f")), 16)
-            value = np.vectorize(lambda net, f=f: as_value(f(as_value(net))).data)
-            slope = np.vectorize(lambda net, f=f: as_value(grad(f)(net)).data)
-            layer.f = Transfer(name, value, slope, "", "")
-    return problem

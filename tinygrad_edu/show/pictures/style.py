@@ -13,6 +13,7 @@ from ...sheet.writing.markup import to_simple_html
 FONT = "Helvetica,Arial,sans-serif"
 INK, FAINT, LINE = "#1a1a1a", "#666666", "#999999"
 LIVE_INK = "#1a1a1b"  # marks the texts that the interactive page rewrites
+WEIGHT_INK = "#1a1a1c"  # marks those of them that are weights
 # Orange and blue, from Okabe and Ito: they stay distinct under every common colour blindness.
 POSITIVE, NEGATIVE = "#e69f00", "#56b4e9"
 POSITIVE_LINE, NEGATIVE_LINE = "#c26a00", "#0072b2"
@@ -84,9 +85,15 @@ def _escape(text: str) -> str:
     return html.escape(text).replace("\\", "\\\\")
 
 
-def box(title: str, kind: str, rows: Sequence[tuple[str, str]], live: bool = False) -> str:
-    """A node's label: its name and kind, then (name, content) rows; one with no name is wide."""
-    lines = [_cell(f"<B>{text(title, size=14)}</B>") + _cell(text(kind, FAINT, 10), "RIGHT")]
+def box(
+    title: str, kind: str, rows: Sequence[tuple[str, str]], live: bool = False, weight: str = ""
+) -> str:
+    """A node's label: its name and kind, then (name, content) rows; one with no name is wide.
+
+    A `weight` that a page rewrites follows the kind.
+    """
+    corner = text(kind, FAINT, 10) + (text(weight, WEIGHT_INK, 10) if weight else "")
+    lines = [_cell(f"<B>{text(title, size=14)}</B>") + _cell(corner, "RIGHT")]
     for name, content in rows:
         if name:
             lines.append(

@@ -4,27 +4,43 @@ from __future__ import annotations
 
 import numpy as np
 
-from ....delta.symbols import bare, describe, prime
 from ....delta.transfers import SOFTMAX
-from ....delta.worked import Step, Worked
+from ....sheet.expressions import Ref
+from ....sheet.formulas import prime
+from ....sheet.lines import Step
+from ....sheet.notation import Notation
+from ....sheet.rules import describe
+from ....sheet.symbols import OF_WEIGHTS
+from ....sheet.worked import Worked
+from ....support.tables import Array
 from ....support.text import abridged
 from ...pictures import style
-from ...pictures.network_drawing import NetworkSheet
+from ...pictures.network_drawing import NetworkDrawing, Pattern, whole_error
 from .walkthrough import Key, fill_keys
 
 _POOL = "A pool gives its largest input, and only that one gets its error signal."
 
 
-def legend(sheet: NetworkSheet) -> list[Key]:
+def legend(drawing: NetworkDrawing) -> list[Key]:
     """The colours and the lines. A shared weight has its value here, since its lines have none."""
-    keys = fill_keys(f"${sheet.signals}$")
-    if sheet.has_signed_lines:
+    keys = fill_keys(drawing.signals)
+    if drawing.has_signed_lines:
         keys.append(Key("line", "weight above 0", style.POSITIVE_LINE))
         keys.append(Key("line dashed", "below 0, and wider if larger", style.NEGATIVE_LINE))
-    if len(sheet.network.fixed):
+    if len(drawing.network.fixed):
         keys.append(Key("line", "into a sum or a pool: nothing to learn", style.LINE))
-    shared = sheet.shared_weights(has_error=False)
+    shared = drawing.shared_weights(has_error=False)
     return keys + [Key("line" if colour else "", text, colour or "") for colour, text in shared]
+
+
+def caption(worked: Worked, pattern: Pattern) -> str:
+    """Which numbers the picture has."""
+    each, steps, parts = worked.sheet.passes[pattern.turn], len(worked.sheet.batches), []
+    if steps > 1:
+        parts.append(f"step {each.step + 1} of {steps}")
+    if worked.problem.has_rows:
+        parts.append(f"pattern {each.rows[pattern.column] + 1} of {len(worked.problem.X)}")
+    return ", ".join(parts).capitalize()
 
 
 def conventions(worked: Worked) -> list[str]:
@@ -38,80 +54,105 @@ def conventions(worked: Worked) -> list[str]:
 
 def about(step: Step, worked: Worked) -> str:
     """The convention that a step rests on."""
-    if step.quantity in ("dw", "db"):
+    if step.quantity in OF_WEIGHTS:
         return _meaning_of_change(worked)
     if step.quantity == "share":
-        return _POOL * bool(worked.network.layers[step.links[0][0]].pool)
+        return _POOL if worked.network.layers[step.links[0][0]].pool else ""
     if step.quantity not in ("out", "slope", "delta"):
         return ""
-    site, names = worked.run.sites[step.layer], worked.names
-    f, symbol = site.layer.f, names.f(step.layer)
-    if site.layer.pool:
+    cells, names = worked.sheet.passes[step.turn].layers[step.layer], worked.names
+    f, symbol = cells.layer.f, names.f(step.layer)
+    if cells.layer.pool:
         return _POOL
-    if step.quantity == "delta" and worked.is_cancelled(site):
+    if step.quantity == "delta" and cells.is_cancelled:
         return f"This loss cancels the slope of {f.name}, so no ${prime(symbol)}$ is left."
     if step.quantity == "delta" and f is SOFTMAX:
         return _slopes_of_softmax(worked)
-    if symbol not in step.rule and prime(symbol) not in step.rule and f is not SOFTMAX:
-        return ""  # as for a sum
+    if worked.sheet.cells[cells.out] == cells.net:  # a plain sum has no f
+        return ""
     return f"{describe(f, symbol, worked.notation, names.family_of[step.layer].is_last)}."
 
 
 def summary(worked: Worked) -> list[str]:
     """The error, how large δ is in each layer, and what becomes of the weights."""
-    notation, problem, names = worked.notation, worked.problem, worked.names
-    sizes = []
+    names, text, last = worked.names, worked.precision.text, len(worked.sheet.batches) - 1
+    passes, sizes = worked.sheet.passes_of(last), []
     for family in reversed(names.families):
-        deltas = (worked.signal * worked.run.sites[at].delta for at in family.layers)
-        sizes.append(f"{worked.n(max(np.abs(each).max() for each in deltas))} in {family.title}")
+        deltas = (worked.numbers[Ref("delta", at, p.turn)] for at in family.layers for p in passes)
+        sizes.append(f"{text(max(np.abs(each).max() for each in deltas))} in {family.title}")
+    opening = "In the last step, the" if last else "The"
     lines = [
-        f"The error is ${_error(worked)} = {worked.n(problem.error(worked.run.errors))}$.",
+        f"{opening} error is ${_error(worked)} = {text(whole_error(worked, last))}$.",
         f"The largest error signal, in size: {abridged(len(sizes), sizes.__getitem__, ', ', 8)}.",
     ]
-    places = sorted(names.uses, key=lambda place: -abs(worked.changes[place]))
-    moving = [place for place in places if worked.changes[place]]
-    if moving and np.isfinite(worked.changes).all():
-        way = "up" if notation.sign * worked.changes[moving[0]] > 0 else "down"
+    moves = _moves(worked)
+    moving = [place for place in _furthest_first(worked) if moves[place]]
+    if moving and np.isfinite(moves).all():
+        what = f"The {last + 1} steps move" if last else f"{_update(worked)} moves"
         lines.append(
-            f"{_update(worked)} moves {len(moving):,} of the {len(places):,} "
-            f"weights and biases. None moves further than ${names.weight(moving[0])}$, "
-            f"which goes {way}."
+            f"{what} {len(moving):,} of the {len(names.uses):,} weights and biases. None moves "
+            f"further than ${names.weight(moving[0])}$, which goes "
+            f"{'up' if moves[moving[0]] > 0 else 'down'}."
         )
     return lines
 
 
 def results(worked: Worked) -> list[str]:
-    """Each Δw, from the largest down."""
-    notation, names, has_rows = worked.notation, worked.names, worked.problem.has_rows
-    places = sorted(names.uses, key=lambda place: -abs(worked.changes[place]))
+    """Each Δw, or each new weight if there are any, from the one that moves furthest."""
+    sheet, places = worked.sheet, _furthest_first(worked)
+    symbols = [worked.names.weight(place) for place in places]
+    if sheet.training.lr is None:
+        numbers = sheet.by_place(worked.numbers, "change")
+        symbols = [worked.notation.change_of(w, worked.problem.has_rows) for w in symbols]
+    else:
+        numbers = sheet.by_place(worked.numbers, "weight", len(sheet.batches))
     return [
-        f"${notation.change_of(names.weight(place), has_rows)} = {worked.n(worked.changes[place])}$"
-        for place in places
+        f"${w} = {worked.precision.text(x)}$" for w, x in zip(symbols, numbers[places].tolist())
     ]
 
 
+def _moves(worked: Worked) -> Array:
+    """How far each parameter moves in all. With no rate, that is at a rate of 1."""
+    sheet = worked.sheet
+    if sheet.training.lr is None:
+        return worked.notation.sign * sheet.by_place(worked.numbers, "change")
+    with np.errstate(invalid="ignore"):
+        return sheet.by_place(worked.numbers, "weight", len(sheet.batches)) - worked.problem.weights
+
+
+def _furthest_first(worked: Worked) -> list[int]:
+    sizes = np.abs(_moves(worked)).tolist()
+    return sorted(worked.names.uses, key=lambda place: -sizes[place])
+
+
 def _update(worked: Worked) -> str:
-    notation, w = worked.notation, bare(worked.notation.units.weight)
-    change = notation.change_of(w, worked.problem.has_rows)
-    return f"${w} ← {w} {'+' if notation.sign > 0 else '−'} {notation.rate} · {change}$"
+    return worked.rules["update with momentum" if worked.sheet.training.momentum else "update"]
 
 
 def _error(worked: Worked) -> str:
     is_total = worked.problem.has_rows or worked.problem.l2
-    return worked.notation.total if is_total else worked.notation.error
+    return (worked.notation.total if is_total else worked.notation.error).filled()
 
 
 def _meaning_of_change(worked: Worked) -> str:
-    notation, w = worked.notation, bare(worked.notation.units.weight)
+    notation, w = worked.notation, worked.notation.units.weight.letter
     change, slope = notation.change_of(w, worked.problem.has_rows), f"∂{_error(worked)}/∂{w}"
+    update, has_momentum = _update(worked), worked.sheet.training.momentum > 0
+    if notation.rate_in_change:
+        stated = f"${change} = −{notation.rate} · {slope}$"
+        if has_momentum:
+            return f"{stated}, plus ${notation.momentum}$ times the last ${change}$. Then {update}."
+        return f"{stated} points downhill, so {update}."
+    if has_momentum:
+        update = f"{worked.rules['move']}, and {update}"
     if notation.sign > 0:
-        return f"${change} = −{slope}$ points downhill, so {_update(worked)}."
-    stated = change if change.startswith("∂") else f"{change} = {slope}"
-    return f"${stated}$ points uphill, so {_update(worked)}."
+        return f"${change} = −{slope}$ points downhill, so {update}."
+    stated = change if notation.change == Notation.change else f"{change} = {slope}"
+    return f"${stated}$ points uphill, so {update}."
 
 
 def _slopes_of_softmax(worked: Worked) -> str:
-    net, out = bare(worked.notation.units.last_net), bare(worked.notation.units.last_out)
+    net, out = worked.notation.units.last_net.letter, worked.notation.units.last_out.letter
     return (
         f"Softmax has the slopes $∂{out}_{{k}}/∂{net}_{{m}} = {out}_{{k}} · (1 − {out}_{{k}})$ "
         f"if $m = k$, else $−{out}_{{k}} · {out}_{{m}}$."

@@ -29,8 +29,7 @@ function showWords(step) {
     earlier: isAsked() || isEnd ? "" : earlier.map((done) => `<li>${done.rule} = ${done.result}</li>`).join(""),
     summary: isEnd ? `<h2>Summary</h2>${data.summary}` : "",
   };
-  const unbroken = (html) => html.replace(/[\d.]+e-\d+/g, "<data>$&</data>"); // a line may end at a hyphen
-  for (const [id, html] of Object.entries(words)) byId(id).innerHTML = unbroken(html);
+  for (const [id, html] of Object.entries(words)) byId(id).innerHTML = html;
   for (const id of ["words", "question"]) byId(id).scrollTo(0, 0);
 }
 
@@ -146,7 +145,7 @@ function listSteps() {
     byId("phases").append(mark);
     const group = Object.assign(document.createElement("optgroup"), { label: name });
     for (let index = start; index < end; index++) {
-      group.append(new Option(`${index + 1}. ${plain(steps[index].rule).split(" = ")[0].slice(0, 60)}`, index));
+      group.append(new Option(`${index + 1}. ${steps[index].name.slice(0, 60)}`, index));
     }
     byId("jump").append(group);
   });
@@ -195,7 +194,7 @@ byId("answer").onkeydown = (event) => {
   else next();
 };
 
-document.querySelector("main").classList.toggle("matrices", steps.some((step) => step.result.includes("table")));
+document.querySelector("main").classList.toggle("matrices", data.hasMatrices);
 showKey(matchMedia("(min-width: 721px) and (min-height: 481px)").matches);
 listSteps();
 goToAddress(address.read());

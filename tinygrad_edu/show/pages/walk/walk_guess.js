@@ -45,7 +45,7 @@ function verdictOnList(numbers, step) {
 /** The kind of verdict, and its words. Of several readings, the kindest counts. */
 function verdictOn(typed, step) {
   const spelled = typed.trim().toLowerCase().replace("−", "-").replace(/∞|infinity/, "inf");
-  if (spelled === step.result) return ["right", "✓ Right."];
+  if (spelled === step.answer) return ["right", "✓ Right."];
   const lists = readings(typed, step.count);
   const verdicts = lists.map((numbers) => verdictOnList(numbers, step));
   if (step.running.length && lists.some(([number]) => judgeNumber(number, step.running[0]) === "right")) {

@@ -1,12 +1,24 @@
 // What the picture says at each step, and which of its parts lies under a click.
 
 const svg = document.querySelector("#picture svg");
-const FILL = -1;
+const [FILL, WEIGHT, STROKE] = [-1, -2, -3];
 const LIVE_TEXT = 'text[fill="#1a1a1b"]';
+const LIVE_WEIGHT = 'text[fill="#1a1a1c"]';
 const REACH_PIXELS = 12; // a line is too thin to hit exactly
+
+function restyle(line, [colour, width, style]) {
+  line?.style.setProperty("--own", colour);
+  line?.setAttribute("stroke-width", width);
+  line?.setAttribute("stroke-dasharray", style === "dashed" ? "5,2" : "none");
+}
+
+/** A shared weight has its number in the legend, and any other in the picture. */
+const numberOfWeight = (id) => byId(id)?.querySelector(LIVE_WEIGHT) ?? document.querySelector(`[data-gap="${id}"]`);
 
 function write([id, index, text]) {
   if (index === FILL) byId(id).querySelector("path, polygon").style.fill = text;
+  else if (index === WEIGHT) numberOfWeight(id).textContent = byId(id) ? text : text.replace("-", "−");
+  else if (index === STROKE) restyle(byId(id)?.querySelector("path"), text.split(" "));
   else byId(id).querySelectorAll(LIVE_TEXT)[index].textContent = text;
 }
 
@@ -15,7 +27,7 @@ function paint(index, isAsked) {
   const state = new Map();
   const set = (entry) => state.set(`${entry[0]} ${entry[1]}`, entry);
   data.start.forEach(set);
-  data.start.forEach(([id]) => set([id, FILL, ""]));
+  data.start.filter((entry) => entry[1] >= 0).forEach(([id]) => set([id, FILL, ""]));
   data.steps.slice(0, index).forEach((done) => [...done.setup, ...done.writes].forEach(set));
   [...step.setup, ...(isAsked ? step.masks : step.writes)].forEach(set);
   state.forEach(write);

@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
+import functools
 import html
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ....sheet.writing.document import Block, Document, Equation, Heading, Prose
-from ....sheet.writing.markup import to_simple_html, to_text
+from ....sheet.graph_lines import NodeStep
+from ....sheet.lines import ArrayStep, Step
+from ....sheet.writing.document import Block, Document, Heading, Prose
+from ....sheet.writing.markup import to_html, to_mathml, to_text
 from ....support.report import for_notebook
 from ...pictures import style
 from ...pictures.picture import Picture
 from ..page import assembled, framed
-from .leeway import Span
+from .guesses import Span
 
-FILL = -1  # in place of a text's number: the shape's colour
+# In place of a text's number: a shape's colour, a weight's number, and the look of a line.
+FILL, WEIGHT, STROKE = -1, -2, -3
 _MOST_RESULTS_LISTED = 24
 Slot = tuple[str, int]  # an element's id, and which of its live texts
 
@@ -60,8 +64,8 @@ class Scene:
     results: Sequence[str]  # equations, to close the summary
 
 
-class PageTooLarge(ValueError):
-    """The picture would be too large to step through."""
+class NoPageError(ValueError):
+    """The picture would be too large to step through, or one picture would not do."""
 
 
 class Walkthrough(Document):
@@ -77,13 +81,13 @@ class Walkthrough(Document):
         data = {
             "start": _writes(scene.start),
             "steps": list(self._page_steps(scene.frames)),
+            "hasMatrices": any(isinstance(block, ArrayStep) for block in self.blocks),
             "summary": _paragraphs(scene.summary) + _listed(scene.results),
         }
         # Graphviz's titles would show as tooltips, and they are only ids.
         svg = re.sub(r"<title>.*?</title>|<!--.*?-->", "", scene.picture.svg)
         legend = "".join(
-            f'<li><i class="{sample}" style="--own: {colour or "initial"}"></i>'
-            f"{to_simple_html(text)}</li>"
+            f'<li><i class="{sample}" style="--own: {colour or "initial"}"></i>{to_html(text)}</li>'
             for sample, text, colour in scene.legend
         )
         parts = {"SVG": svg, "LEGEND": legend, "CONVENTIONS": _paragraphs(scene.conventions)}
@@ -93,26 +97,30 @@ class Walkthrough(Document):
         text = self._fragment(self._on_screen())
         try:
             page = self.to_html()
-        except (PageTooLarge, ImportError) as error:
+        except (NoPageError, ImportError) as error:
             return for_notebook(f"{text}<p>{html.escape(str(error))}</p>")
         return framed(page, text)
 
     def _page_steps(self, frames: list[Frame]) -> Iterable[dict[str, object]]:
         section, note, remaining = "", "", iter(frames)
+        as_html = functools.cache(to_html)  # many steps rest on the same convention
         for block in self.blocks:
             if isinstance(block, Heading):
-                section, note = to_simple_html(block), ""
+                section, note = to_html(block), ""
             elif isinstance(block, Prose):
-                note = to_simple_html(block)
-            elif isinstance(block, Equation):
+                note = to_html(block)
+            elif isinstance(block, (Step, NodeStep)):
                 frame = next(remaining)
                 is_answer = _bare(block.working) == _bare(block.result)  # such as (−3) for −3
                 working = "" if is_answer else block.question[len(block.rule) :]
-                words = {"rule": block.rule, "working": working, "result": block.result}
-                words |= {"remark": block.remark, "hint": frame.hint, "about": frame.about}
+                formulas = {"rule": block.rule, "working": working, "result": block.result}
+                words = {"remark": block.remark, "hint": frame.hint, "about": frame.about}
                 yield {
                     **vars(frame),
-                    **{name: to_simple_html(text) for name, text in words.items()},
+                    **{name: to_mathml(text) if text else "" for name, text in formulas.items()},
+                    **{name: as_html(text) for name, text in words.items()},
+                    "name": to_text(block.symbol),
+                    "answer": to_text(block.result),
                     **{name: _writes(vars(frame)[name]) for name in ("setup", "masks", "writes")},
                     "section": section,
                     "note": note,
@@ -133,7 +141,7 @@ def widest_texts(start: dict[Slot, str], frames: list[Frame]) -> dict[Slot, str]
     widest = dict(start)
     for frame in frames:
         for slot, text in (*frame.setup.items(), *frame.writes.items()):
-            if slot[1] == FILL:
+            if slot[1] < 0:
                 continue
             widest[slot] = max(widest.get(slot, ""), text, key=lambda t: len(to_text(t)))
     return {slot: text + "0" for slot, text in widest.items()}  # letters differ in width
@@ -144,14 +152,14 @@ def _bare(numbers: str) -> str:
 
 
 def _paragraphs(lines: Sequence[str]) -> str:
-    return "".join(f"<p>{to_simple_html(line)}</p>" for line in lines)
+    return "".join(f"<p>{to_html(line)}</p>" for line in lines)
 
 
 def _listed(results: Sequence[str]) -> str:
     items = list(results[:_MOST_RESULTS_LISTED])
     if more := len(results) - len(items):
         items.append(f"… and {more:,} more")
-    return "<ul>" + "".join(f"<li>{to_simple_html(item)}</li>" for item in items) + "</ul>"
+    return "<ul>" + "".join(f"<li>{to_html(item)}</li>" for item in items) + "</ul>"
 
 
 def _writes(writes: dict[Slot, str]) -> list[tuple[str, int, str]]:
