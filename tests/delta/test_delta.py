@@ -1,14 +1,16 @@
-import ast
 import itertools
 import re
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 from helpers import ACTIVATIONS, everything, random_net
+from networks import random_case
 
 from tinygrad_edu import Value, delta, losses, nn, ops
 from tinygrad_edu.delta import closed_form
+from tinygrad_edu.delta.problem import Problem
 
 
 @pytest.mark.parametrize("activation", [*ACTIVATIONS, None])
@@ -47,12 +49,18 @@ def test_check_raises_no_alarm_on_large_data():
     assert delta.check(model, 1e6 * X, 1e6 * D)
 
 
-def test_the_closed_form_shares_no_code_with_the_engine():
-    oracle = {"closed_form", "network", "output_rules", "transfers"}
-    for name in oracle:
-        tree = ast.parse(Path(closed_form.__file__).with_stem(name).read_text(encoding="utf-8"))
-        imports = [node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)]
-        assert all(node.level == 1 and node.module in oracle for node in imports if node.level)
+@pytest.mark.parametrize("seed", range(16))
+def test_the_closed_form_runs_no_code_of_the_engine_or_the_sheet(seed):
+    model, X, D, loss = random_case(seed)
+    problem, files = Problem(model, X, D, loss, 0, "sum"), set()
+    sys.setprofile(lambda frame, event, _: files.add(Path(frame.f_code.co_filename)))
+    try:
+        problem.run().backward()
+    finally:
+        sys.setprofile(None)
+    folder = Path(closed_form.__file__).parent
+    ours = {file for file in files if folder.parent in file.parents}
+    assert Path(closed_form.__file__) in ours and {file.parent for file in ours} == {folder}
 
 
 def test_signs_are_the_articles(mazur):

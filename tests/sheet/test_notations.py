@@ -12,7 +12,7 @@ from tinygrad_edu import Value, delta, losses, nn
 from tinygrad_edu.sheet.writing.document import Document, Equation
 from tinygrad_edu.sheet.writing.tree import BLANK, MATRIX, cells
 
-NOTATIONS = ["article", "nielsen", "ng", "bishop", "cs231n"]
+NOTATIONS = ["article", "nielsen", "ng", "bishop", "cs231n", "mitchell", "han"]
 FORMS = ["units", "matrix"]
 
 
@@ -155,7 +155,7 @@ def evaluate(markup, activation, in_columns):
         (r"\^\{2\}", "**2"),
     ]:
         text = re.sub(pattern, python, text)
-    text = text.translate(str.maketrans({**dict(zip("[]−·⊙∗⊗", "()-*%%@")), "½": "0.5"}))
+    text = text.translate(str.maketrans({**dict(zip("[]−·⊙∗⊗⟪∕⟫", "()-*%%@(/)")), "½": "0.5"}))
     f, slope = {
         "tanh": (np.tanh, lambda z: 1 - np.tanh(z) ** 2),
         "sigmoid": (sigmoid, lambda z: sigmoid(z) * (1 - sigmoid(z))),
@@ -220,10 +220,10 @@ def test_signs_and_shapes_are_the_courses(notation, sign, shapes):
     "notation, case, lines",
     [
         ("nielsen", "mlp", ["δ^2 = ((w^3)^T · δ^3) ⊙ σ′(z^2)", "+ (λ/n) · w^2"]),
-        ("ng", "log loss", ["dZ^[2] = A^[2] − Y", "dW^[1] = (1/2) · dZ^[1] · X^T + (λ/m) · W^[1]"]),
+        ("ng", "log loss", ["dZ^[2] = A^[2] − Y", "dW^[1] = ½ · dZ^[1] · X^T + (λ/m) · W^[1]"]),
         ("bishop", "softmax", ["δ^(2) = y − t", "z^(1) = h(a^(1))"]),
         ("cs231n", "softmax", ["probs = softmax(scores)", "dW1 = X^T · dhidden1 + reg · W1"]),
-        ("cs231n", "logits", ["dscores = (1/2) · (probs − y)", "step_size · dW2", "= ∂L/∂scores"]),
+        ("cs231n", "logits", ["dscores = ½ · (probs − y)", "step_size · dW2", "= ∂L/∂scores"]),
     ],
 )
 def test_a_student_finds_the_lines_of_their_notes(notation, case, lines):

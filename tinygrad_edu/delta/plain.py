@@ -26,7 +26,7 @@ def plain_wiring(
 ) -> tuple[list[Value], Network] | None:
     """The parameters and the network, or None unless `model` is just as `nn.MLP` builds it.
 
-    A user's function as an activation has no closed form. If it `takes_functions`, autograd gives f′.
+    A user's function as an activation has no closed form. With `takes_functions`, f′ is autograd's.
     """
     if not (_is_just(model, MLP) and all(_is_just(layer, Layer) for layer in model.layers)):
         return None

@@ -134,6 +134,8 @@ def checked_state(state: Any, shapes: Mapping[str, tuple[int, ...]]) -> dict[str
     arrays = {}
     for name, shape in shapes.items():
         given = as_numpy(state[name])
+        if len(shape) == 1 and np.shape(given) in ((*shape, 1), (1, *shape)):
+            given = np.ravel(given)  # courses keep a bias as a column or as a row
         numbers = as_rows(given if len(shape) in (1, 2) else np.ravel(given), repr(name))
         if np.shape(given) != shape:
             hint = ": weights are indexed [to][from]" * (np.shape(given) == shape[::-1])

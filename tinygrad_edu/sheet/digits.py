@@ -41,7 +41,7 @@ def value_of(
 def extra_digits(
     formula: Expr, number_of: Callable[[Item], float], result: float, precision: Precision
 ) -> int:
-    """The fewest digits more than usual, with which the operands give the result as it is printed."""
+    """The fewest digits more than usual, with which the operands give the printed result."""
     shown, more = precision.text(result), 0
 
     def as_printed(leaf: Item | float) -> float:

@@ -24,7 +24,8 @@ from .expressions import (
 from .writing.markup import fraction, literal, number
 
 # How tightly a formula binds, and so where it needs brackets. A negative number always does.
-SIGNED, SUM, PRODUCT, POWER, ATOM = range(5)
+# A Σ reaches as far as the product after it does.
+SIGNED, SUM, SIGMA, PRODUCT, POWER, ATOM = range(6)
 Printed = tuple[str, int]
 MOST_TERMS = 8  # of a sum, before its middle is left out
 
@@ -35,10 +36,9 @@ OUTER = ops.Op("outer", ops.mul.forward, ops.mul.partials)
 _SPELLINGS: dict[ops.Op, tuple[str, int, tuple[int, ...]]] = {
     # The spelling, how tightly it binds, and how tightly each operand must.
     ops.add: ("{} + {}", SUM, (SIGNED, SUM)),
-    ops.sub: ("{} − {}", SUM, (SIGNED, PRODUCT)),
-    ops.mul: ("{} · {}", PRODUCT, (PRODUCT, PRODUCT)),
+    ops.sub: ("{} − {}", SUM, (SIGNED, SIGMA)),
     OUTER: ("{} ⊗ {}", PRODUCT, (PRODUCT, PRODUCT)),
-    ops.neg: ("−{}", SIGNED, (PRODUCT,)),
+    ops.neg: ("−{}", SIGNED, (SIGMA,)),
     ops.absolute: ("|{}|", ATOM, (SIGNED,)),
     ops.sigmoid: ("σ({})", ATOM, (SIGNED,)),
     ops.sech2: ("1 − tanh^{{2}}({})", SUM, (SIGNED,)),
@@ -66,6 +66,10 @@ class Speller:
         """The name of an f, or of its f′."""
         return prime("f") if applied.is_slope else "f"
 
+    def applied(self, function: str, inner: Expr) -> Printed:
+        """An activation, with what it is applied to."""
+        return f"{function}({show(inner, self)})", ATOM
+
     def op_name(self, op: ops.Op) -> str:
         """The name of an op that is written as a function. A user's is a user's text."""
         if op is ops.maximum:
@@ -92,7 +96,7 @@ def printed(expr: Expr, speller: Speller) -> Printed:
         case Series():
             return _series(expr, speller)
         case Activation():
-            return f"{speller.activation(expr)}({show(expr.inner, speller)})", ATOM
+            return speller.applied(speller.activation(expr), expr.inner)
         case Part():
             return printed(expr.inner, speller)
         case Product():
@@ -102,7 +106,7 @@ def printed(expr: Expr, speller: Speller) -> Printed:
         case Reduced():
             return _under_sigma(speller.index(expr.over) or "", printed(expr.inner, speller))
         case Softmax():
-            return f"softmax({show(expr.inner, speller)})", ATOM
+            return speller.applied("softmax", expr.inner)
     assert isinstance(expr, (int, float)), "rows that are picked print only number by number"
     return speller.constant(expr)
 
@@ -128,6 +132,10 @@ def _call(op: ops.Op, operands: Sequence[Expr], speller: Speller) -> Printed:
 
     if op is ops.mul and isinstance(first := operands[0], Call) and first.op is ops.neg:
         return _call(ops.neg, [Call(op, (first.operands[0], operands[1]))], speller)  # −η · Δw
+    if op is ops.mul:
+        left, right = operand(0), operand(1)
+        binds = SIGMA if right[1] == SIGMA else PRODUCT
+        return f"{bracket(left, PRODUCT)} · {bracket(right, SIGMA)}", binds
     if op in _SPELLINGS:
         spelling, binds, needs = _SPELLINGS[op]
         parts = [bracket(printed(x, speller), need) for x, need in zip(operands, needs)]
@@ -135,10 +143,8 @@ def _call(op: ops.Op, operands: Sequence[Expr], speller: Speller) -> Printed:
     if op is ops.total:
         return _joined(op, len(operands), operand, speller)
     if op is BY_ITEM:
-        return (
-            f"{bracket(operand(0), PRODUCT)} {speller.times} {bracket(operand(1), PRODUCT)}",
-            PRODUCT,
-        )
+        left, right = (_beside_times(x, speller) for x in operands)
+        return f"{left} {speller.times} {right}", PRODUCT
     if op in _FRACTIONS:
         above, below = operand(0), operand(1)
         if tuple(operands) == (1, 2) and (above[0], below[0]) == ("1", "2"):
@@ -184,7 +190,12 @@ def _joined(op: ops.Op, count: int, term: Callable[[int], Printed], speller: Spe
 
 def _under_sigma(index: str, term: Printed) -> Printed:
     sigma = f"Σ_{{{index}}}" if index else "Σ"
-    return f"{sigma} {bracket(term, PRODUCT)}", SUM
+    return f"{sigma} {bracket(term, SIGMA)}", SIGMA
+
+
+def _beside_times(operand: Expr, speller: Speller) -> str:
+    """A product of matrices gets brackets beside a ⊙, since the two are different products."""
+    return bracket(printed(operand, speller), ATOM if isinstance(operand, Product) else PRODUCT)
 
 
 def _raised(base: Printed, exponent: str) -> str:

@@ -78,8 +78,9 @@ class Itemizer:
                 terms = [self.item(expr.inner, source, column) for source in sources]
                 return total([term for term in terms if term != 0])
             case Reshaped():
-                place = divmod(int(row) * expr.columns + int(column), expr.inner_columns)
-                return self.item(expr.inner, *place)
+                # A column of biases is stretched over the patterns.
+                position = int(row) * expr.columns + (int(column) if expr.columns > 1 else 0)
+                return self.item(expr.inner, *divmod(position, expr.inner_columns))
         return expr
 
     def _of_product(self, product: Product, row: Position, column: Position) -> Expr:

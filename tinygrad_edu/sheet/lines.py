@@ -42,11 +42,11 @@ class Lines:
 
     def number_of(self, item: Item) -> float:
         """One number of a given or a cell."""
-        return self.numbers[item.ref].item(item.row, item.column)  # type: ignore[arg-type,no-any-return]
+        return self.numbers[item.ref].item(item.row, item.column)  # type: ignore[arg-type]
 
     @functools.cached_property
     def readers(self) -> Callable[[int], dict[int, list[tuple[int, int]]]]:
-        """For a pass: for each slot, the layers that read it, each with the place among its inputs."""
+        """For a pass and a slot: the layers that read it, each with the place among its inputs."""
 
         def readers(turn: int) -> dict[int, list[tuple[int, int]]]:
             found: dict[int, list[tuple[int, int]]] = {}
@@ -93,7 +93,11 @@ class _Shapes(_ArrayNumerals):
         assert isinstance(leaf, Ref)
         if leaf.role in SETTINGS:
             return self.lines.symbols.leaf(leaf)
-        return str(self.lines.layout.array(leaf, self.lines.numbers[leaf]).shape), ATOM
+        shape = self.lines.layout.array(leaf, self.lines.numbers[leaf]).shape
+        return str(shape), ATOM
+
+    def applied(self, function: str, inner: Expr) -> Printed:
+        return printed(inner, self)  # an activation keeps the shape
 
 
 class Step(Equation):
@@ -193,7 +197,7 @@ class Step(Equation):
         """Which parameter it is about, if it is about one."""
         if self.cell.role not in OF_WEIGHTS:
             return None
-        return self.lines.sheet.banks[self.cell.at].places.item(self.index)  # type: ignore[no-any-return]
+        return self.lines.sheet.banks[self.cell.at].places.item(self.index)
 
     @property
     def turn(self) -> int:
@@ -327,7 +331,7 @@ class ArrayStep(Step):
 
     @functools.cached_property
     def more_digits(self) -> int:
-        """How many more than usual the working shows, so that it gives every number of the result."""
+        """How many more than usual the working shows, so that it gives the whole result."""
         lines, precision = self.lines, self.lines.precision
         formula, right = lines.sheet.cells[self.cell], lines.numbers[self.cell]
         shown = [precision.text(x) for x in right.ravel().tolist()]

@@ -12,9 +12,8 @@ from ..delta.network import Network
 from .notation import Notation, Symbol, Symbols, fill
 from .writing.markup import factor, number
 
-Use = tuple[
-    int, int, int | None
-]  # of a weight: the layer, the unit, and the input or None for a bias
+# Of a weight: the layer, the unit, and the input, or None for a bias.
+Use = tuple[int, int, int | None]
 
 
 class Family(NamedTuple):

@@ -105,7 +105,7 @@ class Notation:
             raise TypeError(f"a Notation has no {unknown[0]!r}: it takes {', '.join(_OPTIONS)}")
         vars(self).update(vars(like := notation_named(like)))
         listed = "".join(f", {name}={change!r}" for name, change in changes.items())
-        self.name = f"Notation({like.name if like.source == '' else repr(like.name)}{listed})"
+        self.name = f"Notation({repr(like.name) if like.source else like.name}{listed})"
         self.source = ""
         self._set_rules(changes)
         if "out" in changes and like.units.input.letter == like.units.out.letter:
@@ -201,6 +201,16 @@ class Notation:
             symbols._replace(last_out=symbols.last_out._replace(letter=self.softmax_out))
             for symbols in (self.units, self.matrices)
         )
+        return other
+
+    def with_recurrence(self, in_hidden: bool, in_last: bool) -> Notation:
+        """The notation for the general rules, where these layers are recurrent."""
+        if self.recurrent is None:
+            return self
+        other, own = copy.copy(self), self.recurrent[0]._asdict()
+        for is_recurrent, prefix in ((in_hidden, ""), (in_last, "last_")):
+            fields = [prefix + name for name in ("net", "out", "delta") if is_recurrent]
+            other.units = other.units._replace(**{field: own[field] for field in fields})
         return other
 
     def for_a_total(self) -> Notation:

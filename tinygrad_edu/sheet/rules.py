@@ -32,20 +32,30 @@ def rules(
     output: str = "",
     has_biases: bool = True,
     has_rows: bool = False,
+    recurrence: tuple[bool, bool] = (False, False),
 ) -> dict[str, str]:
-    """The general rules, as prose. `output` is the name of the output layer's activation."""
+    """The general rules, as prose.
+
+    `output` is the name of the output layer's activation. `recurrence` says whether the hidden
+    layers are recurrent, and whether the last one is.
+    """
     if loss.partner and output not in ("sigmoid", "softmax"):
         output = loss.partner
     elif output not in ACTIVATIONS or (loss.squash and output in ("sigmoid", "softmax")):
         output = "linear"
-    return _rules(notation, loss.name, output, has_biases, has_rows)
+    return _rules(notation, loss.name, output, has_biases, has_rows, recurrence)
 
 
 @functools.lru_cache(maxsize=128)
 def _rules(
-    course: Notation, loss: str, output: str, has_biases: bool, has_rows: bool
+    course: Notation,
+    loss: str,
+    output: str,
+    has_biases: bool,
+    has_rows: bool,
+    recurrence: tuple[bool, bool],
 ) -> dict[str, str]:
-    notation = course.with_output(output)
+    notation = course.with_output(output).with_recurrence(*recurrence)
     notation = notation.for_a_total() if has_rows else notation
     plain, with_momentum = (_small_sheet(course, loss, output, has_biases, m) for m in (0.0, 0.5))
     letters, speller = notation.letters, _Letters(notation, plain, has_rows=False)
@@ -92,7 +102,7 @@ def _rules(
     if has_biases:
         found["bias"] = equation(plain.bank_ref("change", bank + 1), j)
     else:  # advice may still speak of a bias
-        found["bias"] = _rules(course, loss, output, True, has_rows)["bias"]
+        found["bias"] = _rules(course, loss, output, True, has_rows, recurrence)["bias"]
     return found
 
 
@@ -183,7 +193,8 @@ class _Words(Speller):
 def describe(f: Transfer, symbol: str, notation: Notation, is_last: bool) -> str:
     """An activation and its derivative, in words."""
     units = notation.units
-    net, out = units.net.letter, (units.last_out if is_last else units.out).letter
+    net = (units.last_net if is_last else units.net).letter
+    out = (units.last_out if is_last else units.out).letter
     if f is SOFTMAX:
         share = fraction(f"exp({net}_{{k}})", f"(Σ_{{m}} exp({net}_{{m}}))")
         return f"softmax, ${out}_{{k}} = {share}$"

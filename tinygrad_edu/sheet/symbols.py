@@ -109,7 +109,8 @@ class Symbols(Speller):
             return names.indexed_like(letter, "target", network.outputs.item(row))
         layer = network.layers[ref.at]
         if ref.role == "selected":  # 1 if the pool has taken this input
-            return f"[{names.unit('out', layer.sources.item(row))} = {names.unit('out', layer.units.start)}]"
+            taken, largest = layer.sources.item(row), layer.units.start
+            return f"[{names.unit('out', taken)} = {names.unit('out', largest)}]"
         slot = layer.units.start + row
         if ref.role == "slope":
             return f"{prime(names.f(ref.at))}({names.unit('net', slot)})"

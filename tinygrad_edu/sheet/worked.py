@@ -23,7 +23,7 @@ MOST_CONNECTIONS = 200_000
 
 
 class Worked:
-    """In the `form` "units" each number has a line, and in "matrix" each array that can have one."""
+    """In the `form` "units" each number has a line, and in "matrix" each array that can."""
 
     def __init__(self, sheet: NetworkSheet, precision: Precision, form: str = "units") -> None:
         if form not in ("units", "matrix"):
@@ -39,7 +39,11 @@ class Worked:
     def rules(self) -> dict[str, str]:
         """The general rules, as prose."""
         output, has_total = self.network.layers[-1].f.name, self.problem.has_rows
-        return rules(self.sheet.notation, self.problem.rule, output, self.has_biases, has_total)
+        *hidden, last = (family.is_recurrent for family in self.names.families)
+        recurrence = any(hidden) or (last and not hidden), last
+        return rules(
+            self.sheet.notation, self.problem.rule, output, self.has_biases, has_total, recurrence
+        )
 
     def title(self) -> str:
         """Such as "the 2-2-2 network"."""
@@ -81,7 +85,8 @@ class Worked:
             yield Prose(f"Targets{which}: {', '.join(targets)}.")
 
     def _given_arrays(self, each: Pass) -> Prose:
-        text = f"Inputs: {', '.join(map(self._array, each.inputs))}. Targets: {self._array(each.target)}. "
+        inputs = ", ".join(map(self._array, each.inputs))
+        text = f"Inputs: {inputs}. Targets: {self._array(each.target)}. "
         if self.problem.has_rows:
             text += (
                 f"Each pattern is a {'column' if self.notation.patterns_in_columns else 'row'}. "
@@ -98,7 +103,8 @@ class Worked:
         for family in self.names.families:
             f = self.network.layers[at := family.layers[0]].f
             if family.kind in ("hidden", "output") or f.name != "linear":
-                text = describe(f, self.names.f(at), self.notation, family.is_last)
+                notation = self.notation.with_recurrence(family.is_recurrent, family.is_recurrent)
+                text = describe(f, self.names.f(at), notation, family.is_last)
                 using.setdefault(text, []).append(family.title)
         for text, titles in using.items():
             where = ", ".join(titles)
@@ -285,7 +291,7 @@ class Worked:
             settings = ""
         yield Heading(f"New weights{when}")
         yield Prose(
-            f"{self._update_rule()}{settings}. Weights move once every ${self.notation.signal}$ is known."
+            f"{self._update_rule()}{settings}. No weight moves until every signal is known."
         )
         yield from self._of_weights("weight", step + 1)
 
@@ -313,14 +319,8 @@ class Worked:
             columns = [bank.places.shape[1] for bank in banks]
             for place, (_, (at, _, _)) in self.symbols.first_uses.items():
                 if (bank := bank_of[place]) not in whole:
-                    lines.append(
-                        (
-                            at,
-                            Step(
-                                self.lines, cells[bank], divmod(position_of[place], columns[bank])
-                            ),
-                        )
-                    )
+                    index = divmod(position_of[place], columns[bank])
+                    lines.append((at, Step(self.lines, cells[bank], index)))
         return (line for _, line in sorted(lines, key=lambda pair: -pair[0]))
 
 
