@@ -69,6 +69,11 @@ def by_hand(working, activation):
     return eval(text, names | dict(zip(("f", "fp"), F[activation])))
 
 
+def shortened(working, digits):
+    """With each number to so many digits. A 5 goes up, as at school."""
+    return re.sub(r"\d+\.\d+(e-\d+)?", lambda x: number(float(x[0]) * (1 + 1e-12), digits), working)
+
+
 def accepts(spans, numbers):
     pairs = zip(spans, np.ravel(numbers), strict=True)
     return all(low <= x <= high for (low, high), x in pairs)
@@ -89,7 +94,7 @@ def test_a_guess_worked_from_a_networks_rounded_numbers_is_right(form, digits, s
             if not step.working or re.search(r"…|Σ|(max|sigmoid)\(⟦|⟧.*step|step.*⟦", step.working):
                 continue
             # The line may have more digits than the picture, and a learner may work from either.
-            rough = re.sub(r"\d+\.\d+(e-\d+)?", lambda x: number(float(x[0]), digits), step.working)
+            rough = shortened(step.working, digits)
             for working in (step.working, rough):
                 with np.errstate(all="ignore"), contextlib.suppress(ZeroDivisionError):
                     guess = by_hand(working, output if step.layer == last else "tanh")
@@ -107,7 +112,7 @@ def test_a_guess_worked_from_a_graphs_rounded_numbers_is_right(program, point):
         assert accepts(frame.right, float(step.result))
         if step.working:
             ((low, high),) = frame.right
-            rough = re.sub(r"\d+\.\d+(e-\d+)?", lambda x: number(float(x[0])), step.working)
+            rough = shortened(step.working, 4)
             for working in (step.working, rough):
                 assert low - 1e-15 <= calculate(to_text(working)) <= high + 1e-15, step
 

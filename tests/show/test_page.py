@@ -96,7 +96,7 @@ def test_labels_stay_text(show):
     page = show(tg.explain(root).to_html())
     for index, label in enumerate(LABELS, 2):
         page.locator("#slider").fill(str(index))
-        expect(page.locator("#rule")).to_contain_text(f"∂{root.label}/∂{label} +=")
+        expect(page.locator("#rule")).to_contain_text(f"∂{root.label}∂{label}+=")
     expect(page.locator("img")).to_have_count(0)
 
 
@@ -160,12 +160,12 @@ def test_a_click_goes_to_a_weight_a_unit_or_a_phase(show, mazur):
     page = show(tg.explain_network(*mazur).to_html())
     rule = page.locator("#rule")
     click_beside(page, "#w0x0x0")
-    expect(rule).to_contain_text("Δwh1,i1 =")
+    expect(rule).to_contain_text("Δwh1,i1=")
     page.click("#w1x1x0text")
-    expect(rule).to_contain_text("Δwo2,h1 =")
+    expect(rule).to_contain_text("Δwo2,h1=")
     for start in ("Δbh2", "neth2", "outh2"):  # first within the phase, and then round
         node(page, "h2").click()
-        expect(rule).to_contain_text(f"{start} =")
+        expect(rule).to_contain_text(f"{start}=")
     marks = page.locator("#phases button")
     expect(marks).to_have_text(["Forward pass", "Error", "Error signals", "Weight changes"])
     marks.nth(2).click()
@@ -173,8 +173,8 @@ def test_a_click_goes_to_a_weight_a_unit_or_a_phase(show, mazur):
     expect(marks.nth(2)).to_have_attribute("aria-current", "true")
     box = marks.nth(3).bounding_box()
     page.mouse.click(box["x"] + 8, page.locator("#slider").bounding_box()["y"] + 8)
-    expect(rule).to_contain_text("Δwo1,h1 =")  # the mark stands under its first step
-    page.select_option("#jump", label="33. Δbh2")
+    expect(rule).to_contain_text("Δwo1,h1=")  # the mark stands under its first step
+    page.select_option("#jump", label="33. Δb_h2")
     node(page, "h1").drag_to(node(page, "h2"))  # which is no click
     expect(page.locator("#counter")).to_have_text("33 / 33")
 
@@ -193,7 +193,7 @@ def test_every_use_of_a_shared_weight_leads_to_its_one_step(show, form):
 def test_a_click_on_an_arrow_goes_to_what_it_passes_back(show):
     page = show(small().to_html())
     click_beside(page, "#n2e0")
-    expect(page.locator("#rule")).to_contain_text("∂L/∂x +=")
+    expect(page.locator("#rule")).to_contain_text("∂L∂x+=")
 
 
 def test_the_address_keeps_the_state(show):
@@ -298,7 +298,7 @@ def test_a_typed_guess_is_checked(show, mazur):
             go(page, 0)
             go(page, index_of(walk, "δ_o1 ="))
             assert guess(page, typed).startswith(verdict), typed
-            expect(page.locator("#result")).to_have_text("-0.1385" * (verdict == "✓"))
+            expect(page.locator("#result")).to_have_text("−0.1385" if verdict == "✓" else "")
 
 
 def test_a_matrix_a_running_sum_and_infinity_can_be_guessed(show, mazur):
@@ -377,7 +377,7 @@ def test_guess_first_hides_what_a_step_only_repeats(show, mazur):
         expect(node(page, name).locator("path, polygon")).to_have_css("fill", "rgb(255, 255, 255)")
         page.keyboard.press("Enter")
         expect(node(page, name)).to_contain_text(answer)
-    expect(page.locator("#summary")).to_contain_text("∂L/∂x = 39")
+    expect(page.locator("#summary")).to_contain_text("∂L∂x=39")
 
 
 def test_the_picture_follows_the_pattern(show):
@@ -394,6 +394,36 @@ def test_the_picture_follows_the_pattern(show):
         "1.193",
         "?",
     ]  # d, x, w, net
+
+
+@pytest.mark.parametrize("form", ["units", "matrix"])
+def test_the_picture_has_the_weights_of_the_step_that_it_is_at(show, form):
+    model = nn.MLP(1, [1], init=0)
+    model.layers[0].neurons[0].w[0].data = 0.25
+    walk = tg.explain_network(model, [[1], [2]], [[-1], [3]], form=form, lr=0.5, batch_size=1)
+    page = show(walk.to_html())
+    second = next(i for i, step in enumerate(walk.steps) if step.step == 1)
+    last, orange, blue = len(walk.steps) - 1, "#c26a00", "#0072b2"
+    for index, weight, bias, colour in (
+        (second, "-0.375", "-0.625", blue),
+        (last, "4", "1.562", orange),
+        (second - 3, "0.25", "0", orange),
+    ):
+        go(page, index)
+        expect(page.locator("#w0x0x0text")).to_have_text(weight)
+        expect(node(page, "o1")).to_contain_text(f"b = {bias}")
+        expect(page.locator("#w0x0x0 > path")).to_have_css("--own", colour)
+    expect(page.locator("#caption")).to_have_text("Step 1 of 2, pattern 1 of 2")
+
+
+def test_a_shared_weight_moves_in_the_legend(show):
+    walk = tg.explain_network(nn.RNN(1, 1, seed=0), [[1], [2]], [[0], [1]], lr=0.5)
+    page = show(walk.to_html())
+    before = page.locator("#legend [data-gap]").all_text_contents()
+    page.keyboard.press("End")
+    after = page.locator("#legend [data-gap]").all_text_contents()
+    assert sorted(after) == sorted(step.result.replace("-", "−") for step in walk.steps[-3:])
+    assert all(before) and set(before).isdisjoint(after)
 
 
 @WALKS
@@ -447,7 +477,7 @@ def test_in_firefox(mazur, tmp_path):
         page.click("#w1x0x0text")
         page.reload()
         page.type("t-0,0822" + ENTER)
-        assert (page.text("#verdict"), page.text("#result")) == ("✓ Right.", "-0.08217")
+        assert (page.text("#verdict"), page.text("#result")) == ("✓ Right.", "−0.08217")
         assert page.evaluate(f"({LEAST_CONTRAST})()")[0] >= 4.5
 
 

@@ -38,11 +38,18 @@ class NetworkGuesses:
 
     def __init__(self, lines: Lines) -> None:
         self.lines, precision = lines, lines.precision
+        longer = precision._replace(count=precision.count + 1)
         on_page = {ref: rounded(numbers, precision) for ref, numbers in lines.numbers.items()}
-        sheet = copy.copy(lines.sheet)
-        sheet.givens = {ref: on_page[ref] for ref in sheet.givens}
-        ways = [numbers_under(sheet, habit, precision, on_page) for habit in _HABITS]
-        ways.append(numbers_under(sheet, ON_PAPER, precision))
+        # A line may have one digit more than the picture, and a learner rounds its 5 up.
+        cut = {ref: rounded(rounded(x, longer), precision, 1) for ref, x in lines.numbers.items()}
+
+        def from_numbers(numbers: Numbers, habit: Habit, has_cells: bool = True) -> Numbers:
+            sheet = copy.copy(lines.sheet)
+            sheet.givens = {ref: numbers[ref] for ref in sheet.givens}
+            return numbers_under(sheet, habit, precision, numbers if has_cells else None)
+
+        ways = [from_numbers(numbers, habit) for numbers in (on_page, cut) for habit in _HABITS]
+        ways.append(from_numbers(on_page, ON_PAPER, has_cells=False))
         self.room: Numbers = {}
         with np.errstate(invalid="ignore"):
             for ref, exact in lines.numbers.items():
@@ -77,8 +84,9 @@ def graph_spans(steps: Iterable[NodeStep]) -> Iterable[tuple[list[Span], list[Sp
             room = _furthest(_ways(step.formula, number_of, precision), step.value)
             yield [span(step.value, room, precision)], []
         elif isinstance(step, ShareStep):
-            gradient = _printed(step.share.gradient, precision)
-            room = _furthest([gradient * slope for slope in _slopes(step)], step.contribution)
+            gradients = {read(step.share.gradient, precision) for read in (_printed, _cut)}
+            products = [gradient * slope for slope in _slopes(step) for gradient in gradients]
+            room = _furthest(products, step.contribution)
             terms = [step.before, step.contribution]
             room_of[step.node] = room_of.get(step.node, 0.0) + room
             room_of[step.node] += sum(_furthest([_printed(x, precision)], x) for x in terms)
@@ -101,16 +109,18 @@ def _slopes(step: ShareStep) -> list[float]:
 def _ways(formula: Expr, number_of: Callable[[Item], float], precision: Precision) -> list[float]:
     """What a formula gives from rounded numbers: in one go, and with each part rounded too."""
 
-    def worked(part: Expr, rounds_parts: bool) -> float:
+    def worked(part: Expr, read: Callable[[float, Precision], float], rounds_parts: bool) -> float:
         if isinstance(part, Call):
-            result = part.op.forward(*[worked(x, rounds_parts) for x in part.operands])
-            return _printed(result, precision) if rounds_parts else result
+            result = part.op.forward(*[worked(x, read, rounds_parts) for x in part.operands])
+            return read(result, precision) if rounds_parts else result
         number = number_of(part) if isinstance(part, Item) else part
         assert isinstance(number, (int, float))
-        return _printed(number, precision)
+        return read(number, precision)
 
     try:
-        return [worked(formula, False), worked(formula, True)]
+        return [
+            worked(formula, read, parts) for read in (_printed, _cut) for parts in (False, True)
+        ]
     except Exception:  # rounding may leave an op's domain, and a user's op may raise anything
         return []
 
@@ -122,3 +132,8 @@ def _furthest(results: Iterable[float], exact: float) -> float:
 
 def _printed(x: float, precision: Precision) -> float:
     return float(precision.text(x))
+
+
+def _cut(x: float, precision: Precision) -> float:
+    """A number that is printed with one digit more, as a learner shortens it: a 5 goes up."""
+    return _printed(float(precision.text(x, 1)) * (1 + 1e-12), precision)

@@ -46,7 +46,7 @@ def caption(worked: Worked, pattern: Pattern) -> str:
 def conventions(worked: Worked) -> list[str]:
     """Each f and f′, and the signs."""
     lines = [str(block) for block in worked.conventions()]
-    lines[-1] = f"Signs: {worked.rules['sign']}. {_meaning_of_change(worked)}"
+    lines[-1] = f"Signs: {worked.rules['sign']}, and {_meaning_of_change(worked)}"
     if any(layer.f is SOFTMAX for layer in worked.network.layers):
         lines.insert(-1, _slopes_of_softmax(worked))
     return lines

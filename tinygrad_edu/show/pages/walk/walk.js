@@ -2,6 +2,7 @@
 
 const { steps } = data;
 const PLAY_MS = 1400;
+const EQUALS = byId("outcome").firstChild.outerHTML;
 
 let current = 0;
 let revealed = false;
@@ -26,7 +27,7 @@ function showWords(step) {
     // Each of these can hold the answer.
     result: isAsked() ? "" : step.result,
     remark: isAsked() ? step.hint : step.remark,
-    earlier: isAsked() || isEnd ? "" : earlier.map((done) => `<li>${done.rule} = ${done.result}</li>`).join(""),
+    earlier: isAsked() || isEnd ? "" : earlier.map((done) => `<li>${done.rule}${EQUALS}${done.result}</li>`).join(""),
     summary: isEnd ? `<h2>Summary</h2>${data.summary}` : "",
   };
   for (const [id, html] of Object.entries(words)) byId(id).innerHTML = html;
