@@ -187,7 +187,7 @@ def test_every_use_of_a_shared_weight_leads_to_its_one_step(show, form):
     for line in ("#w0x0x0", "#w2x0x0"):
         page.keyboard.press("Home")
         click_beside(page, line, 0)
-        expect(page.locator("#rule")).to_contain_text("Δwo1,i1" if form == "units" else "ΔWo")
+        expect(page.locator("#rule")).to_contain_text("Δwo1,i1" if form == "units" else "ΔWxo")
 
 
 def test_a_click_on_an_arrow_goes_to_what_it_passes_back(show):
