@@ -4,6 +4,7 @@ import math
 import random
 
 from tinygrad_edu import losses, tutor
+from tinygrad_edu.sheet.notation import Notation
 
 F = {
     "sigmoid": lambda net: 1 / (1 + math.exp(-net)),
@@ -18,6 +19,11 @@ SHORTCUT = {
     "linear": lambda out: 1,
 }
 NOTATIONS = ["article", "nielsen", "ng", "bishop", "cs231n"]
+OWN_NOTATIONS = [
+    Notation(net="ξ", out="φ", delta="ε", weight="θ", rate_in_change=True),
+    Notation("nielsen", net="сумма", out="输出", rate_in_change=True),
+]
+MIXED_UP = {"sigmoid": "tanh", "tanh": "sigmoid", "relu": "sigmoid"}
 KINDS = [
     ([2, 2, 1], "sigmoid", "sigmoid", losses.squared_error),
     ([2, 2, 2], "sigmoid", "sigmoid", losses.squared_error),
@@ -30,6 +36,7 @@ MISTAKES = ["sign", "factor_two", "missing_derivative", "derivative_at_output", 
 MISTAKES += ["updated_weights", "transposed", "missing_sum", "raw_error", "missing_input"]
 MISTAKES += ["missing_bias", "bias_from_weights", "bias_summed", "mean_over_outputs"]
 MISTAKES += ["softmax_diagonal", "extra_derivative"]
+FURTHER_MISTAKES = ["missing_rate", "forgotten_bias", "log_base", "other_slope"]
 
 
 def variant(seed):
@@ -40,94 +47,183 @@ def variant(seed):
     )
 
 
+def longer(seed):
+    """An exercise of several patterns or steps, on the numbers of a variant."""
+    first, choose = variant(seed), random.Random(seed)
+    other = variant(seed + len(KINDS))
+    notation = choose.choice([*NOTATIONS, "mitchell", "han", *OWN_NOTATIONS])
+    options = choose.choice(
+        [
+            {},
+            {"batch_size": 1},
+            {"batch_size": 1, "momentum": 0.9},
+            {"epochs": 2, "momentum": 0.5},
+            {"epochs": 2, "l2": 0.1},
+        ]
+    )
+    x, d = [first.x, other.x], [first.d, other.d]
+    return tutor.Exercise(first.model, x, d, 0.3, first.loss, notation, **options)
+
+
 def work(exercise, habits=0, mistake=None, slip=None):
     """Answers by name. `habits` are bits: keep all digits, round products too, f′ from net."""
-    keeps, rounds_terms, from_net = (habits >> bit & 1 for bit in range(3))
-    names, answers = {(b.kind, b.place): b.name for b in exercise.blanks}, {}
-    sign, loss = 1 if exercise.notation == "article" else -1, exercise.loss.__name__
+    student = Student(exercise, habits, mistake, slip)
+    has_rows = isinstance(exercise.x[0], list)
+    patterns = list(zip(exercise.x, exercise.d)) if has_rows else [(exercise.x, exercise.d)]
+    rows, size = range(len(patterns)), exercise.batch_size or len(patterns)
+    batches = [rows[start : start + size] for start in rows[::size]] * exercise.epochs
+    for student.step, batch in enumerate(batches):
+        student.train({row: patterns[row] for row in batch})
+    return student.answers
 
-    def write(kind, place, number, sign=1):
-        if (name := names.get((kind, place))) is None:
+
+class Student:
+    """Thinks in the article's signs, and writes in those of the course."""
+
+    def __init__(self, exercise, habits, mistake, slip):
+        self.exercise, self.mistake, self.slip = exercise, mistake, slip
+        self.keeps, self.rounds_terms, self.from_net = (habits >> bit & 1 for bit in range(3))
+        self.names = {(b.kind, b.place, b.step, b.pattern): b.name for b in exercise.blanks}
+        self.answers, self.moves, self.step = {}, {}, 0
+        self.loss, notation = exercise.loss.__name__, exercise.notation
+        if isinstance(notation, str):
+            self.sign = 1 if notation in ("article", "mitchell", "han") else -1
+            self.rate_in_change = notation in ("mitchell", "han")
+        else:
+            self.sign, self.rate_in_change = notation.sign, notation.rate_in_change
+        state = [array.tolist() for array in exercise.model.state_dict().values()]
+        self.layers = list(zip(state[::2], state[1::2]))
+        self.fs = [layer.neurons[0].activation for layer in exercise.model.layers]
+
+    def write(self, kind, place, row, number, sign=1):
+        if (name := self.names.get((kind, place, self.step, row))) is None:
             return number
-        number = slip[1](number) if slip and slip[0] == name else number
-        answers[name] = round(sign * number, exercise.decimals)
-        return number if keeps else sign * answers[name]
+        number = self.slip[1](number) if self.slip and self.slip[0] == name else number
+        self.answers[name] = round(sign * number, self.exercise.decimals)
+        return number if self.keeps else sign * self.answers[name]
 
-    def added(terms):
-        return sum(round(x, exercise.decimals) if rounds_terms and not keeps else x for x in terms)
+    def added(self, terms):
+        if self.rounds_terms and not self.keeps:
+            return sum(round(x, self.exercise.decimals) for x in terms)
+        return sum(terms)
 
-    state = [array.tolist() for array in exercise.model.state_dict().values()]
-    fs = [layer.neurons[0].activation for layer in exercise.model.layers]
-    nets, outs = [], [exercise.x]
-    for at, f in enumerate(fs):
-        rows = enumerate(zip(*state[2 * at : 2 * at + 2]))
-        nets.append(
-            [
-                write("net", (at, j), added(w * x for w, x in zip(row, outs[-1])) + b)
-                for j, (row, b) in rows
-            ]
-        )
-        whole = sum(map(math.exp, nets[-1]))
-        squash = F.get(f, lambda net, whole=whole: math.exp(net) / whole)
-        outs.append([write("out", (at, j), squash(net)) for j, net in enumerate(nets[-1])])
-    p, d, count = outs[-1], exercise.d, len(outs[-1])
-    if loss == "cross_entropy":
-        d = [k == d[0] for k in range(count)]
-        whole = sum(map(math.exp, outs[-1]))
-        p = [round(math.exp(o) / whole, 15 if keeps else exercise.decimals) for o in outs[-1]]
-    is_entropy, scale = loss not in ("squared_error", "mse"), 2 / count if loss == "mse" else 1
-    if is_entropy:
-        chances = [o if t else 1 - o for o, t in zip(p, d) if t or loss == "log_loss"]
-        write("error", (), -sum(math.log(max(chance, 1e-300)) for chance in chances))
-    else:
-        write("error", (), scale / 2 * sum((t - o) ** 2 for t, o in zip(d, p)))
-    per_output = count if loss == "mse" else 1 / count
-    scale *= {"sign": -1, "factor_two": 2, "mean_over_outputs": per_output}.get(mistake, 1)
-    blame = [scale * (t - o) for t, o in zip(d, p)]
-    if is_entropy and mistake == "extra_derivative":
-        blame = [e * o * (1 - o) for e, o in zip(blame, p)]
-    if is_entropy and count > 1 and mistake == "softmax_diagonal":
-        blame = [t * (1 - o) for t, o in zip(d, p)]
-    for at, f in reversed(list(enumerate(fs))):
-        (weight, bias), deltas = state[2 * at : 2 * at + 2], []
-        has_slope = not (is_entropy and at == len(fs) - 1)
-        for j, (net, out) in enumerate(zip(nets[at], outs[at + 1])):
+    def train(self, patterns):
+        mean = 1 / len(patterns) if self.exercise.reduction == "mean" else 1
+        in_delta = mean if self.exercise.notation == "cs231n" else 1
+        nets, outs, errors, signals = {}, {}, [], {}
+        for row, (x, d) in patterns.items():
+            nets[row], outs[row] = self.forward(row, x)
+            error, signal = self.error(row, outs[row][-1], d)
+            errors.append(error)
+            signals[row] = [in_delta * each for each in signal]
+        squares = sum(w * w for weight, _ in self.layers for unit in weight for w in unit)
+        self.write("error", (), None, mean * sum(errors) + self.exercise.l2 / 2 * squares)
+        for at in reversed(range(len(self.fs))):
+            deltas = {
+                row: self.deltas(at, row, nets[row][at], outs[row][at + 1], signals[row])
+                for row in patterns
+            }
+            weight = self.layers[at][0]
+            self.update(at, deltas, {row: outs[row][at] for row in patterns}, mean / in_delta)
+            weight = self.layers[at][0] if self.mistake == "updated_weights" else weight
+            if self.mistake == "transposed" and len(weight) == len(weight[0]):
+                weight = list(zip(*weight))
+            for row in patterns:
+                is_raw = self.mistake == "raw_error" and self.has_slope(at)
+                sent = signals[row] if is_raw else deltas[row]
+                sent = sent[:1] if self.mistake == "missing_sum" else sent
+                signals[row] = [
+                    self.added(s * w for s, w in zip(sent, column)) for column in zip(*weight)
+                ]
+
+    def forward(self, row, x):
+        nets, outs = [], [x]
+        for at, f in enumerate(self.fs):
+            nets.append([])
+            for j, (weights, bias) in enumerate(zip(*self.layers[at])):
+                net = self.added(w * x for w, x in zip(weights, outs[-1]))
+                net += 0 if self.mistake == "forgotten_bias" else bias
+                nets[-1].append(self.write("net", (at, j), row, net))
+            whole = sum(map(math.exp, nets[-1]))
+            squash = F.get(f, lambda net, whole=whole: math.exp(net) / whole)
+            outs.append([self.write("out", (at, j), row, squash(n)) for j, n in enumerate(nets[-1])])
+        return nets, outs
+
+    def error(self, row, p, d):
+        """A pattern's error, and what goes back from each output."""
+        loss, mistake, count = self.loss, self.mistake, len(p)
+        if loss == "cross_entropy":
+            d = [k == d[0] for k in range(count)]
+            whole = sum(map(math.exp, p))
+            p = [round(math.exp(o) / whole, 15 if self.keeps else self.exercise.decimals) for o in p]
+        is_entropy, scale = loss not in ("squared_error", "mse"), 2 / count if loss == "mse" else 1
+        if is_entropy:
+            log = math.log10 if mistake == "log_base" else math.log
+            chances = [o if t else 1 - o for o, t in zip(p, d) if t or loss == "log_loss"]
+            error = -sum(log(max(chance, 1e-300)) for chance in chances)
+        else:
+            error = scale / 2 * sum((t - o) ** 2 for t, o in zip(d, p))
+        per_output = count if loss == "mse" else 1 / count
+        scale *= {"sign": -1, "factor_two": 2, "mean_over_outputs": per_output}.get(mistake, 1)
+        signal = [scale * (t - o) for t, o in zip(d, p)]
+        if is_entropy and mistake == "extra_derivative":
+            signal = [e * o * (1 - o) for e, o in zip(signal, p)]
+        if is_entropy and count > 1 and mistake == "softmax_diagonal":
+            signal = [t * (1 - o) for t, o in zip(d, p)]
+        return self.write("error", (), row, error), signal
+
+    def has_slope(self, at):
+        return self.loss in ("squared_error", "mse") or at < len(self.fs) - 1
+
+    def deltas(self, at, row, nets, outs, signals):
+        f, mistake, deltas = self.fs[at], self.mistake, []
+        for j, (net, out) in enumerate(zip(nets, outs)):
             slope = 1
-            if has_slope:
-                out = F[f](net) if from_net else out
+            if self.has_slope(at):
+                out = F[f](net) if self.from_net else out
                 wrong = {"derivative_at_output": F[f](out), "shortcut_at_net": net}
-                slope = write("slope", (at, j), SHORTCUT[f](wrong.get(mistake, out)))
+                shortcut = SHORTCUT[MIXED_UP.get(f, f) if mistake == "other_slope" else f]
+                slope = self.write("slope", (at, j), row, shortcut(wrong.get(mistake, out)))
             slope = 1 if mistake == "missing_derivative" else slope
-            deltas.append(write("delta", (at, j), blame[j] * slope, sign))
-        moved = []
-        for j, delta in enumerate(deltas):
-            inputs = [1 if mistake == "missing_input" else x for x in outs[at]]
-            changes = [write("change", (at, j, i), delta * x, sign) for i, x in enumerate(inputs)]
+            deltas.append(self.write("delta", (at, j), row, signals[j] * slope, self.sign))
+        return deltas
+
+    def update(self, at, deltas, inputs, mean):
+        moved, biases = [], []
+        for j, (weights, bias) in enumerate(zip(*self.layers[at])):
+            changes, row = [], []
+            for i, w in enumerate(weights):
+                terms = [
+                    deltas[p][j] * (1 if self.mistake == "missing_input" else inputs[p][i])
+                    for p in deltas
+                ]
+                summed = self.added(terms) if len(terms) > 1 else terms[0]
+                change, new = self.move((at, j, i), w, mean * summed - self.exercise.l2 * w)
+                changes.append(change)
+                row.append(new)
             wrong = {
                 "missing_bias": 0,
                 "bias_from_weights": sum(changes),
-                "bias_summed": sum(deltas),
+                "bias_summed": mean * sum(map(sum, deltas.values())),
             }
-            change = write("change", (at, j, None), wrong.get(mistake, delta), sign)
-            write("weight", (at, j, None), bias[j] + exercise.lr * change)
-            moved.append(
-                [
-                    write("weight", (at, j, i), w + exercise.lr * c)
-                    for i, (w, c) in enumerate(zip(weight[j], changes))
-                ]
-            )
-        weight = moved if mistake == "updated_weights" else weight
-        if mistake == "transposed" and len(weight) == len(weight[0]):
-            weight = list(zip(*weight))
-        sent = blame if mistake == "raw_error" and has_slope else deltas
-        sent = sent[:1] if mistake == "missing_sum" else sent
-        blame = [added(s * row[i] for s, row in zip(sent, weight)) for i in range(len(weight[0]))]
-    return answers
+            change = wrong.get(self.mistake, mean * sum(each[j] for each in deltas.values()))
+            biases.append(self.move((at, j, None), bias, change)[1])
+            moved.append(row)
+        self.layers[at] = moved, biases
+
+    def move(self, place, weight, change):
+        """A weight's change without the rate, and the new weight."""
+        rate = 1 if self.mistake == "missing_rate" else self.exercise.lr
+        if not self.rate_in_change:
+            change = self.write("change", place, None, change, self.sign)
+        move = rate * change + self.exercise.momentum * self.moves.get(place, 0)
+        self.moves[place] = self.write("change" if self.rate_in_change else "move", place, None, move)
+        return change, self.write("weight", place, None, weight + self.moves[place])
 
 
-def trial(seed):
+def trial(seed, make=variant, mistakes=MISTAKES):
     """What goes wrong in the marking of some students on one variant. It should be nothing."""
-    exercise, choose = variant(seed), random.Random(seed)
+    exercise, choose = make(seed), random.Random(seed)
     count, habits = len(exercise.blanks), choose.randrange(8)
     for each in {0, habits}:
         if set(exercise.mark(work(exercise, each)).marks.values()) != {"right"}:
@@ -141,7 +237,7 @@ def trial(seed):
         marks = exercise.mark(answers).marks
         if [name for name in marks if marks[name] == "wrong"] != [slipped.name]:
             yield "one slip did not cost one mark"
-    for mistake in choose.sample(MISTAKES, 3):
+    for mistake in choose.sample(mistakes, 3):
         answers = work(exercise, habits, mistake)
         if answers != work(exercise, habits) and mistake not in exercise.mark(answers).causes:
             yield f"{mistake} was not named"
