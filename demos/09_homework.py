@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from tinygrad_edu import tutor
+from tinygrad_edu import nn, tutor
 
 ids = ["s1001", "s1002", "s1003"]
 exercises = {student: tutor.Exercise.random([2, 2, 1], seed=student) for student in ids}
@@ -11,6 +11,15 @@ for student, exercise in exercises.items():
     print(exercise.key().save(f"out/09_{student}_key.tex"))
 print("Wrote", exercises["s1001"].practice().save("out/09_practice.html"))
 print("Wrote", tutor.to_moodle(exercises, "out/09_moodle.xml"))
+
+# On your own numbers, an exercise may take several steps. This is exercise 4.7 in Mitchell's book.
+model = nn.MLP(2, [1, 1], "sigmoid", "sigmoid")
+for weight in model.parameters():
+    weight.data = 0.1
+on_line = tutor.Exercise(
+    model, [[1, 0], [0, 1]], [1, 0], lr=0.3, notation="mitchell", momentum=0.9, batch_size=1
+)
+print("Wrote", on_line.key().save("out/09_mitchell_key.html"))
 
 # What came back. In a real class this is pd.read_csv("answers.csv", index_col=0).
 answers = pd.DataFrame(

@@ -3,8 +3,7 @@
 import math
 import random
 
-from tinygrad_edu import losses, tutor
-from tinygrad_edu.sheet.notation import Notation
+from tinygrad_edu import delta, losses, tutor
 
 F = {
     "sigmoid": lambda net: 1 / (1 + math.exp(-net)),
@@ -20,8 +19,8 @@ SHORTCUT = {
 }
 NOTATIONS = ["article", "nielsen", "ng", "bishop", "cs231n"]
 OWN_NOTATIONS = [
-    Notation(net="ξ", out="φ", delta="ε", weight="θ", rate_in_change=True),
-    Notation("nielsen", net="сумма", out="输出", rate_in_change=True),
+    delta.Notation(net="ξ", out="φ", delta="ε", weight="θ", rate_in_change=True),
+    delta.Notation("nielsen", net="сумма", out="输出", rate_in_change=True),
 ]
 MIXED_UP = {"sigmoid": "tanh", "tanh": "sigmoid", "relu": "sigmoid"}
 KINDS = [
@@ -146,7 +145,9 @@ class Student:
                 nets[-1].append(self.write("net", (at, j), row, net))
             whole = sum(map(math.exp, nets[-1]))
             squash = F.get(f, lambda net, whole=whole: math.exp(net) / whole)
-            outs.append([self.write("out", (at, j), row, squash(n)) for j, n in enumerate(nets[-1])])
+            outs.append(
+                [self.write("out", (at, j), row, squash(n)) for j, n in enumerate(nets[-1])]
+            )
         return nets, outs
 
     def error(self, row, p, d):
@@ -155,7 +156,9 @@ class Student:
         if loss == "cross_entropy":
             d = [k == d[0] for k in range(count)]
             whole = sum(map(math.exp, p))
-            p = [round(math.exp(o) / whole, 15 if self.keeps else self.exercise.decimals) for o in p]
+            p = [
+                round(math.exp(o) / whole, 15 if self.keeps else self.exercise.decimals) for o in p
+            ]
         is_entropy, scale = loss not in ("squared_error", "mse"), 2 / count if loss == "mse" else 1
         if is_entropy:
             log = math.log10 if mistake == "log_base" else math.log
@@ -217,7 +220,9 @@ class Student:
         if not self.rate_in_change:
             change = self.write("change", place, None, change, self.sign)
         move = rate * change + self.exercise.momentum * self.moves.get(place, 0)
-        self.moves[place] = self.write("change" if self.rate_in_change else "move", place, None, move)
+        self.moves[place] = self.write(
+            "change" if self.rate_in_change else "move", place, None, move
+        )
         return change, self.write("weight", place, None, weight + self.moves[place])
 
 
@@ -242,9 +247,8 @@ def trial(seed, make=variant, mistakes=MISTAKES):
         if answers != work(exercise, habits) and mistake not in exercise.mark(answers).causes:
             yield f"{mistake} was not named"
     guesses = [lambda: 0, lambda: choose.uniform(-1, 1), lambda: 0.5]
+    zeros = sum(blank.value == 0 for blank in exercise.blanks)  # where a relu is off, 0 is right
     for guess in guesses:
-        if (
-            exercise.mark({blank.name: guess() for blank in exercise.blanks}).score
-            > 0.1 + 1 / count
-        ):
+        score = exercise.mark({blank.name: guess() for blank in exercise.blanks}).score
+        if score > 0.1 + (1 + zeros) / count:
             yield "zeros or guesses earned more than a tenth"

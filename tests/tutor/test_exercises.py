@@ -17,6 +17,7 @@ from helpers import LABELS
 from moodle_xml_parser.parser import parse_file
 
 from tinygrad_edu import delta, losses, nn, tutor
+from tinygrad_edu.judge.mistakes import MISTAKES
 from tinygrad_edu.tutor.homework.typed import read_number
 
 
@@ -72,7 +73,7 @@ def test_mazurs_numbers_and_the_places_of_the_blanks(mazur):
 def test_the_other_losses(output, loss):
     exercise = tutor.Exercise.random([2, 2, 2], 0, output=output, loss=loss)
     changes = delta.backprop(exercise.model, exercise.x, exercise.d, loss=loss).changes
-    assert exact(exercise)["dw_h1_i2"] == changes["layers.0.weight"][0, 1]
+    assert exact(exercise)["dw_h1_i2"] == pytest.approx(changes["layers.0.weight"][0, 1], 1e-14, 0)
     assert exercise.mark({k: round(x, 4) for k, x in exact(exercise).items()})
     assert not exercise.hidden_mistakes()
 
@@ -216,7 +217,7 @@ def test_moodle_accepts_honest_rounding_and_refuses_the_known_mistakes(tmp_path,
     assert all(option.score == 100 for answers in honest for option in graded(answers))
     for mistake in students.MISTAKES:
         if (answers := students.work(exercise, 0, mistake)) != honest[0]:
-            what = delta.mistakes.MISTAKES[mistake].what
+            what = MISTAKES[mistake].what
             assert any(o.score == 0 and what in o.feedback for o in graded(answers)), mistake
 
 

@@ -34,7 +34,7 @@ def mark_class(exercises: Mapping[Any, Exercise], answers: Any) -> Any:
             matches = [each for each in matches if plain_id(each) == plain_id(student)] or matches
         if len(matches) == 1:
             report, unknown = marked(exercises[matches[0]], zip(answers.columns, cells))
-            again = ["This student has another row too."] * (matches[0] in seen)
+            again = ["This student has another row too."] if matches[0] in seen else []
             rows.append((report.score, report.causes, [*report.notes, *unknown, *again]))
             seen.add(matches[0])
         else:
@@ -48,7 +48,7 @@ def mark_class(exercises: Mapping[Any, Exercise], answers: Any) -> Any:
             )
         messages += [f"{student}: {note}" for note in rows[-1][2]]
     if absent := [str(student) for student, _ in exercises.items() if student not in seen]:
-        hint = " Is the table indexed by student, as by .set_index(column)?" * (not seen)
+        hint = "" if seen else " Is the table indexed by student, as by .set_index(column)?"
         messages.append(f"No answers from: {', '.join(absent)}.{hint}")
     if messages:
         warnings.warn("mark_class:\n" + "\n".join(messages), stacklevel=2)
@@ -68,7 +68,7 @@ def _absent_columns(exercises: Mapping[Any, Exercise], answers: Any) -> list[str
             f"No column has a blank's name, such as {absent[0]}. Give pd.read_csv the file's "
             'separator, as in sep=";", and skiprows= for any lines above the names.'
         ]
-    return [f"No column for {', '.join(absent)}, so nobody earns marks there."] * bool(absent)
+    return [f"No column for {', '.join(absent)}, so nobody earns marks there."] if absent else []
 
 
 def _loosely(student: Any) -> str:

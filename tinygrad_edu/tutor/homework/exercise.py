@@ -1,9 +1,8 @@
-"""Exercise: one training step to work on paper, which marks itself."""
+"""Exercise: training steps to work on paper, which mark themselves."""
 
 from __future__ import annotations
 
 import copy
-import dataclasses
 import functools
 import itertools
 import math
@@ -13,32 +12,35 @@ from typing import Any
 import numpy as np
 
 from ... import losses, nn
-from ...delta.mistakes import MISTAKES
-from ...delta.notation import notation_named
 from ...delta.problem import NO_TARGET, Problem, output_rule
-from ...delta.symbols import advice_for
-from ...delta.worked import Step
-from ...sheet.writing.document import Block, Document, Equation, Prose
-from ...sheet.writing.markup import BLANK, literal, to_text
+from ...sheet.expressions import Item
+from ...sheet.network import NetworkSheet, Training
+from ...sheet.notation import Notation, notation_named
+from ...sheet.precision import Precision
+from ...sheet.worked import Worked
+from ...sheet.writing.document import Document, Prose
+from ...sheet.writing.markup import literal, to_text
 from ...show.pages.page import Page
 from ...support.arguments import as_count, as_float
 from ...support.tables import as_list
 from . import variants
-from .diagram import diagram_of
-from .marking import Marks, marked
-from .paper import KINDS, Paper
+from .marking import Marks, marked, marks_for
+from .paper import Paper
 from .practice import practice_page
-from .slips import Target, targets, with_mistake
+from .solutions import Solutions, Target
 from .typed import plain_id
-from .working import Blank, Working, ascii_name, key_of
 
 MOST_WEIGHTS, MOST_DECIMALS = 500, 10
+MOST_PATTERNS, MOST_PRODUCTS = 40, 2000  # in all epochs together: patterns, and weights times those
+_OPTIONS = ("l2", "reduction", "momentum", "batch_size", "epochs")
 
 
 class Exercise:
-    """One training step on a teacher's numbers, to be worked to so many `decimals`.
+    """Training on a teacher's numbers, to be worked to so many `decimals`.
 
-    It has `model` (a copy), `x`, `d`, `lr`, and the `blanks` to fill in.
+    `x` and `d` are one pattern, or rows. The steps are those of `tg.fit` with
+    `optim.SGD(lr, momentum)` and `shuffle=False`, and `reduction` is the course's own unless it is
+    given. It has `model` (a copy), its other arguments by name, and the `blanks` to fill in.
 
     >>> exercise = Exercise.random([2, 2, 1], seed="s1042")
     >>> exercise.blanks[0]
@@ -54,22 +56,35 @@ class Exercise:
         d: Any,
         lr: float = 0.5,
         loss: Any = losses.squared_error,
-        notation: str = "article",
+        notation: str | Notation = "article",
         decimals: int = 4,
+        *,
+        l2: float = 0,
+        reduction: str | None = None,
+        momentum: float = 0,
+        batch_size: int | None = None,
+        epochs: int = 1,
     ) -> None:
         self.lr, self.decimals = _checked(lr, decimals)
+        course, training = (
+            notation_named(notation),
+            Training.checked(lr, momentum, batch_size, epochs),
+        )
         self.model, self.loss, self.notation = copy.deepcopy(model), loss, notation
         self.x, self.d, self.variant = copy.deepcopy(x), copy.deepcopy(d), ""
-        problem = Problem(self.model, self.x, self.d, loss, 0, "sum", has_rows=False)
-        _require_small(sum(layer.weights.size for layer in problem.network.layers))
-        self.paper = paper = Paper(problem, notation_named(notation), self.lr, self.decimals)
-        self.working = Working(paper.run, self.lr, self.decimals, paper.notation.sign)
-        self.steps: list[Step] = list(filter(paper.is_asked, paper.work))  # type: ignore[arg-type]
-        self.blanks = _blanks(self.steps)
+        self.reduction = course.reduction if reduction is None else reduction
+        problem = Problem.of_one_or_many(self.model, self.x, self.d, loss, l2, self.reduction)
+        self.l2, self.momentum = problem.l2, training.momentum
+        self.batch_size, self.epochs = training.batch_size, training.epochs
+        weights = sum(layer.weights.size for layer in problem.network.layers)
+        _require_small(weights, len(problem.X) * self.epochs)
+        sheet, precision = NetworkSheet(problem, course, training), Precision(self.decimals, True)
+        self.paper = Paper(Worked(sheet, precision))
+        self.blanks = list(self.paper.blanks.values())
         if not all(math.isfinite(blank.value) for blank in self.blanks):
             raise ValueError("some of this exercise's answers overflow: use smaller numbers")
-        self.keys = [key_of(problem.network, blank.kind, blank.place) for blank in self.blanks]
-        self.order = {key: position for position, key in enumerate(self.keys)}
+        items = [Item(line.cell, *line.index) for line in self.paper.blanks]
+        self.solutions = Solutions(sheet, items, precision)
 
     @classmethod
     def random(
@@ -80,7 +95,7 @@ class Exercise:
         output: str = "sigmoid",
         lr: float = 0.5,
         loss: Any = losses.squared_error,
-        notation: str = "article",
+        notation: str | Notation = "article",
         decimals: int = 4,
     ) -> Exercise:
         """A variant with numbers for a pocket calculator, on which each known mistake shows.
@@ -95,24 +110,27 @@ class Exercise:
             raise TypeError(f"seed must be a number or text, such as a student's id, not {seed!r}")
         _require_small(sum(a * b for a, b in itertools.pairwise(sizes)))
         model = nn.MLP(sizes[0], sizes[1:], activation, output, init=0, seed=0)
-        rule, blank = output_rule(loss), [0.0] * sizes[0]
-        network = Problem(model, blank, NO_TARGET, losses.squared_error, 0, "sum", False).network
+        rule, zeros = output_rule(loss), [0.0] * sizes[0]
+        network = Problem(
+            model, zeros, NO_TARGET, losses.squared_error, 0, "sum", False, takes_functions=False
+        ).network
         if list(network.keys) != list(model.state_dict()) or len(network.fixed):
             raise ValueError("a variant needs activations that have a name, such as 'tanh'")
-        found = variants.draw(network, rule, *_checked(lr, decimals), plain_id(seed))
+        found = variants.draw(network, loss, *_checked(lr, decimals), plain_id(seed))
         model.load_state_dict(network.by_key(found.parameters))
-        d = [int(found.d.argmax())] if rule.name == "cross_entropy" else found.d.tolist()
-        exercise = cls(model, found.x.tolist(), d, lr, loss, notation, decimals)
+        exercise = cls(
+            model, found.x.tolist(), found.target_for(rule), lr, loss, notation, decimals
+        )
         exercise.variant = plain_id(seed)
         return exercise
 
     def sheet(self) -> Document:
         """The exercise to hand out: the diagram, the givens, and a named blank for each step."""
-        return self._handout("", {step: Equation(step.rule, "", BLANK) for step in self.steps})
+        return self.paper.handout(self.title, with_answers=False)
 
     def key(self) -> Document:
         """The same, with every step worked."""
-        key = self._handout("Key to: ", {step: step for step in self.steps})
+        key = self.paper.handout(f"Key to: {self.title}", with_answers=True)
         if hidden := self.hidden_mistakes():
             note = f"At {self.decimals} decimals, these mistakes give the right answers too: "
             key.blocks = [*key.blocks, Prose(note + literal(", ".join(hidden), 500) + ".")]
@@ -139,69 +157,36 @@ class Exercise:
 
     def hidden_mistakes(self) -> list[str]:
         """The known mistakes that change these answers, but by too little to cost a mark."""
-        hidden = []
-        for cause in MISTAKES:
-            sheet = with_mistake(self.working, cause)
-            gaps = (
-                [abs(sheet[k] - b.value) for k, b in zip(self.keys, self.blanks)] if sheet else [0]
-            )
-            if 1e-12 < max(gaps) < variants.CLEAR * self.working.unit:
-                assert sheet is not None
-                answers = [
-                    (b.name, round(sheet[k], self.decimals)) for k, b in zip(self.keys, self.blanks)
-                ]
-                hidden += [cause] * marked(self, answers)[0].ok
+        hidden, right = [], np.array([blank.value for blank in self.blanks])
+        for cause, (_, answers) in self.solutions.mistaken.items():
+            if 1e-12 < abs(answers - right).max() < variants.CLEAR * self.solutions.unit:
+                written = np.array([round(x, self.decimals) for x in answers.tolist()])
+                if "wrong" not in marks_for(self.solutions, written):
+                    hidden.append(cause)
         return hidden
 
     def advice(self, cause: str) -> str:
         """The rule that mends a mistake, as markup in this exercise's notation."""
-        return advice_for(cause, self.paper.names, self.paper.loss)
+        return self.paper.advice(cause)
 
     @functools.cached_property
     def targets(self) -> list[Target]:
         """For each blank, what to accept when it is marked by itself."""
-        return targets(self.working, self.keys)
+        return self.solutions.targets()
 
     @property
     def title(self) -> str:
         """As markup."""
-        variant = f", variant {literal(self.variant)}" * bool(self.variant)
-        return f"One step of backpropagation in {self.paper.title()}{variant}"
-
-    def _handout(self, prefix: str, shown: dict[Step, Equation]) -> Document:
-        names = {step: literal(blank.name) for step, blank in zip(self.steps, self.blanks)}
-        work: list[Block] = []
-        for block in self.paper.work:
-            if isinstance(block, Step) and block in shown:
-                work.append(dataclasses.replace(shown[block], remark=names[block]))
-            elif isinstance(block, Step) and not prefix:  # a step on the way, which earns no mark
-                work += [Prose(f"On the way: ${block.rule}$.")] * (block.quantity != "slope")
-            else:
-                work.append(block)
-        return self.paper.handout(prefix + self.title, diagram_of(self.paper, True).figure(), work)
+        heading = self.paper.worked.heading()
+        return f"{heading}, variant {literal(self.variant)}" if self.variant else heading
 
     def __reduce__(self) -> tuple[Any, ...]:
         given = self.model, self.x, self.d, self.lr, self.loss, self.notation, self.decimals
-        return type(self), given, {"variant": self.variant}
+        options = {name: getattr(self, name) for name in _OPTIONS}
+        return functools.partial(type(self), **options), given, {"variant": self.variant}
 
     def __repr__(self) -> str:
         return f"<Exercise: {to_text(self.title)}; {len(self.blanks)} blanks. Print its .sheet()>"
-
-
-def _blanks(steps: list[Step]) -> list[Blank]:
-    blanks, taken = [], set[str]()
-    for step in steps:
-        kind, symbol = KINDS[step.quantity], step.rule.partition(" ← ")[0].partition(" = ")[0]
-        if kind == "slope":
-            symbol = "slope " + symbol.partition("(")[2]
-        name = ascii_name(f"new {symbol}" if kind == "weight" else symbol)
-        while name.lower() in taken:
-            name += "x"
-        taken.add(name.lower())
-        where = (step.layer, step.unit, step.other)
-        place = () if kind == "error" else where if kind in ("change", "weight") else where[:2]
-        blanks.append(Blank(name, kind, place, step.value))
-    return blanks
 
 
 def _checked(lr: Any, decimals: Any) -> tuple[float, int]:
@@ -212,8 +197,13 @@ def _checked(lr: Any, decimals: Any) -> tuple[float, int]:
     return float(lr), int(decimals)
 
 
-def _require_small(weights: int) -> None:
+def _require_small(weights: int, patterns: int = 1) -> None:
     if weights > MOST_WEIGHTS:
         raise ValueError(
             f"{weights:,} weights are too many to work on paper: the limit is {MOST_WEIGHTS}"
+        )
+    if patterns > (most := min(MOST_PATTERNS, MOST_PRODUCTS // max(weights, 1))):
+        raise ValueError(
+            f"{patterns:,} patterns, counting each epoch, are too many to work on paper: for this "
+            f"network the limit is {most}. Use fewer rows or fewer epochs"
         )

@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import difflib
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ...delta.mistakes import MISTAKES
+from ...judge.mistakes import MISTAKES
+from ...judge.rounding import HABITS
+from ...judge.search import causes_of_wrong_answers
 from ...sheet.writing.markup import to_text
 from ...support.report import Report
-from .slips import every_slip
+from ...support.tables import Array
+from .blanks import Blank
+from .solutions import Solutions
 from .typed import may_be_thousands, plain_name, read_number
-from .working import HONEST, Key, Numbers, Style, Working
 
 if TYPE_CHECKING:
     from .exercise import Exercise
@@ -22,6 +26,8 @@ if TYPE_CHECKING:
 # In units of the last decimal. A learner who keeps more digits than they write down carries a
 # slightly different number forward, so what is carried gets more room.
 _RIGHT, _CARRIED = 1 + 1e-6, 2.5
+Mask = NDArray[np.bool_]  # for each blank, whether it is meant
+Entries = Iterable[tuple[object, object]]  # names and answers, as they were typed
 
 
 class Marks(Report):
@@ -37,146 +43,143 @@ class Marks(Report):
     notes: list[str]
 
 
-def marked(exercise: Exercise, cells: Iterable[tuple[Any, Any]]) -> tuple[Marks, list[str]]:
-    """The report on some (name, answer) pairs, and a message for each name that is no blank's."""
-    blanks = dict(zip(exercise.keys, exercise.blanks))
-    given, notes, unknown = _read(exercise, cells)
-    marks = _marks(exercise.working, given)
-    causes = _causes(exercise.working, given, marks)
-    counts = Counter(marks.get(key, "blank") for key in blanks)
+class _Note(NamedTuple):
+    """A remark on how the answer in the blank `at` was read."""
+
+    at: int
+    text: str
+    is_only_if_wrong: bool = False
+
+
+def marked(exercise: Exercise, entries: Entries) -> tuple[Marks, list[str]]:
+    """The report on some answers, and a message for each name that is no blank's."""
+    blanks, decimals = exercise.blanks, exercise.decimals
+    given, remarks, unknown = _read(blanks, entries)
+    answers = np.array([given.get(at, np.nan) for at in range(len(blanks))])
+    marks = marks_for(exercise.solutions, answers)
+    wrong = [at for at, mark in enumerate(marks) if mark == "wrong"]
+    causes = _causes(exercise.solutions, answers, wrong)
+    notes = [note.text for note in remarks if note.at in wrong or not note.is_only_if_wrong]
+    counts = Counter(marks)
     earned = counts["right"] + counts["carried"]
-    notes = [note for key, note, matters in notes if matters or marks.get(key) == "wrong"]
-    lines = [
-        f"{earned} of {len(blanks)} marks: "
-        + ", ".join(f"{counts[m]} {m}" for m in ("right", "carried", "wrong", "blank") if counts[m])
-        + "."
-        + " A carried answer follows from your own earlier ones." * bool(counts["carried"])
-    ]
-    for cause, keys in causes.items():
-        lines.append(f"{cause} (first at {blanks[keys[0]].name}): {MISTAKES[cause].what}.")
+    tally = (f"{counts[m]} {m}" for m in ("right", "carried", "wrong", "blank") if counts[m])
+    lines = [f"{earned} of {len(blanks)} marks: {', '.join(tally)}."]
+    if counts["carried"]:
+        lines[0] += " A carried answer follows from your own earlier ones."
+    for cause, first in causes.items():
+        lines.append(f"{cause} (first at {blanks[first].name}): {MISTAKES[cause].what}.")
         lines.append(f"  The rule: {to_text(exercise.advice(cause))}.")
-    wrong = [(x, blanks[key].value) for key, x in given.items() if marks[key] == "wrong"]
     if short := sum(
-        x in {round(value, n) for n in range(2, exercise.decimals)} for x, value in wrong
+        given[at] in {round(blanks[at].value, n) for n in range(2, decimals)} for at in wrong
     ):
         lines.append(
             f"Of the wrong answers, {short} would be right to fewer decimals. "
-            f"The sheet asks for {exercise.decimals}."
+            f"The sheet asks for {decimals}."
         )
     rows = [
-        (b.name, given.get(k, ""), round(b.value, exercise.decimals), marks.get(k, "blank"))
-        for k, b in blanks.items()
+        (blank.name, given.get(at, ""), round(blank.value, decimals), marks[at])
+        for at, blank in enumerate(blanks)
     ]
-    flagged = [i for i, row in enumerate(rows) if row[-1] == "wrong"]
     columns = ("blank", "yours", "right", "mark")
-    report = Marks(earned == len(blanks), "\n".join(lines + notes), columns, rows, flagged)
-    report.marks, report.score = {row[0]: row[-1] for row in rows}, earned / len(blanks)
-    report.causes, report.notes = list(causes), notes
+    report = Marks(earned == len(blanks), "\n".join(lines + notes), columns, rows, wrong)
+    report.marks = {blank.name: mark for blank, mark in zip(blanks, marks)}
+    report.score, report.causes, report.notes = earned / len(blanks), list(causes), notes
     return report, unknown
 
 
-def _read(exercise: Exercise, cells: Iterable[tuple[Any, Any]]) -> tuple[Numbers, Any, list[str]]:
-    by_name = {plain_name(b.name): (key, b) for key, b in zip(exercise.keys, exercise.blanks)}
-    given: Numbers = {}
-    notes: list[tuple[Key, str, bool]] = []  # the last says whether it stands whatever the mark
-    unknown = []
-    for name, cell in cells:
-        key, blank = by_name.get(plain_name(name), ((), None))
+def _read(
+    blanks: Sequence[Blank], entries: Entries
+) -> tuple[dict[int, float], list[_Note], list[str]]:
+    """The answers by position, remarks on how they were read, and the names that are unknown."""
+    positions = {plain_name(blank.name): at for at, blank in enumerate(blanks)}
+    given, notes, unknown = dict[int, float](), [], []
+    for name, entry in entries:
+        at = positions.get(plain_name(name))
         try:
-            if (number := read_number(cell)) is None:
+            if (number := read_number(entry)) is None:
                 continue
-            if given.get(key, number) != number:
-                raise ValueError(f"it is given twice, as {given.pop(key):g} and as {number:g}")
+            if at is not None and given.get(at, number) != number:
+                raise ValueError(f"it is given twice, as {given.pop(at):g} and as {number:g}")
         except ValueError as error:
-            if blank is not None:
-                notes.append((key, f"{blank.name} is left unmarked: {error}.", True))
+            if at is not None:
+                notes.append(_Note(at, f"{blanks[at].name} is left unmarked: {error}."))
                 continue
-        if blank is None:
-            near = difflib.get_close_matches(plain_name(name), by_name, 1)
-            hint = f" Is it {by_name[near[0]][1].name}?" if near else ""
+        if at is None:
+            near = difflib.get_close_matches(plain_name(name), positions, 1)
+            hint = f" Is it {blanks[positions[near[0]]].name}?" if near else ""
             unknown.append(f"No blank is named {name!r}.{hint}")
         elif number is not None:
-            if may_be_thousands(cell):
-                number = min(number, 1000 * number, key=lambda x, b=blank: abs(x - b.value))  # type: ignore[misc]
-                notes.append((key, f"{blank.name}: {cell!r} is read as {number:g}.", False))
-            given[key] = number
-    return dict(sorted(given.items(), key=lambda item: exercise.order[item[0]])), notes, unknown
+            if may_be_thousands(entry):
+                if abs(1000 * number - blanks[at].value) < abs(number - blanks[at].value):
+                    number *= 1000
+                notes.append(
+                    _Note(at, f"{blanks[at].name}: {entry!r} is read as {number:g}.", True)
+                )
+            given[at] = number
+    return given, notes, unknown
 
 
-def _near(working: Working, given: Numbers, sheets: list[Numbers], units: float) -> set[Key]:
-    room = units * working.unit
-    return {key for key, x in given.items() if any(abs(x - s[key]) <= room for s in sheets)}
-
-
-def _marks(working: Working, given: Numbers) -> dict[Key, str]:
+def marks_for(solutions: Solutions, answers: Array) -> list[str]:
     """Right is what follows from right answers alone, and carried what follows from all of them."""
-    right: set[Key] = set()
+    is_given = ~np.isnan(answers)
+    marks = np.where(is_given, "wrong", "blank").astype(object)
+    with np.errstate(all="ignore"):  # an answer may lead to inf, and then nothing is near
+        is_right = _right(solutions, answers)
+        marks[is_right] = "right"
+        if (is_given & ~is_right).any():
+            marks[_carried(solutions, answers, is_right)] = "carried"
+    return list(marks)
+
+
+def _only(answers: Array, which: Mask) -> Array:
+    return np.where(which, answers, np.nan)
+
+
+def _is_near(answers: Array, rows: Array, tolerance: float) -> Mask:
+    """Whether each answer is near to the one in any of the rows."""
+    return np.asarray((abs(answers - rows) <= tolerance).any(axis=0))
+
+
+def _right(solutions: Solutions, answers: Array) -> Mask:
+    """Each right answer is rounded in the learner's own way, which may make further ones right."""
+    is_right, count = np.zeros(len(answers), bool), np.count_nonzero(~np.isnan(answers))
     while True:
-        from_right = [working.follow({key: given[key] for key in right}, s) for s in HONEST]
-        if (more := _near(working, given, from_right, _RIGHT)) <= right or more == given.keys():
-            right |= more
-            break
-        right |= more
-    marks = {key: "right" if key in right else "wrong" for key in given}
-    if len(right) == len(given):
-        return marks
-    from_all = [working.follow(given, style) for style in HONEST]
-    for style in HONEST[:2]:  # with all the digits kept, but for the slips
-        followed = _near(working, given, from_all, _CARRIED)
-        slips = {key: x for key, x in given.items() if key not in followed}
-        from_all.append(working.follow(slips, style))
-        from_right.append(working.follow({}, style))
+        before = is_right.sum()
+        results = solutions.following(_only(answers, is_right), HABITS)
+        is_right |= _is_near(answers, results, _RIGHT * solutions.unit)
+        if is_right.sum() in (before, count):
+            return is_right
+
+
+def _carried(solutions: Solutions, answers: Array, is_right: Mask) -> Mask:
+    unit, nothing = solutions.unit, np.full(len(answers), np.nan)
+    from_right = solutions.following(_only(answers, is_right), HABITS)
+    from_all = solutions.following(answers, HABITS)
+    for habit in (habit for habit in HABITS if not habit.rounds):  # all digits, but for the slips
+        slips = _only(answers, ~_is_near(answers, from_all, _CARRIED * unit))
+        from_all = np.vstack([from_all, solutions.following(slips, [habit])])
+        from_right = np.vstack([from_right, solutions.following(nothing, [habit])])
     # A slip has hidden digits too, and a step such as the log of a small number magnifies them.
-    half = working.unit / 2
-    ends = [working.follow({k: x + h for k, x in slips.items()}) for h in (-half, half)]
-    between = {k for k, x in given.items() if (x - ends[0][k]) * (x - ends[1][k]) <= 0}
-    carried = {
-        key
-        for key in (_near(working, given, from_all, _CARRIED) | between) - right
-        if any(abs(a[key] - b[key]) > working.unit / 4 for a, b in zip(from_all, from_right))
-    }
+    low, high = (solutions.following(slips + half)[0] for half in (-unit / 2, unit / 2))
+    follows = _is_near(answers, from_all, _CARRIED * unit) | (
+        (answers - low) * (answers - high) <= 0
+    )
+    is_affected = (abs(from_all - from_right) > unit / 4).any(axis=0)
+    is_carried = follows & is_affected & ~is_right
     # A 0 follows from a 0, and a copy from its original, with no work done. They earn their marks
     # only on a sheet that shows more work than errors.
-    repeats = Counter(map(abs, given.values()))
-    idle = {key for key, x in given.items() if abs(x) <= working.unit or repeats[abs(x)] > 1}
-    if len(given) - len(right | carried) > max(1, len((right | carried) - idle)):
-        carried -= idle
-    return marks | dict.fromkeys(carried, "carried")
+    _, which, repeats = np.unique(abs(answers), return_inverse=True, return_counts=True)
+    is_idle, earns = (abs(answers) <= unit) | (repeats[which] > 1), is_right | is_carried
+    if (~np.isnan(answers) & ~earns).sum() > max(1, (earns & ~is_idle).sum()):
+        is_carried &= ~is_idle
+    return np.asarray(is_carried)
 
 
-def _causes(working: Working, given: Numbers, marks: Mapping[Key, str]) -> dict[str, list[Key]]:
-    """A mistake is named if, in some layer, it gives every answer that it would change."""
-    wrong = {key for key, mark in marks.items() if mark == "wrong"}
-    if not wrong or not any(given.values()):
+def _causes(solutions: Solutions, answers: Array, wrong: Sequence[int]) -> dict[str, int]:
+    """Each known mistake that was made, with the position of the first answer that it spoils."""
+    if not wrong:
         return {}
-    own, found = working.follow(given), list[tuple[str, set[Key], bool]]()
-
-    def consider(cause: str, sheet: Numbers, is_common: bool = True) -> None:
-        changed = {key: x for key, x in given.items() if not abs(sheet[key] - own[key]) < 1e-12}
-        if changed and _near(working, changed, [sheet], _CARRIED) == changed.keys():
-            found.append((cause, wrong & changed.keys(), is_common))
-
-    for layers, slip in every_slip(working):
-        consider(slip.cause, working.follow(given, Style(), [(layers, slip)]), slip.is_common)
-    old = working.run.weights.tolist()
-    consider("sign", {k: 2 * old[k[1]] - x if k[0] == "weight" else x for k, x in own.items()})
-    for places in working.run.network.keys.values():
-        keys = [key for place in places.ravel().tolist() if (key := ("change", place)) in given]
-        right = np.array([own[key] for key in keys])
-        if len(wrong.intersection(keys)) > 1 and right.any() and any(given[key] for key in keys):
-            factor = right @ [given[key] for key in keys] / (right @ right)
-            consider("scaled", own | {key: factor * own[key] for key in keys}, is_common=False)
-
-    # The fewest causes that cover what can be explained. Those that do equally well are all named.
-    causes: dict[str, list[Key]] = {}
-    while True:
-        covers: dict[tuple[str, bool], set[Key]] = {}
-        for cause, keys, is_common in found:  # type: ignore[assignment]
-            covers.setdefault((cause, is_common), set()).update(wrong.intersection(keys))
-        ranks = {each: (len(keys), each[1], each[0] != "scaled") for each, keys in covers.items()}
-        best = max(ranks.values(), default=(0,))
-        if not best[0]:
-            return causes
-        for each in (each for each, rank in ranks.items() if rank == best):
-            causes.setdefault(each[0], [key for key in given if key in covers[each]])
-            wrong = wrong - covers[each]
+    positions = {solutions.items[at]: at for at in wrong}
+    written, tolerance = solutions.in_cells(answers), _CARRIED * solutions.unit
+    causes = causes_of_wrong_answers(solutions.sheet, written, positions, tolerance)
+    return {cause: positions[item] for cause, item in causes.items()}

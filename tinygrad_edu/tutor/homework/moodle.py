@@ -10,15 +10,18 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-from ...delta.mistakes import MISTAKES
-from ...delta.worked import Step
+from ...judge.mistakes import MISTAKES
+from ...sheet.lines import Step
 from ...sheet.writing.document import Heading
 from ...sheet.writing.markup import printable, to_simple_html, to_text
+from ...show.pictures.diagram import diagram_of
 from ...show.pictures.picture import Picture
 from ...support.files import StrPath, write_atomically
-from .diagram import diagram_of
 from .exercise import Exercise
-from .slips import Target
+from .solutions import Target
+
+# Braces in a teacher's own symbols would open or close a blank.
+_WIDE_BRACES = str.maketrans("{}", "｛｝")
 
 
 def to_moodle(exercises: Any, path: StrPath, category: str = "Backpropagation") -> Path:
@@ -42,7 +45,7 @@ def to_moodle(exercises: Any, path: StrPath, category: str = "Backpropagation") 
         picture = ElementTree.SubElement(
             body, "file", name="network.png", path="/", encoding="base64"
         )
-        picture.text = _png(diagram_of(exercise.paper, with_numbers=False).picture().dot)
+        picture.text = _png(diagram_of(exercise.paper.worked, with_numbers=False).picture().dot)
         _text(question, "generalfeedback", "", format="html")
     ElementTree.indent(quiz)
     return write_atomically(path, ElementTree.tostring(quiz, "utf-8", xml_declaration=True))
@@ -61,41 +64,44 @@ def _png(dot: str) -> str:
 
 
 def _question(exercise: Exercise) -> str:
-    fields = {
-        step: _field(exercise, target) for step, target in zip(exercise.steps, exercise.targets)
+    paper, targets = exercise.paper, dict(zip(exercise.paper.blanks, exercise.targets))
+    advice = {
+        cause: f"{MISTAKES[cause].what}. The rule: {to_text(exercise.advice(cause))}."
+        for cause in exercise.solutions.mistaken
     }
     lines = [
         '<p><img src="@@PLUGINFILE@@/network.png" alt="The network" style="max-width: 100%"></p>'
     ]
-    for block in [*exercise.paper.given, *exercise.paper.work]:
-        if isinstance(block, Step) and (block in fields or block.quantity != "slope"):
-            field = f" = {fields[block]}" if block in fields else ""
-            lines.append(f"<p>{to_simple_html(block.rule)}{field}</p>")
+    for block in [*paper.given, *paper.questions()]:
+        if isinstance(block, Step):
+            field = _field(targets[block], advice, exercise.decimals)
+            lines.append(f"<p>{_html(block.rule)} = {field}</p>")
         elif isinstance(block, str):
             tag = "h4" if isinstance(block, Heading) else "p"
-            lines.append(f"<{tag}>{to_simple_html(block)}</{tag}>")
+            lines.append(f"<{tag}>{_html(block)}</{tag}>")
     return "\n".join(lines)
 
 
-def _field(exercise: Exercise, target: Target) -> str:
+def _html(markup: str) -> str:
+    return to_simple_html(markup).translate(_WIDE_BRACES)
+
+
+def _field(target: Target, advice: Mapping[str, str], decimals: int) -> str:
     """The first answer that matches wins, so the right one comes first."""
 
     def span(value: float, tolerance: float) -> str:
-        digits = exercise.decimals + 2
+        digits = decimals + 2
         return f"{value:.{digits}f}:{tolerance + 10.0**-digits:.{digits}f}"
 
     answers = [f"={span(target.value, target.tolerance)}#Right."]
     for causes, found in target.grouped():
-        advice = " Or: ".join(
-            f"{MISTAKES[cause].what}. The rule: {to_text(exercise.advice(cause))}."
-            for cause in causes
-        )
-        answers.append(f"%0%{span(*found)}#{_feedback(f'Perhaps, here or earlier, {advice}')}")
+        perhaps = "Perhaps, here or earlier, " + " Or: ".join(advice[cause] for cause in causes)
+        answers.append(f"%0%{span(*found)}#{_feedback(perhaps)}")
     answers.append("*#Not right: check this step, and the numbers that it uses.")
     return f"{{1:NUMERICAL:{'~'.join(answers)}}}"
 
 
 def _feedback(text: str) -> str:
-    """Moodle decodes entities once and then shows HTML. A bare } # or ~ would end the feedback."""
+    """Moodle decodes entities once and then shows HTML. A bare # or ~ would end the feedback."""
     escaped = html.escape(html.escape(text, quote=False), quote=False)
-    return escaped.replace("}", r"\}").replace("#", r"\#").replace("~", "&#126;")
+    return escaped.translate(_WIDE_BRACES).replace("#", r"\#").replace("~", "&#126;")

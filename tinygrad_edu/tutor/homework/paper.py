@@ -1,18 +1,19 @@
-"""An exercise's steps, written to so many decimals, and its sheet and its key."""
+"""What stands on an exercise's paper: the givens, and the lines that have a blank."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+import functools
+from collections.abc import Iterator
 
-from ...delta.notation import Notation
-from ...delta.problem import Problem
-from ...delta.unit_form import UnitForm
-from ...delta.worked import Step
-from ...sheet.writing.document import Block, Document, Heading, Prose
-
-KINDS = {"net": "net", "out": "out", "error": "error", "slope": "slope", "delta": "delta"}
-KINDS |= {"dw": "change", "db": "change", "weight": "weight", "bias": "weight"}
+from ... import ops
+from ...judge.mistakes import advice
+from ...sheet.expressions import Call, Expr, Ref, walk
+from ...sheet.lines import Step
+from ...sheet.worked import Worked
+from ...sheet.writing.document import Block, Document, Equation, Heading, Prose
+from ...sheet.writing.markup import BLANK, literal
+from ...show.pictures.diagram import diagram_of
+from .blanks import Blank, blanks_for, is_asked
 
 
 class Handout(Document):
@@ -22,44 +23,58 @@ class Handout(Document):
     html_style = "font-size: 10pt; line-height: 1.4"
 
 
-class Paper(UnitForm):
-    """`given` has the exercise's numbers, and `work` every step from there."""
+class Paper:
+    """`work` has every line and heading, and `blanks` the blank of each line that is asked."""
 
-    def __init__(self, problem: Problem, notation: Notation, lr: float, decimals: int) -> None:
-        super().__init__(problem, notation, decimals + 4)
-        self._decimals: int | None = None  # the givens are shown with all the digits that matter
-        self.given: list[Block] = [*self.givens(), *self.conventions(), *self.weights()]
-        rate = self.n(lr)
-        asked = f"Learning rate: ${self.notation.rate} = {rate}$. Give {decimals} decimals."
-        # A pocket calculator's log key has base 10.
-        has_log = any("log" in layer.f.f_text for layer in self.network.layers)
-        has_log |= "log" in self.loss.error_text[1]
-        self.given.append(Prose(asked + " Here log is the natural logarithm, ln." * has_log))
-        self._decimals, self._lr = decimals, (lr, rate)
-        self.work: list[Block] = [*self.passes(), *self.weight_changes(), *self.new_weights(lr)]
-        for step in self.work:
-            if isinstance(step, Step):
-                step.result = f"{round(step.value, decimals) + 0.0:.{decimals}f}"
+    def __init__(self, worked: Worked) -> None:
+        self.worked, self.work = worked, list(worked.work())
+        asked = [block for block in self.work if isinstance(block, Step) and is_asked(block)]
+        self.blanks: dict[Step, Blank] = dict(zip(asked, blanks_for(asked)))
 
-    def n(self, value: Any) -> str:
-        """A number, to the decimals that are asked for, without the zeros at its end."""
-        if self._decimals is None:
-            return super().n(value)
-        if value == self._lr[0]:
-            return self._lr[1]
-        return f"{round(value, self._decimals) + 0.0:.{self._decimals}f}".rstrip("0").rstrip(".")
+    @functools.cached_property
+    def given(self) -> list[Block]:
+        """The exercise's numbers, its conventions, and what is wanted."""
+        worked, training = self.worked, self.worked.sheet.training
+        wanted = f"Learning rate: ${worked.notation.rate} = {worked.given(training.lr or 0.0)}$. "
+        if training.momentum:
+            wanted += (
+                f"Momentum: ${worked.notation.momentum} = {worked.given(training.momentum)}$. "
+            )
+        wanted += f"Give {worked.precision.count} decimals."
+        if self._has_log():  # a pocket calculator's log key has base 10
+            wanted += " Here log is the natural logarithm, ln."
+        return [*worked.givens(), *worked.conventions(), *worked.weights(), Prose(wanted)]
 
-    def f(self, value: Any) -> str:
-        """A number as a factor."""
-        text = self.n(value)
-        return f"({text})" if text.startswith("-") else text
+    def questions(self) -> Iterator[Block]:
+        """The work without its answers. The only Steps left are those that have a blank."""
+        for block in self.work:
+            if not isinstance(block, Step) or block in self.blanks:
+                yield block
+            elif block.quantity != "slope":
+                yield Prose(f"On the way: ${block.rule}$.")
 
-    def is_asked(self, block: Block) -> bool:
-        """Whether this step has a blank. A linear unit's f′ of 1 would be a mark for nothing."""
-        if not isinstance(block, Step) or block.quantity not in KINDS:
-            return False
-        return block.quantity != "slope" or self.network.layers[block.layer].f.name != "linear"
+    def handout(self, title: str, with_answers: bool) -> Handout:
+        """The sheet, or its key."""
+        blocks = [diagram_of(self.worked, True).figure(), Heading("Given"), *self.given]
+        for block in self.work if with_answers else self.questions():
+            if isinstance(block, Step) and block in self.blanks:
+                working, result = (block.working, block.result) if with_answers else ("", BLANK)
+                blocks.append(
+                    Equation(block.rule, working, result, literal(self.blanks[block].name))
+                )
+            else:
+                blocks.append(block)
+        return Handout(title, blocks)
 
-    def handout(self, title: str, figure: Block, work: Sequence[Block]) -> Handout:
-        """The givens, and then these steps."""
-        return Handout(title, [figure, Heading("Given"), *self.given, *work])
+    def advice(self, cause: str) -> str:
+        """The rule that mends a mistake, as markup in this exercise's notation."""
+        return advice(cause, self.worked.rules)
+
+    def _has_log(self) -> bool:
+        net, out = Ref("net"), Ref("out")
+        formulas: list[Expr] = [self.worked.problem.rule.term(Ref("target"), out)]
+        for layer in self.worked.network.layers:
+            if layer.f.written is not None:
+                formulas += layer.f.written(net, out)
+        parts = (part for formula in formulas for part in walk(formula))
+        return any(isinstance(part, Call) and part.op in (ops.log, ops.xlogy) for part in parts)

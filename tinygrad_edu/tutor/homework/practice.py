@@ -6,18 +6,18 @@ import hashlib
 import json
 from typing import TYPE_CHECKING
 
-from ...delta.mistakes import MISTAKES
-from ...delta.worked import Step
+from ...judge.mistakes import MISTAKES
+from ...sheet.lines import Step
 from ...sheet.writing.document import Heading
-from ...sheet.writing.markup import to_simple_html, to_text
+from ...sheet.writing.markup import to_html, to_text
 from ...show.pages import answer
 from ...show.pages.page import Page, assembled
-from .diagram import diagram_of
+from ...show.pictures.diagram import diagram_of
 
 if TYPE_CHECKING:
     from .exercise import Exercise
 
-_ROW = """<div class="blank"><label for="{name}">{rule} =</label>
+_ROW = """<div class="blank"><label for="{name}">{rule}</label>
 <input id="{name}" name="{name}" autocomplete="off" autocapitalize="off" spellcheck="false" \
 enterkeyhint="next" placeholder="{name}" aria-describedby="{name}-verdict">
 <p id="{name}-verdict" aria-live="polite"></p></div>"""
@@ -25,18 +25,15 @@ enterkeyhint="next" placeholder="{name}" aria-describedby="{name}-verdict">
 
 def practice_page(exercise: Exercise) -> Page:
     """A box for each blank, and the ranges of answers that are right, or show a known mistake."""
-    names = {step: blank.name for step, blank in zip(exercise.steps, exercise.blanks)}
-    lines = [diagram_of(exercise.paper, with_numbers=True).figure().svg]
-    for block in [Heading("Given"), *exercise.paper.given, *exercise.paper.work]:
-        if isinstance(block, Step) and block in names:
-            lines.append(_ROW.format(name=names[block], rule=to_simple_html(block.rule)))
-        elif isinstance(block, Step):
-            lines += [f"<p>On the way: {to_simple_html(block.rule)}.</p>"] * (
-                block.quantity != "slope"
-            )
+    paper = exercise.paper
+    lines = [diagram_of(paper.worked, with_numbers=True).figure().svg]
+    for block in [Heading("Given"), *paper.given, *paper.questions()]:
+        if isinstance(block, Step):
+            rule = to_html(f"${block.rule} =$")
+            lines.append(_ROW.format(name=paper.blanks[block].name, rule=rule))
         elif isinstance(block, str):
             tag = "h2" if isinstance(block, Heading) else "p"
-            lines.append(f"<{tag}>{to_simple_html(block)}</{tag}>")
+            lines.append(f"<{tag}>{to_html(block)}</{tag}>")
     blanks = {
         blank.name: {
             "right": [target.value, target.tolerance],
@@ -45,8 +42,8 @@ def practice_page(exercise: Exercise) -> Page:
         for blank, target in zip(exercise.blanks, exercise.targets)
     }
     advice = {
-        cause: f"{mistake.what} ({cause}). The rule: {to_simple_html(exercise.advice(cause))}."
-        for cause, mistake in MISTAKES.items()
+        cause: f"{MISTAKES[cause].what} ({cause}). The rule: {to_html(exercise.advice(cause))}."
+        for cause in exercise.solutions.mistaken
     }
     stamp = hashlib.sha256(json.dumps([lines, list(blanks)]).encode()).hexdigest()[:16]
     data = {"blanks": blanks, "advice": advice, "stamp": stamp}

@@ -1,32 +1,41 @@
 """Numbers for a variant of an exercise, drawn from a seed.
 
 Teachers mark with the variants that they handed out, perhaps with another release. So nothing here
-may change what a seed gives: tests/test_exercises.py pins some.
+may change what a seed gives: tests/stored pins thousands.
 """
 
 from __future__ import annotations
 
+import copy
+import functools
 import hashlib
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from ...delta.closed_form import Run
+from ... import nn
 from ...delta.network import Array, Network
 from ...delta.output_rules import OutputRule
-from .slips import with_mistake
-from .working import Working
+from ...delta.problem import Problem, output_rule
+from ...sheet.cells import Numbers
+from ...sheet.evaluation import evaluate
+from ...sheet.network import NetworkSheet, Training
+from .solutions import mistaken_sheets
 
-# The mistakes that a variant must bring out, the faintest first.
+Loss = Callable[..., object]
+
+# The mistakes that a variant must bring out, the faintest first. This list must never change, so a
+# mistake that is added to the table has no say in a variant.
 _MUST_SHOW = (
     *("updated_weights", "derivative_at_output", "missing_sum", "transposed", "shortcut_at_net"),
     *("raw_error", "softmax_diagonal", "extra_derivative", "missing_derivative", "missing_input"),
     *("bias_from_weights", "bias_summed", "missing_bias", "mean_over_outputs", "factor_two"),
     "sign",
 )
+_ROLES_THAT_COUNT = ("net", "out", "error", "slope", "delta", "dw", "db", "weight", "bias")
 _SMALLEST, CLEAR = 4, 6  # in units of the last decimal: any answer, and a mistake's effect
 _MOST_TRIES = 150
 _INPUTS = (-2.0, -1.5, -1.0, -0.5, 0.5, 0.8, 1.2, 1.5, 2.0)
@@ -43,6 +52,10 @@ class Variant(NamedTuple):
     x: Array
     d: Array
 
+    def target_for(self, loss: OutputRule) -> list[float]:
+        """The target as this loss takes it."""
+        return [int(self.d.argmax())] if loss.name == "cross_entropy" else self.d.tolist()
+
 
 class _Dice:
     """SHA-256 of the seed and a count: the same on every machine, and in every Python."""
@@ -55,14 +68,16 @@ class _Dice:
         return options[int.from_bytes(hashlib.sha256(text).digest()[:4]) % len(options)]
 
 
-def draw(network: Network, loss: OutputRule, lr: float, decimals: int, seed: str) -> Variant:
+def draw(network: Network, loss: Loss, lr: float, decimals: int, seed: str) -> Variant:
     """The first candidate on which everything shows clearly, or else the one that comes closest."""
+    sizes = (network.inputs, *(layer.size for layer in network.layers))
+    *hidden, output = (layer.f.name for layer in network.layers)
+    sheets = _sheets(sizes, hidden[0] if hidden else "linear", output, loss, lr)
     dice, best = _Dice(seed), list[tuple[float, Variant]]()
     for _ in range(_MOST_TRIES):
-        variant = _candidate(network, loss, dice)
-        run = Run(network, variant.parameters, variant.x[None], variant.d[None], loss)
+        variant = _candidate(network, output_rule(loss), dice)
         margin, to_beat = 1.0, best[0][0] if best else -1.0
-        for each in _margins(Working(run, lr, decimals, 1)):
+        for each in _margins(sheets, variant, 10.0**-decimals):
             if (margin := min(margin, round(each, 6))) <= to_beat:
                 break
         else:
@@ -106,17 +121,47 @@ def _targets(out: Array, f: str, loss: OutputRule, dice: _Dice) -> Array:
     return np.array([dice.pick(each) for each in far], float)
 
 
-def _margins(working: Working) -> Iterator[float]:
-    """For each thing that must show: 1 if it just does."""
-    changes = working.run.backward() * min(abs(working.lr), 1.0)
-    yield float(np.abs(changes).min()) / (_SMALLEST * working.unit)
-    right = np.array(list(working.follow({}).values()))
-    yield float(np.abs(right).min()) / (_SMALLEST * working.unit)
-    sheets = [right]
-    for cause in _MUST_SHOW:
-        if (found := with_mistake(working, cause)) is not None:
-            sheet = np.array(list(found.values()))
-            gaps = np.abs(sheet - np.array(sheets)).max(axis=1)
-            # A gap of 0 means that in this net the two are the same thing, whatever its numbers.
-            yield float(gaps[gaps > 1e-12].min(initial=1.0)) / (CLEAR * working.unit)
-            sheets.append(sheet)
+@functools.lru_cache(maxsize=16)
+def _sheets(
+    sizes: tuple[int, ...], activation: str, output: str, loss: Loss, lr: float
+) -> list[NetworkSheet]:
+    """The right sheet, and one for each mistake that must show. Only their formulas matter."""
+    model, rule = nn.MLP(sizes[0], sizes[1:], activation, output, init=0, seed=0), output_rule(loss)
+    x, d = np.zeros(sizes[0]), _targets(np.zeros(sizes[-1]), output, rule, _Dice(""))
+    target = Variant(np.zeros(0), x, d).target_for(rule)
+    problem = Problem(model, x, target, loss, 0, "sum", has_rows=False)
+    sheet = NetworkSheet(problem, training=Training(lr))
+    return [sheet, *mistaken_sheets(sheet, _MUST_SHOW).values()]
+
+
+def _margins(sheets: list[NetworkSheet], variant: Variant, unit: float) -> Iterator[float]:
+    """For each thing that must show: 1 if it just does. `unit` is that of the last decimal."""
+    sheet, only_pass = sheets[0], sheets[0].passes[0]
+    givens = sheet.givens | {
+        sheet.banks.ref(number, 0): variant.parameters[bank.places]
+        for number, bank in enumerate(sheet.banks)
+    }
+    givens |= {only_pass.inputs[0]: variant.x[:, None], only_pass.target: variant.d[:, None]}
+    cells = [ref for ref in sheet.cells if ref.role in _ROLES_THAT_COUNT]
+
+    def numbers_of(formulas: NetworkSheet) -> Numbers:
+        own = copy.copy(formulas)
+        own.givens = givens
+        return evaluate(own)
+
+    def answers_in(numbers: Numbers) -> Array:
+        return np.concatenate([numbers[ref] for ref in cells], axis=None)
+
+    right = numbers_of(sheet)
+    changes = sheet.by_place(right, "change") * min(sheet.training.lr or 0.0, 1.0)
+    seen = [answers_in(right)]
+    # An f′ counts even where the loss cancels it, so that it has no blank.
+    slopes = [each.layer.f.f_prime(right[each.net]) for each in only_pass.layers if not each.slope]
+    for numbers in (changes, seen[0], *slopes):
+        yield float(np.abs(numbers).min()) / (_SMALLEST * unit)
+    for mistaken in sheets[1:]:
+        answers = answers_in(numbers_of(mistaken))
+        gaps = np.abs(answers - np.array(seen)).max(axis=1)
+        # A gap of 0 means that in this net the two are the same thing, whatever its numbers.
+        yield float(gaps[gaps > 1e-12].min(initial=1.0)) / (CLEAR * unit)
+        seen.append(answers)

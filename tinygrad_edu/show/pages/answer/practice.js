@@ -1,6 +1,8 @@
 // Looks each typed answer up among the ranges that Python has worked out.
 const boxes = [...document.querySelectorAll("#sheet input")];
+const footer = document.querySelector("footer"); // a blank's name may be any word, even "score"
 const saved = memory(`tinygrad_edu practice ${data.stamp}`);
+const shown = new Map(); // the words under each box
 const isWithin = (x, [value, tolerance]) => Math.abs(x - value) <= tolerance * (1 + 1e-6);
 
 function verdictOn(box) {
@@ -22,9 +24,11 @@ function check() {
     const [kind, words] = verdictOn(box);
     box.parentNode.className = `blank ${kind}`;
     box.setAttribute("aria-invalid", kind === "wrong");
-    if (box.nextElementSibling.innerHTML !== words) box.nextElementSibling.innerHTML = words;
+    // A screen reader would read out the same words again.
+    if (shown.get(box) !== words) box.nextElementSibling.innerHTML = words;
+    shown.set(box, words);
   }
-  byId("score").textContent = `${document.querySelectorAll(".right").length} of ${boxes.length} right`;
+  footer.querySelector("#score").textContent = `${document.querySelectorAll(".right").length} of ${boxes.length} right`;
 }
 
 const keep = () => saved.write(Object.fromEntries(boxes.map((box) => [box.name, box.value])));
@@ -39,8 +43,8 @@ boxes.forEach((box, i) => {
     if (!box.parentNode.matches(".wrong")) boxes[i + 1]?.focus();
   });
 });
-byId("clear").addEventListener("click", () => {
-  byId("sheet").reset();
+footer.querySelector("#clear").addEventListener("click", () => {
+  for (const box of boxes) box.value = "";
   keep();
   check();
   boxes[0].focus();

@@ -1,0 +1,117 @@
+"""What the blanks come to: with honest rounding, from earlier answers, or with a known mistake."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ...judge.mistakes import MISTAKES, every_slip, usual_among
+from ...judge.rounding import (
+    ALL_HABITS,
+    EXACT,
+    ON_PAPER,
+    Habit,
+    numbers_under,
+    room_for_rounding,
+)
+from ...judge.slips import making
+from ...sheet.cells import Numbers
+from ...sheet.evaluation import evaluate
+from ...sheet.expressions import Item
+from ...sheet.network import NetworkSheet
+from ...sheet.precision import Precision
+from ...support.tables import Array
+
+
+class Target(NamedTuple):
+    """What to accept for a blank that is marked by itself, with no errors carried forward."""
+
+    value: float
+    tolerance: float
+    mistakes: dict[str, tuple[float, float]]  # the value that each gives, and its tolerance
+
+    def grouped(self) -> list[tuple[list[str], tuple[float, float]]]:
+        """The mistakes, with those that give one and the same answer together."""
+        groups: dict[float, tuple[list[str], tuple[float, float]]] = {}
+        for cause, span in self.mistakes.items():
+            groups.setdefault(round(span[0], 10), ([], span))[0].append(cause)
+        return list(groups.values())
+
+
+class Solutions:
+    """`items` are the numbers of the `sheet` that have a blank.
+
+    A set of answers is a flat array in their order, with NaN where there is no answer.
+    """
+
+    def __init__(self, sheet: NetworkSheet, items: Sequence[Item], precision: Precision) -> None:
+        self.sheet, self.items, self.precision = sheet, items, precision
+        self.unit = 10.0**-precision.count  # of the last decimal that is asked for
+        # With the cells laid end to end, each has a stretch and each blank has a position.
+        self._shapes = {item.ref: sheet.shapes[item.ref] for item in items}
+        sizes = [rows * columns for rows, columns in self._shapes.values()]
+        self._starts = dict(zip(self._shapes, itertools.accumulate(sizes, initial=0)))
+        self._size = sum(sizes)
+        self._positions = np.array(
+            [
+                self._starts[item.ref]
+                + int(item.row) * self._shapes[item.ref][1]
+                + int(item.column)
+                for item in items
+            ]
+        )
+
+    def in_blanks(self, numbers: Numbers) -> Array:
+        """From the numbers of all the cells to a set of answers."""
+        flat: Array = np.concatenate([numbers[ref] for ref in self._shapes], axis=None)
+        return flat[self._positions]
+
+    def in_cells(self, answers: Array) -> Numbers:
+        """From a set of answers to the numbers of their cells."""
+        flat, cells = np.full(self._size, np.nan), Numbers()
+        flat[self._positions] = answers
+        for ref, (rows, columns) in self._shapes.items():
+            start = self._starts[ref]
+            cells[ref] = flat[start : start + rows * columns].reshape(rows, columns)
+        return cells
+
+    def following(self, answers: Array, habits: Iterable[Habit] = (EXACT,)) -> Array:
+        """What each blank gives from the earlier ones among these answers: a row for each habit."""
+        written = None if np.isnan(answers).all() else self.in_cells(answers)
+        found = (numbers_under(self.sheet, habit, self.precision, written) for habit in habits)
+        return np.array([self.in_blanks(numbers) for numbers in found])
+
+    @functools.cached_property
+    def mistaken(self) -> dict[str, tuple[NetworkSheet, Array]]:
+        """For each mistake that can be made here, the sheet with it and the answers it gives."""
+        sheets = mistaken_sheets(self.sheet, list(MISTAKES))
+        return {cause: (each, self.in_blanks(evaluate(each))) for cause, each in sheets.items()}
+
+    def targets(self) -> list[Target]:
+        """A tolerance takes in all honest rounding, and a unit or two of the last decimal more."""
+        right = self.in_blanks(evaluate(self.sheet))
+        room = self._tolerances(self.sheet, ALL_HABITS)
+        targets = [Target(*span, {}) for span in zip(right.tolist(), room.tolist())]
+        for cause, (sheet, answers) in self.mistaken.items():
+            spans = list(zip(answers.tolist(), self._tolerances(sheet, [ON_PAPER]).tolist()))
+            for at in np.flatnonzero(np.isfinite(answers) & (abs(answers - right) > room)).tolist():
+                targets[at].mistakes[cause] = spans[at]
+        return targets
+
+    def _tolerances(self, sheet: NetworkSheet, habits: Iterable[Habit]) -> Array:
+        # Over several patterns many exact halves come up, and a learner may round each either way.
+        units = 1 if sum(map(len, self.sheet.batches)) == 1 else 2
+        return units * self.unit + self.in_blanks(
+            room_for_rounding(sheet, self.precision, habits=habits)
+        )
+
+
+def mistaken_sheets(sheet: NetworkSheet, causes: Sequence[str]) -> dict[str, NetworkSheet]:
+    """The sheet with each of these mistakes, made in the usual way, if it can be made."""
+    slips = every_slip(sheet, causes)
+    usual = {cause: usual_among(s for s in slips if s.cause == cause) for cause in causes}
+    return {cause: making(sheet, own) for cause, own in usual.items() if own}
