@@ -9,7 +9,7 @@ import subprocess
 import sys
 
 SECTIONS = ("eager", "eager_release", "derivatives", "native", "functions", "two_cores", "delta")
-SECTIONS += ("tutor", "playground", "estimators", "interfaces", "lessons")
+SECTIONS += ("teaching_release", "tutor", "playground", "estimators", "interfaces", "lessons")
 
 # These must be set before NumPy, PyTorch or JAX is imported.
 CORES = 2 if sys.argv[1:] == ["two_cores"] else 1
