@@ -9,7 +9,7 @@ from browsers import in_firefox
 from helpers import LABELS
 
 from tinygrad_edu.sheet.writing.document import Document, Equation, Prose
-from tinygrad_edu.sheet.writing.markup import fraction, literal, matrix
+from tinygrad_edu.sheet.writing.markup import BLANK, fraction, literal, matrix
 
 # Each number, name and sign on the page, with its box.
 TOKENS = """[...document.querySelectorAll("mi, mn, mo, mtext")].map(
@@ -81,3 +81,17 @@ def test_what_cannot_break_scrolls_by_itself(on_a_phone):
 def test_a_users_text_is_shown_as_it_is(on_a_phone):
     page = on_a_phone(*(Prose(f"${literal(label)}_{{1}}$") for label in LABELS))
     assert [token["text"] for token in page.evaluate(TOKENS)[::2]] == LABELS
+
+
+def test_an_operator_has_its_space_before_a_users_text_and_before_a_blank(on_a_phone):
+    page = on_a_phone(*(Prose(f"$1 = {right}$") for right in ("2", literal("rate"), BLANK)))
+    tokens = page.evaluate(TOKENS)
+    distances = [right["left"] - left["right"] for left, right in zip(tokens[::3], tokens[2::3])]
+    assert distances == pytest.approx([distances[0]] * 3, abs=1)
+
+
+def test_a_long_term_that_has_room_stays_on_one_line(on_a_phone):
+    term = "dz^{[2]}_{2} · W^{[2]}_{21}) · g^{[1]′}(z^{[1]}_{1})"
+    tokens = on_a_phone(Prose(f"$a + {term}$")).evaluate(TOKENS)
+    dots = [middle(token) for token in tokens if token["text"] in "+·"]
+    assert dots == pytest.approx([dots[0]] * 3, abs=2)

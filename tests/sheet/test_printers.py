@@ -139,7 +139,7 @@ def test_a_users_text_stays_text(label):
     formula = f"{literal(label)}_{{1}} + {fraction(literal(label), '2')}"
     expected = f"{label}_1 + {label} / 2"
     assert to_text(f"${formula}$") == expected
-    assert shape(formula) == f"msub<mtext<{label}> 1> + mfrac<mtext<{label}> 2>"
+    assert shape(formula) == f"msub<{label} 1> + mfrac<{label} 2>"
     assert to_html(literal(label)) == to_simple_html(literal(label)) == html.escape(label)
     rendered = MarkdownIt().renderInline(to_markdown(f"${formula}$"))
     assert "<" not in rendered and html.unescape(rendered) == expected

@@ -16,6 +16,7 @@ from .typesetting import (
     SHORT,
     base_of,
     factors,
+    is_accented_letter,
     is_tall,
     is_word,
     power_of_ten,
@@ -127,6 +128,8 @@ class Latex(Printer):
         return f"{command}{{{above}}}{{{below}}}"
 
     def literal(self, text: str) -> str:
+        if is_accented_letter(text):
+            return rf"\textit{{{''.join(map(_character, unicodedata.normalize('NFC', text)))}}}"
         return _literal(text)
 
     def gap(self, name: str) -> str:
@@ -197,6 +200,8 @@ def _literal(text: str) -> str:
 def _character(char: str) -> str:
     if char.isascii() or char in _ESCAPES:
         return _ESCAPES.get(char, char)
+    if char == "Σ":  # in a user's text it is a letter, and no sum
+        return r"\ensuremath{\Sigma}"
     if char != BLANK and (symbol := _GREEK.get(char) or _SYMBOLS.get(char)):
         return rf"\ensuremath{{{symbol}}}"
     base, *marks = list(unicodedata.normalize("NFKD", char))

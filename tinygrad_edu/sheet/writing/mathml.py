@@ -14,6 +14,7 @@ from .typesetting import (
     SHORT,
     base_of,
     factors,
+    is_accented_letter,
     is_tall,
     is_word,
     power_of_ten,
@@ -27,19 +28,24 @@ _SIGNS = {
     "": "<mrow></mrow>",
     "½": '<mfrac displaystyle="false"><mn>1</mn><mn>2</mn></mfrac>',
     "Σ": '<mo largeop="false" movablelimits="false" lspace="0" rspace="0">∑</mo>',
-    "∂": "<mi>∂</mi>",
+    "∂": '<mi style="margin-right: 0.05em">∂</mi>',
     "…": "<mi>…</mi>",
-    BLANK: '<mspace width="7em" height="1em" style="border-bottom: 1px solid"></mspace>',
+    BLANK: '<mn style="padding: 1em 0 0 7em; border-bottom: 1px solid"></mn>',
     **{char: f'<mo stretchy="false">{char}</mo>' for char in "()[]⟨⟩"},
     **{char: f'<mo stretchy="false" lspace="0" rspace="0">{char}</mo>' for char in "|/"},
     "√": '<mtext style="font-family: serif">√</mtext>',  # a maths font hangs it below the line
 }
 _TALL_BRACKET = '<mrow><mo minsize="2em">{}</mo></mrow>'
-_WRAPPING = '<span style="display: inline-block; max-width: 100%; text-indent: 0">{}</span>'
+# Firefox would make an inline-block a little too narrow, and then break a term that has room.
+_WRAPPING = (
+    '<span style="display: inline-flex; flex-wrap: wrap; align-items: baseline; max-width: 100%; '
+    'text-indent: 0">{}</span>'
+)
 _SCROLLING = (
     '<span style="display: inline-flex; max-width: 100%; overflow: auto hidden; '
     'padding: 0.2em 0.05em; box-sizing: border-box">{}</span>'
 )
+_LEANS_RIGHT = re.compile("<mi>[fFPTVWY]</mi>(</mrow>)?$")
 _PUNCTUATED = re.compile(r"(<math>(?:[^<]++|<(?!/math>))*+</math>)((?:</span>)*+)([.,;:)]+)")
 # A matrix's brackets are drawn with borders, since only a maths font can stretch a character.
 _MATRIX = (
@@ -95,10 +101,15 @@ class MathML(Printer):
         return f"<mrow>{_SIGNS[node.left]}{inside}{_SIGNS[node.right]}</mrow>"
 
     def scripts(self, node: Scripts, small: bool) -> str:
-        marks = [mark for mark in "_^" if mark in node.scripts]
-        tag = "msubsup" if len(marks) == 2 else "msub" if marks == ["_"] else "msup"
-        scripts = "".join(self._as_one(node.scripts[mark], True) for mark in marks)
-        return f"<{tag}>{self.node(base_of(node), small)}{scripts}</{tag}>"
+        base = self.node(base_of(node), small)
+        scripts = {mark: self._as_one(row, True) for mark, row in node.scripts.items()}
+        if "^" not in scripts:
+            return f"<msub>{base}{scripts['_']}</msub>"
+        if _LEANS_RIGHT.search(base):  # Chromium would let the W touch its superscript
+            scripts["^"] = f'<mrow style="margin-left: 0.15em">{scripts["^"]}</mrow>'
+        if "_" not in scripts:
+            return f"<msup>{base}{scripts['^']}</msup>"
+        return f"<msubsup>{base}{scripts['_']}{scripts['^']}</msubsup>"
 
     def fraction(self, node: Fraction, small: bool) -> str:
         above, below = (
@@ -108,9 +119,10 @@ class MathML(Printer):
         return f"<mfrac{look}>{above}{below}</mfrac>"
 
     def literal(self, text: str) -> str:
-        if re.fullmatch("[A-Za-zα-ω]", text):
-            return f"<mi>{text}</mi>"
-        return f"<mtext>{html.escape(text)}</mtext>"
+        # An <mtext> would count as a space, and an operator before it would lose its own.
+        if is_accented_letter(text):
+            return f'<mi style="font-family: serif; font-style: italic">{text}</mi>'
+        return f"<mi>{html.escape(text)}</mi>"
 
     def gap(self, name: str) -> str:
         return f'<mn data-gap="{name}"></mn>'

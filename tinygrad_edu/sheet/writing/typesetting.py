@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 
 from .tree import Atom, Brackets, Fraction, Node, Row, Scripts, is_a
 
@@ -16,6 +17,11 @@ def is_word(name: str, is_index: bool) -> bool:
         return True
     # Two letters in an index are two indices, as in w_ji.
     return not is_index and re.match("(?!d)[A-Za-z]{2}", name) is not None
+
+
+def is_accented_letter(text: str) -> bool:
+    """Whether a user's text is a letter such as ŷ, which is italic as y is."""
+    return re.fullmatch("[A-Za-z][\u0300-\u036f]", unicodedata.normalize("NFD", text)) is not None
 
 
 def power_of_ten(number: str) -> tuple[str, str]:
