@@ -1,5 +1,6 @@
 """Worksheets: each line's arithmetic, several steps, and a teacher's own notation."""
 
+import pickle
 import re
 import xml.etree.ElementTree as ET
 
@@ -161,3 +162,10 @@ def test_a_courses_biases_load_as_it_keeps_them(shape):
         {"layers.0.weight": [[1], [2]], "layers.0.bias": np.reshape([3, 4], shape)}
     )
     assert model.state_dict()["layers.0.bias"].tolist() == [3, 4]
+
+
+@pytest.mark.parametrize("form", ["units", "matrix"])
+def test_a_worksheet_can_be_pickled(form):
+    sheet = delta.worksheet(nn.MLP(1, [1], init=0), [2], 3, form=form)
+    again = pickle.loads(pickle.dumps(sheet))
+    assert again.to_html() == sheet.to_html() and values(again, "dw") == [6]

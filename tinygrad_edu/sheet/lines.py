@@ -111,6 +111,12 @@ class Step(Equation):
     def __init__(self, lines: Lines, cell: Ref, index: tuple[int, int]) -> None:
         self.lines, self.cell, self.index, self.remark = lines, cell, index, ""
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """A copy or a pickle has the finished line, without the whole sheet behind it."""
+        names = ("quantity", "value", "step", "pattern", "layer", "unit", "other")
+        texts = self.rule, self.working, self.result, self.remark
+        return Equation, texts, {name: getattr(self, name) for name in names}
+
     @property
     def quantity(self) -> str:
         """The cell's role, such as "net" or "dw"."""

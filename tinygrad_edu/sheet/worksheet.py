@@ -10,7 +10,7 @@ from ..support.arguments import as_count, as_float
 from .network import NetworkSheet, Training
 from .notation import Notation, notation_named
 from .precision import Precision
-from .worked import Worked
+from .worked import Worked, require_small
 from .writing.document import Document, Equation, Heading
 
 
@@ -45,8 +45,9 @@ def worksheet(
         model, x, d, loss, l2, course.reduction if reduction is None else reduction
     )
     sheet = NetworkSheet(problem, course, training)
+    require_small(sheet)
     worked = Worked(sheet, Precision(as_count(digits, "digits")), form)
-    work = list(worked.work())  # first, since it refuses a sheet that is too large
+    work = list(worked.work())
     if not answers:
         work = [block.unanswered() if isinstance(block, Equation) else block for block in work]
     given = [Heading("Given"), *worked.givens(), *worked.conventions(), *worked.weights()]
