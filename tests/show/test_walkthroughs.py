@@ -90,6 +90,12 @@ def test_a_users_op_is_explained_by_its_own_rule():
     assert "∂L/∂L · ∂L/∂x = 1 · (-0.4161)" in str(tg.explain(floats_only(x)))
 
 
+def test_a_wide_rule_is_abridged_and_a_deep_one_is_just_its_number():
+    leaves = [Value(i / 100) for i in range(100)]
+    assert "+ … + exp(x100 − L))" in tg.explain(tg.logsumexp(leaves)).to_text()
+    assert "∂L/∂L · ∂L/∂x100 = 1 · 1 = 1" in tg.explain(tg.ops.largest(*leaves)).to_text()
+
+
 def test_names_are_distinct():
     leaves = [Value(1, "x1"), Value(2), Value(3, "L"), Value(4, "L")]
     assert "v1 = x1 + x2 + L + L#2" in str(tg.explain(tg.total(leaves)))

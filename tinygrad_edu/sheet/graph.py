@@ -17,7 +17,8 @@ from ..calculus.sweeps import shares, symbolic_slopes
 from ..core.graph import all_nodes
 from ..engine import Value
 from .cells import Numbers, Shape, Sheet
-from .expressions import Call, Expr, Formula, Item, Ref, replaced, total, walk
+from .expressions import Call, Expr, Item, Ref, replaced, total
+from .formulas import MOST_TERMS
 from .writing.markup import literal, printable
 
 _MOST_PARTS_IN_A_SLOPE = 60
@@ -152,8 +153,14 @@ def _on_arrays(formula: Expr) -> Expr:
     return replaced(formula, lambda part: part.ref if isinstance(part, Item) else part)
 
 
-def _is_long(formula: Formula) -> bool:
-    return any(True for _ in itertools.islice(walk(formula), _MOST_PARTS_IN_A_SLOPE, None))
+def _is_long(formula: Call) -> bool:
+    """Whether it is too long even when each wide sum in it is printed with its middle left out."""
+    calls = [formula]
+    for call in calls:  # the list grows as we go
+        calls += [part for part in call.operands[:MOST_TERMS] if isinstance(part, Call)]
+        if len(calls) > _MOST_PARTS_IN_A_SLOPE:
+            return True
+    return False
 
 
 def node_names(nodes: Sequence[Value], longest: int = 60) -> dict[Value, str]:

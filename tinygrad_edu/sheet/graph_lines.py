@@ -7,13 +7,13 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from .. import ops
 from ..calculus.sweeps import Share
 from ..engine import Value
 from .digits import extra_digits
-from .expressions import Call, Expr, Item, Ref, replaced
+from .expressions import Call, Expr, Item, Ref
 from .formulas import ATOM, PRODUCT, Printed, Speller, bracket, numeral, printed, show
 from .graph import GraphSheet
 from .precision import Precision
@@ -70,7 +70,7 @@ class GraphLines:
         self.sheet, self.precision = sheet, precision
         names = {sheet.places[node]: name for node, name in sheet.names.items()}
         self.symbols = NodeSymbols(names, precision)
-        self._numerals = functools.cache(
+        self.numerals_with: Callable[[int], Speller] = functools.cache(
             lambda more: _Numerals(sheet, Precision(precision.count + more, precision.is_decimals))
         )
 
@@ -81,11 +81,11 @@ class GraphLines:
     def numerals(self, formula: Expr, result: float) -> Speller:
         """What writes numbers with enough digits for this formula to give its result."""
         try:
-            return self._numerals(
+            return self.numerals_with(
                 extra_digits(formula, self.sheet.number_of, result, self.precision)
             )
         except Exception:  # a user's op may refuse rounded numbers in any way
-            return self._numerals(0)
+            return self.numerals_with(0)
 
     def slope(self, user: Value, position: int) -> str:
         """∂user/∂input in symbols, ready to be a factor."""
@@ -208,22 +208,23 @@ class ShareStep(NodeStep):
     def _texts(self) -> tuple[str, str]:
         lines, gradient, slope = self.lines, self.share.gradient, self.slope
         factors = f"{lines.gradient(self.user)} · {lines.slope(self.user, self.position)}"
-        # A product with infinity never works out, however many digits it has.
-        result = self.contribution if self.share.amount is not None else math.nan
-        numerals = lines.numerals(Call(ops.mul, (gradient, slope)), result)
-        working = f"{show(gradient, numerals)} · {_as_factor(slope, numerals)}"
+        if self.share.amount is None or slope in (1.0, -1.0):  # more digits would change nothing
+            numerals = lines.numerals_with(0)
+        else:
+            numerals = lines.numerals(Call(ops.mul, (gradient, slope)), self.contribution)
+        working = f"{numerals.constant(gradient)[0]} · {_as_factor(slope, numerals)}"
         return f"{self.symbol} += {factors}", working
 
 
 def _as_factor(slope: Expr, speller: Speller) -> str:
-    if isinstance(slope, Call):
-        slope = replaced(slope, _as_in_a_textbook)
-    return bracket(printed(slope, speller), PRODUCT)
+    return bracket(printed(_as_in_a_textbook(slope), speller), PRODUCT)
 
 
-def _as_in_a_textbook(part: Expr) -> Expr:
+def _as_in_a_textbook(formula: Expr) -> Expr:
     """The sigmoid's rule has σ(−x), which survives rounding, for 1 − σ(x)."""
-    match part:
+    match formula:
         case Call(ops.sigmoid, (Call(ops.neg, (x,)),)):
             return 1.0 - Call(ops.sigmoid, (x,))
-    return part
+        case Call(op, operands) if len(operands) <= 2:
+            return Call(op, tuple(map(_as_in_a_textbook, operands)))
+    return formula

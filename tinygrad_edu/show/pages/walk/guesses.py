@@ -14,6 +14,7 @@ from ....engine import Value
 from ....judge.rounding import ON_PAPER, Habit, numbers_under, rounded
 from ....sheet.cells import Numbers
 from ....sheet.expressions import Call, Expr, Item
+from ....sheet.formulas import MOST_TERMS
 from ....sheet.graph_lines import NodeStep, ShareStep, ValueStep
 from ....sheet.lines import ArrayStep, Lines, Step, TermStep
 from ....sheet.precision import Precision
@@ -99,8 +100,9 @@ def graph_spans(steps: Iterable[NodeStep]) -> Iterable[tuple[list[Span], list[Sp
 def _slopes(step: ShareStep) -> list[float]:
     """A slope may be read off its arrow, or worked by its rule, or from out, as textbooks do."""
     sheet, precision, user = step.lines.sheet, step.lines.precision, step.user
-    ways = _ways(step.slope, sheet.number_of, precision)
-    ways.append(_printed(user.slopes[step.position], precision))
+    ways = [read(user.slopes[step.position], precision) for read in (_printed, _cut)]
+    if len(user.inputs) <= MOST_TERMS:  # or else the rule is not printed in full
+        ways += _ways(step.slope, sheet.number_of, precision)
     if user.op in (ops.sigmoid, ops.tanh) and (rule := ACTIVATIONS[user.op.name].f_prime_from_out):
         ways.append(rule(_printed(sheet.data[sheet.places[user]], precision)))
     return ways
