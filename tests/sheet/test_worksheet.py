@@ -169,3 +169,15 @@ def test_a_worksheet_can_be_pickled(form):
     sheet = delta.worksheet(nn.MLP(1, [1], init=0), [2], 3, form=form)
     again = pickle.loads(pickle.dumps(sheet))
     assert again.to_html() == sheet.to_html() and values(again, "dw") == [6]
+
+
+def test_a_teachers_v_is_not_the_move_too():
+    ours = delta.Notation(weight="v")
+    assert "v ← v + move" in str(
+        delta.worksheet(nn.MLP(1, [1]), [1], 1, momentum=0.5, notation=ours)
+    )
+
+
+def test_weight_decay_stands_outside_the_sum_over_patterns():
+    text = str(delta.worksheet(nn.MLP(1, [1]), [[1], [2]], [1, 0], l2=0.1))
+    assert "Δw_o1,i1 = (Σ_p δ_o1 · out_i1) − λ · w_o1,i1" in text

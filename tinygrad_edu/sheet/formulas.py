@@ -139,12 +139,13 @@ def _call(op: ops.Op, operands: Sequence[Expr], speller: Speller) -> Printed:
     if op in _SPELLINGS:
         spelling, binds, needs = _SPELLINGS[op]
         parts = [bracket(printed(x, speller), need) for x, need in zip(operands, needs)]
+        if binds == SUM and speller.index("patterns") and _ends_in_sum_of_patterns(operands[0]):
+            parts[0] = f"({parts[0]})"  # or the weight decay would seem to be inside it
         return spelling.format(*parts), binds
     if op is ops.total:
         return _joined(op, len(operands), operand, speller)
     if op is BY_ITEM:
-        left, right = (_beside_times(x, speller) for x in operands)
-        return f"{left} {speller.times} {right}", PRODUCT
+        return f" {speller.times} ".join(_beside_times(x, speller) for x in operands), PRODUCT
     if op in _FRACTIONS:
         above, below = operand(0), operand(1)
         if tuple(operands) == (1, 2) and (above[0], below[0]) == ("1", "2"):
@@ -191,6 +192,12 @@ def _joined(op: ops.Op, count: int, term: Callable[[int], Printed], speller: Spe
 def _under_sigma(index: str, term: Printed) -> Printed:
     sigma = f"Σ_{{{index}}}" if index else "Σ"
     return f"{sigma} {bracket(term, SIGMA)}", SIGMA
+
+
+def _ends_in_sum_of_patterns(expr: Expr) -> bool:
+    if isinstance(expr, Call) and expr.op is ops.mul:
+        return _ends_in_sum_of_patterns(expr.operands[1])
+    return isinstance(expr, Series) and expr.over == "patterns"
 
 
 def _beside_times(operand: Expr, speller: Speller) -> str:

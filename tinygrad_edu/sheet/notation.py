@@ -188,6 +188,12 @@ class Notation:
                         f"{first} and {second} would both be {letter!r}: give each its own letter"
                     )
 
+    @property
+    def move(self) -> str:
+        """The letter for a weight's move under momentum: v, unless that stands for something else."""
+        taken = {self.rate, self.momentum, *(symbol.letter for symbol in self.units)}
+        return "move" if "v" in taken else "v"
+
     def change_of(self, weight: str, has_rows: bool = False) -> str:
         """Such as Δw, or ∂C/∂w."""
         return fill(self.change, E=(self.total if has_rows else self.error).filled(), w=weight)

@@ -174,7 +174,7 @@ class _Letters(Speller):
         symbol: Symbol = getattr(units, bank.role)
         weight = symbol.letter if self.bare else _indexed(symbol, bank.at, row, column)
         if role == "move":
-            return "v" if ref.turn else "v_{last}"
+            return notation.move if ref.turn else f"{notation.move}_{{last}}"
         return weight if role == bank.role else notation.change_of(weight, self.has_rows)
 
 

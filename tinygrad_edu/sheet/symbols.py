@@ -89,7 +89,8 @@ class Symbols(Speller):
             return weight
         has_steps = len(self.sheet.batches) > 1 and self.sheet.training.momentum
         if ref.role == "move":
-            return f"v_{{{ref.turn + 1}}}({weight})" if has_steps else f"v({weight})"
+            move = self.notation.move
+            return f"{move}_{{{ref.turn + 1}}}({weight})" if has_steps else f"{move}({weight})"
         change = self.notation.change_of(weight, self.sheet.problem.has_rows)
         return f"{change}({ref.turn + 1})" if has_steps and self.notation.rate_in_change else change
 
@@ -125,7 +126,8 @@ class Symbols(Speller):
         if ref.role in ("error", "total"):
             return (notation.error if ref.role == "error" else notation.total).filled()
         if ref.role == "squares":
-            return f"Σ {notation.units.weight.letter}^{{2}}"
+            letter = notation.units.weight.letter
+            return f"Σ_{{{letter}}} {letter}^{{2}}"
         if ref.role in OF_WEIGHTS:
             bank = self.sheet.banks[ref.at]
             names = self.names(self.first_uses[bank.places.item(0)][0])

@@ -112,7 +112,9 @@ class Worked:
             yield Prose(f"Activation {where}: {text}.")
         if self.problem.l2:
             yield Prose(f"Weight decay: ${self.notation.decay} = {self.given(self.problem.l2)}$.")
-        yield Prose(f"Signs: {self.rules['sign']}, and {self._update_rule()}.")
+        has_moves = self.sheet.training.momentum and not self.notation.rate_in_change
+        move = f", where {self.rules['move']}" if has_moves else ""
+        yield Prose(f"Signs: {self.rules['sign']}, and {self._update_rule()}{move}.")
 
     def weights(self) -> Iterator[Block]:
         """Every weight, a line per neuron, or in matrix form per layer."""
@@ -203,9 +205,15 @@ class Worked:
     def _rule_for(self, each: Pass, cells: LayerCells) -> str:
         if cells.target is None or each.network.kinds[cells.at] != "output":
             return f"{self.rules['hidden']}, over the units that this one feeds."
+        rule = self.rules["output"]
+        if self.notation.signal_holds_mean and self._is_mean_of_several(each.step):
+            rule += ", divided by the number of patterns"
         if self.lines.readers(each.turn).keys().isdisjoint(each.network.outputs.tolist()):
-            return f"{self.rules['output']}."
-        return f"{self.rules['output']}, plus the part from any units that it feeds."
+            return f"{rule}."
+        return f"{rule}, plus the part from any units that it feeds."
+
+    def _is_mean_of_several(self, step: int) -> bool:
+        return self.problem.is_mean and len(self.sheet.batches[step]) > 1
 
     def _signals(
         self, each: Pass, cells: LayerCells, columns: range, term_by_term: bool
@@ -274,6 +282,9 @@ class Worked:
         uses = np.concatenate([layer.places.ravel() for layer in self.network.layers])
         if np.bincount(uses)[: self.network.parameters].max() > 1:
             rule += " A shared weight gets the sum over its uses."
+        if len(self.sheet.batches[step]) > 1:
+            is_mean = self._is_mean_of_several(step) and not self.notation.signal_holds_mean
+            rule += f" Each is {'averaged' if is_mean else 'summed'} over the patterns."
         if self.notation.rate_in_change:
             if self.sheet.training.momentum and step > 0:
                 rule += f" Each also gets ${self.notation.momentum}$ times its last change."
