@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from tinygrad_edu import delta, losses, nn
+from tinygrad_edu.judge.diagnosis import diagnose
 
 KINDS = {
     "squared": ("sigmoid", losses.squared_error),
@@ -59,10 +60,10 @@ def learner(model, X, classes, kind, slips=(), mean=False, l2=0.0, rounded=lambd
     return found
 
 
-def diagnose(model, X, classes, kind, answer, **options):
+def judged(model, X, classes, kind, answer, **options):
     loss = KINDS[kind][1]
     D = classes if loss is losses.cross_entropy else np.eye(len(model.layers[-1].neurons))[classes]
-    return delta.diagnose(model, X, D, answer, loss=loss, **options)
+    return diagnose(model, X, D, answer, loss=loss, **options)
 
 
 def to_digits(count):
@@ -91,7 +92,7 @@ def test_each_further_cause_on_rows(cause, kind):
         model, X, classes = setting(seed, kind, rows=5)
         answer = learner(model, X, classes, kind, [cause], reduction == "mean", l2)
         answer = {key: to_digits(5)(array) if seed % 2 else array for key, array in answer.items()}
-        report = diagnose(model, X, classes, kind, answer, reduction=reduction, l2=l2)
+        report = judged(model, X, classes, kind, answer, reduction=reduction, l2=l2)
         assert report.causes == [cause] and not report
 
 
@@ -102,7 +103,7 @@ def test_each_further_cause_on_rows(cause, kind):
 def test_two_further_causes_at_once(pair):
     model, X, classes = setting(0, "squared", rows=5)
     answer = learner(model, X, classes, "squared", pair)
-    assert set(diagnose(model, X, classes, "squared", answer).causes) == set(pair)
+    assert set(judged(model, X, classes, "squared", answer).causes) == set(pair)
 
 
 @pytest.mark.parametrize(
@@ -118,19 +119,19 @@ def test_the_mistakes_of_public_bug_reports(cause, key, number):
     model = nn.MLP(1, [1, 1], "sigmoid", "sigmoid")
     model.load_state_dict(dict(zip(model.state_dict(), ([[0.5]], [0.3], [[0.8]], [-0.2]))))
     answer = dict(zip(model.state_dict(), (-0.0253703, -0.0126852, -0.0740384, -0.0942162)))
-    assert delta.diagnose(model, [2], 1, answer)
+    assert diagnose(model, [2], 1, answer)
     answer[key] = number
     if cause == "raw_error":
         answer["layers.0.bias"] = number / 2
-    assert delta.diagnose(model, [2], 1, answer).causes == [cause]
+    assert diagnose(model, [2], 1, answer).causes == [cause]
 
 
 def test_numbers_that_are_right_for_another_loss():
     model, X, classes = setting(0, "squared")
-    report = diagnose(model, X, classes, "squared", learner(model, X, classes, "log"))
+    report = judged(model, X, classes, "squared", learner(model, X, classes, "log"))
     assert report.right_for is losses.log_loss and not report
     assert report.summary.startswith("Your gradients are right for losses.log_loss")
-    assert diagnose(model, X, classes, "log", learner(model, X, classes, "log")).right_for is None
+    assert judged(model, X, classes, "log", learner(model, X, classes, "log")).right_for is None
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -144,18 +145,18 @@ def test_rounding_is_never_blamed_and_zeros_are_not_right(kind):
         answers += [learner(model, X, classes, kind, rounded=roundings[i]) for i in (1, 2, 6)]
         for answer in answers:
             is_blank = not any(array.any() for array in answer.values())
-            assert diagnose(model, X, classes, kind, answer).ok != is_blank
-        assert not diagnose(model, X, classes, kind, {key: 0 * a for key, a in right.items()})
+            assert judged(model, X, classes, kind, answer).ok != is_blank
+        assert not judged(model, X, classes, kind, {key: 0 * a for key, a in right.items()})
         if max(np.abs(a).max() for a in right.values()) > 0.05:
             flipped = {key: -a.round(2) for key, a in right.items()}
-            assert "sign" in diagnose(model, X, classes, kind, flipped).causes
+            assert "sign" in judged(model, X, classes, kind, flipped).causes
 
 
 def test_partial_answers():
     model, X, classes = setting(0, "squared")
     for slips in ([], ["raw_error"], ["shortcut_at_net"]):
         answer = learner(model, X, classes, "squared", slips)
-        report = diagnose(
+        report = judged(
             model, X, classes, "squared", {"layers.0.weight": answer["layers.0.weight"]}
         )
         assert report.causes[:1] == slips and "not judged: layers.0.bias" in report.summary
@@ -175,16 +176,17 @@ def test_partial_answers():
 def test_each_courses_layout_and_symbols(sizes, notation, laid_out, symbol):
     model, X, classes = setting(1, "softmax", sizes=sizes)
     for slips in ([], ["bias_summed"]):
-        answer = {k: laid_out(a) for k, a in learner(model, X, classes, "softmax", slips).items()}
-        report = diagnose(model, X, classes, "softmax", answer, notation=notation)
+        answer = learner(model, X, classes, "softmax", slips, mean=notation != "bishop")
+        answer = {key: laid_out(array) for key, array in answer.items()}
+        report = judged(model, X, classes, "softmax", answer, notation=notation)
         assert report.causes == slips and report.ok != (symbol in report.summary)
 
 
 def test_a_recurrent_net():
     model, x, d = nn.RNN(1, 2, seed=0), [[1], [0.5], [-1]], np.ones((3, 2))
     changes = delta.backprop(model, x, d).changes
-    assert delta.diagnose(model, x, d, {key: -change for key, change in changes.items()})
-    assert delta.diagnose(model, x, d, changes).causes == ["sign"]
+    assert diagnose(model, x, d, {key: -change for key, change in changes.items()})
+    assert diagnose(model, x, d, changes).causes == ["sign"]
 
 
 def homework():
@@ -202,12 +204,14 @@ def homework():
 
 
 def test_patterns_may_be_columns_where_the_course_has_them_so():
-    model, X, Y, mine = homework()
-    assert delta.diagnose(model, X, Y, mine, notation="ng")
-    assert delta.diagnose(model, X, Y[0], mine, notation="ng")  # which rows would fit too
-    assert delta.diagnose(model, X.T, Y[0], mine, notation="ng")
+    model, X, Y, summed = homework()
+    mine = {key: array / 2 for key, array in summed.items()}
+    assert diagnose(model, X, Y, summed, reduction="sum", notation="ng")
+    assert diagnose(model, X, Y, mine, notation="ng")
+    assert diagnose(model, X, Y[0], mine, notation="ng")  # which rows would fit too
+    assert diagnose(model, X.T, Y[0], mine, notation="ng")
     one = {key: -array for key, array in delta.backprop(model, X[:, 0], 1).changes.items()}
-    assert delta.diagnose(model, X[:, :1], [[1]], one, notation="nielsen")
+    assert diagnose(model, X[:, :1], [[1]], one, notation="nielsen")
     with pytest.raises(ValueError, match=r"pass x\.T and d\.T"):
         delta.worksheet(model, X[:, :1], [[1]], notation="ng")
 
@@ -216,7 +220,7 @@ def test_right_numbers_for_a_model_left_at_its_default_activations():
     model, X, Y, mine = homework()
     default = nn.MLP(2, [2, 1])
     default.load_state_dict(model.state_dict())
-    report = delta.diagnose(default, X.T, Y.T, mine)
+    report = diagnose(default, X.T, Y.T, mine)
     assert not report
     assert report.summary.startswith(
         'Your gradients are right for activation="sigmoid", output="sigmoid", but the model has '
@@ -233,9 +237,9 @@ def test_new_weights_rounded_steps_a_lone_slip_and_an_unknown_key_are_each_named
         (steps, 0.3, "-0.3 times the right one. That is the size of the learning rate"),
         (mine | {"layers.0.bias": mine["layers.0.bias"] + [0, 0.03]}, None, "other 8 numbers"),
     ):
-        assert words in delta.diagnose(model, X.T, Y.T, answer, lr).summary
+        assert words in diagnose(model, X.T, Y.T, answer, lr).summary
     with pytest.raises(ValueError, match=r"unknown keys \['dW2'\]"):
-        delta.diagnose(model, X.T, Y.T, {"dW2": [[0, 0]]})
+        diagnose(model, X.T, Y.T, {"dW2": [[0, 0]]})
 
 
 def test_mistakes_that_reuse_a_penalised_gradient():
@@ -249,7 +253,7 @@ def test_mistakes_that_reuse_a_penalised_gradient():
         (right | summed, "bias_from_weights"),
         ({"layers.0.bias": late}, "updated_weights"),
     ):
-        report = diagnose(model, X, classes, "log", answer, lr=0.5, l2=0.1, reduction="mean")
+        report = judged(model, X, classes, "log", answer, lr=0.5, l2=0.1, reduction="mean")
         assert report.causes == [cause]
 
 
@@ -262,7 +266,7 @@ def test_another_penalty_is_named(on_weights, on_biases, words):
     answer = learner(model, X, classes, "log", l2=on_weights)
     for key in ("layers.0.bias", "layers.1.bias"):
         answer[key] += on_biases * model.state_dict()[key]
-    report = diagnose(model, X, classes, "log", answer, l2=0.1)
+    report = judged(model, X, classes, "log", answer, l2=0.1)
     assert not report.ok and not report.causes and words in report.summary
 
 
@@ -270,16 +274,14 @@ def test_a_short_bias_does_not_hide_that_the_work_was_rounded():
     model = nn.MLP(1, [1, 1])
     model.load_state_dict(dict(zip(model.state_dict(), ([[0.77]], [0.1], [[0.53]], [0.2]))))
     # To 2 decimals: out = 2.52, the output is 1.54, and its δ is 0.9, for 0.8944.
-    assert delta.diagnose(
-        model, [3.14], 0.64, {"layers.1.weight": [[2.27]], "layers.1.bias": [0.9]}
-    )
+    assert diagnose(model, [3.14], 0.64, {"layers.1.weight": [[2.27]], "layers.1.bias": [0.9]})
 
 
 def test_a_raw_error_that_passes_through_a_dead_layer():
     model = nn.MLP(1, [1, 1, 1], output="sigmoid", bias=False)
     model.load_state_dict(dict(zip(model.state_dict(), ([[0.7]], [[-0.3]], [[0.9]]))))
     answer = dict(zip(model.state_dict(), ([[-0.5 * 0.9 * -0.3 * 1.7]], [[0]], [[0]])))
-    assert "raw_error" in delta.diagnose(model, [1.7], 1, answer).causes
+    assert "raw_error" in diagnose(model, [1.7], 1, answer).causes
 
 
 def test_a_factor_that_undoes_a_slip_is_no_cause():
@@ -287,6 +289,6 @@ def test_a_factor_that_undoes_a_slip_is_no_cause():
     model.load_state_dict({"layers.0.weight": [[0.2, 0, 0]], "layers.0.bias": [0]})
     # δ is 0.6445, which on paper is 0.64.
     answer = {"layers.0.weight": [[4.62, 5.82, 3.39]], "layers.0.bias": [0.64]}
-    assert delta.diagnose(model, [7.2225, 9.1, 5.3], 0.8, answer)
+    assert diagnose(model, [7.2225, 9.1, 5.3], 0.8, answer)
     del answer["layers.0.bias"]
-    assert delta.diagnose(model, [7.2225, 9.1, 5.3], 0.8, answer)
+    assert diagnose(model, [7.2225, 9.1, 5.3], 0.8, answer)

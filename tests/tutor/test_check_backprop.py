@@ -15,6 +15,7 @@ from tinygrad_edu.tutor.code.backprop_check import check_backprop
 from tinygrad_edu.tutor.code.learners_code import Crash, run
 
 NOTATIONS = ["article", "nielsen", "ng", "bishop", "cs231n"]
+TAKE_THE_MEAN = ["nielsen", "ng", "cs231n"]
 
 
 def sigmoid(z):
@@ -81,7 +82,8 @@ def in_columns(W, B, X, Y, bugs, activation, output, loss, reduction, lr):
 
 
 def learner(*bugs, notation="article", activation="sigmoid", output="sigmoid", **options):
-    loss, reduction = options.get("loss", losses.squared_error), options.get("reduction", "sum")
+    loss = options.get("loss", losses.squared_error)
+    reduction = options.get("reduction", "mean" if notation in TAKE_THE_MEAN else "sum")
 
     def f(weights, biases, x, d):
         if notation == "cs231n":
@@ -116,7 +118,8 @@ def check(*bugs, **options):
 )
 def test_every_loss_and_notation(notation, activation, output, loss):
     options = {"notation": notation, "activation": activation, "output": output, "loss": loss}
-    for more in ({}, {"batch": True}, {"batch": True, "reduction": "mean"}):
+    other = "sum" if notation in TAKE_THE_MEAN else "mean"
+    for more in ({}, {"batch": True}, {"batch": True, "reduction": other}):
         report = check(**options, **more)
         assert report, report
         assert (report.causes, report.example, report.right_for) == ([], "", None)
@@ -472,6 +475,10 @@ def test_right_code_with_several_defaults_overlooked(layers):
         return dW, db
 
     report = check_backprop(mine, notation="ng", layers=layers, batch=True)
+    assert report.summary.startswith(
+        'Your code is right for activation="relu", loss=losses.log_loss.'
+    )
+    report = check_backprop(mine, notation="ng", layers=layers, batch=True, reduction="sum")
     assert not report
     assert report.summary.startswith(
         'Your code is right for activation="relu", loss=losses.log_loss, reduction="mean".'

@@ -430,25 +430,27 @@ MISTAKES = {
 }
 
 
-def every_slip(sheet: NetworkSheet, causes: Iterable[str] = MISTAKES) -> list[Slip]:
+def every_slip(sheet: NetworkSheet) -> list[Slip]:
     """Every known way to go wrong on this sheet. Each is made in all the uses of one layer."""
-    found, ranks = [], {cause: rank for rank, cause in enumerate(MISTAKES)}
-    for sites in sites_by_layer(sheet):
-        cells = {}  # which the slips that have one target share
-        for cause in causes:
-            for slip in MISTAKES[cause].slips(sites[-1]):
-                slip.cause, slip.rank, slip.sites = cause, ranks[cause], sites
-                if slip.target not in cells:
-                    cells[slip.target] = slip.cells
-                slip.cells = cells[slip.target]
-                if slip.cells:
-                    found.append(slip)
+    layers = sites_by_layer(sheet)
+    return [slip for cause in MISTAKES for slip in slips_in(layers, cause)]
+
+
+def slips_in(layers: list[tuple[Site, ...]], cause: str) -> list[Slip]:
+    """The ways to make one mistake in these layers, each of which is given by all its sites."""
+    found, rank = [], list(MISTAKES).index(cause)
+    for sites in layers:
+        for slip in MISTAKES[cause].slips(sites[-1]):
+            slip.cause, slip.rank, slip.sites = cause, rank, sites
+            slip.cells = {ref: site for site in sites for ref in site.cells_with(slip.target)}
+            if slip.cells:
+                found.append(slip)
     return found
 
 
 def usual_slips(sheet: NetworkSheet, cause: str) -> list[Slip]:
     """A mistake as it is usually made: a factor once, at the output, and others in each layer."""
-    return usual_among(every_slip(sheet, [cause]))
+    return usual_among(slips_in(sites_by_layer(sheet), cause))
 
 
 def usual_among(slips: Iterable[Slip]) -> list[Slip]:
@@ -474,3 +476,12 @@ def with_mistake(sheet: NetworkSheet, cause: str) -> NetworkSheet | None:
 def advice(cause: str, rules: Mapping[str, str]) -> str:
     """What mends a mistake, as prose. `rules` are the general rules in the course's notation."""
     return MISTAKES[cause].advice.format(**rules)
+
+
+def about_reduction(is_mean: bool) -> str:
+    """To go with "batch_scale", since it may be the question that is wrong, and not the answer."""
+    own, other = ("mean", "sum") if is_mean else ("sum", "mean")
+    return (
+        f"Here the error is the {own} over the patterns. If in your exercise it is their {other}, "
+        f'pass reduction="{other}".'
+    )

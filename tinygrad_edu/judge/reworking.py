@@ -8,7 +8,7 @@ import numpy as np
 
 from ..sheet.cells import Numbers, Sheet
 from ..sheet.evaluation import Calculator, evaluate
-from ..sheet.expressions import Ref
+from ..sheet.expressions import Expr, Ref
 from ..support.tables import Array
 from .slips import Slip, rewritten
 
@@ -64,6 +64,7 @@ class Reworking(dict[Ref, Array]):
         self._results: Numbers = {}
         self._before: Reworking | None = None  # which has all the cells that are not stale
         self._stale = 0
+        self._formulas: dict[tuple[Ref, tuple[Slip, ...]], Expr] = {}  # the rewritten ones so far
 
     @classmethod
     def of(cls, sheet: Sheet, written: Mapping[Ref, Array]) -> Reworking:
@@ -77,11 +78,12 @@ class Reworking(dict[Ref, Array]):
         """The same with further slips, which can change only the `stale` cells."""
         other = Reworking(self.sheet, self.dependencies, self.written)
         other.slips, other._before, other._stale = self.slips + slips, self, stale
+        other._formulas = self._formulas
         return other
 
     def result(self, ref: Ref) -> Array:
         """What the cell's own formula gives."""
-        if self._stale:
+        if self._stale and self._stale & self.dependencies.bit[ref]:
             self._work_out(self.dependencies.needs[ref])
         if (result := self._results.get(ref)) is not None:
             return result
@@ -98,11 +100,18 @@ class Reworking(dict[Ref, Array]):
     def _work_out(self, cells: CellSet) -> None:
         calculator = Calculator(self)
         for ref in self.dependencies.in_order(cells & self._stale):
-            formula = self.sheet.cells[ref]
-            if any(ref in slip.cells for slip in self.slips):
-                formula = rewritten(ref, formula, self.slips)
-            self._keep(ref, calculator.array(formula, self.sheet.shapes[ref]))
+            self._keep(ref, calculator.array(self._formula(ref), self.sheet.shapes[ref]))
             self._stale &= ~self.dependencies.bit[ref]
+
+    def _formula(self, ref: Ref) -> Expr:
+        own = [slip for slip in self.slips if ref in slip.cells]
+        if not own:
+            return self.sheet.cells[ref]
+        # A rewrite may bring in a part of another cell, so the slips in all parts count.
+        slips = tuple([slip for slip in self.slips if slip.is_in_part or slip in own])
+        if (formula := self._formulas.get((ref, slips))) is None:
+            formula = self._formulas[ref, slips] = rewritten(ref, self.sheet.cells[ref], slips)
+        return formula
 
     def _keep(self, ref: Ref, result: Array) -> None:
         self._results[ref] = result

@@ -56,8 +56,13 @@ def numbers_under(
     def as_written(numbers: Array) -> Array:
         return rounded(numbers, precision, habit.halves)
 
+    def result(ref: Ref, numbers: Array) -> Array:
+        # What comes back to a softmax is on the way to δ, and so many keep it in the calculator.
+        is_kept = ref.role == "upstream" and not habit.rounds_terms
+        return numbers if is_kept else as_written(numbers)
+
     term = as_written if habit.rounds_terms else None
-    return evaluate(sheet, written, Rounding(lambda _, numbers: as_written(numbers), term))
+    return evaluate(sheet, written, Rounding(result, term))
 
 
 def room_for_rounding(

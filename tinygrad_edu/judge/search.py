@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import NamedTuple
@@ -12,14 +13,15 @@ from numpy.typing import NDArray
 from ..sheet.expressions import Item, Ref
 from ..sheet.network import NetworkSheet
 from ..support.tables import Array
-from .mistakes import MISTAKES, every_slip, usual_among
+from .mistakes import MISTAKES, slips_in, usual_among
 from .reworking import CellSet, Reworking
-from .slips import Slip
+from .slips import Slip, sites_by_layer
 
 MOST_CAUSES = 2
 _MOST_SLIPS_AT_ONCE = 2  # that first show in the same layer
 _MOST_TRAILS = 400  # with rough numbers, very many slips fit the first layer
-_MOST_CONFIRMED = 8
+_MOST_REFUSED = 8  # confirming takes long, and what comes after so many is unlikely
+_MOST_NUMBERS_KEPT = 1_000_000
 _CHANGES = ("dw", "db")
 
 
@@ -102,34 +104,39 @@ class Search:
     ) -> None:
         self.sheet, self.right = sheet, Reworking.of(sheet, written or {})
         self._dependencies = dependencies = self.right.dependencies
+        self._tried: dict[tuple[Slip, ...], Reworking] = {}
         self._cells = dependencies.set_of(cells)
-        reaches = {slip: dependencies.fed_by(slip.cells) for slip in every_slip(sheet)}
-        # Unless f′ is written, a wrong f′ is the same as the slip in δ that stands beside it.
-        has_slopes = any(ref.role == "slope" for ref in cells)
-        self._reach = {
-            slip: reach
-            for slip, reach in reaches.items()
-            if reach & self._cells and (has_slopes or slip.target != "slope")
-        }
-        self.causes = list(dict.fromkeys(slip.cause for slip in self._reach))  # that could show
-        self._usual = {
-            cause: tuple(usual_among(slip for slip in self._reach if slip.cause == cause))
-            for cause in self.causes
-        }
-        # The cells are judged a layer at a time, each with the slips that first show there.
-        self._stages: list[tuple[list[Ref], list[Slip]]] = []
-        waiting = list(self._reach)
-        for _, group in itertools.groupby(dependencies.in_order(self._cells), self._layer_of):
-            refs = sorted(group, key=lambda ref: sheet.shapes[ref][1])  # the quickest first
-            own = dependencies.set_of(refs)
-            self._stages.append((refs, [slip for slip in waiting if self._reach[slip] & own]))
-            waiting = [slip for slip in waiting if not self._reach[slip] & own]
+        self._has_slopes = any(ref.role == "slope" for ref in cells)
+        self._layers = sites_by_layer(sheet)
+        self._slips: dict[str, list[Slip]] = {}
+        self._reach: dict[Slip, CellSet] = {}  # the cells that each slip can change
+        # The cells are judged a layer at a time, and within a layer the smallest first.
+        groups = itertools.groupby(dependencies.in_order(self._cells), self._layer_of)
+        self._stages = [sorted(refs, key=lambda ref: sheet.shapes[ref][1]) for _, refs in groups]
+
+    def slips_of(self, cause: str) -> list[Slip]:
+        """The ways to make this mistake that could show in the learner's cells."""
+        if cause not in self._slips:
+            self._slips[cause] = []
+            for slip in slips_in(self._layers, cause):
+                # Unless f′ is written, a wrong f′ is the same as the slip in δ that goes with it.
+                if self._has_slopes or slip.target != "slope":
+                    self._reach[slip] = self._dependencies.fed_by(slip.cells)
+                    if self._reach[slip] & self._cells:
+                        self._slips[cause].append(slip)
+        return self._slips[cause]
 
     def _layer_of(self, ref: Ref) -> object:
         return (self.sheet.banks[ref.at].at, ref.turn) if ref.role in _CHANGES else ref
 
     def _with_slips(self, numbers: Reworking, slips: tuple[Slip, ...]) -> Reworking:
-        return numbers.with_slips(slips, self._reach_of(slips)) if slips else numbers
+        if not slips:
+            return numbers
+        if (found := self._tried.get(numbers.slips + slips)) is None:
+            found = numbers.with_slips(slips, self._reach_of(slips))
+            if self.sheet.problem.network.parameters * len(self._tried) < _MOST_NUMBERS_KEPT:
+                self._tried[found.slips] = found
+        return found
 
     def _reach_of(self, slips: tuple[Slip, ...]) -> CellSet:
         reach = 0
@@ -149,40 +156,57 @@ class Search:
 
         They have at `most` so many causes, from `among` these. `confirm` may turn some down.
         """
+        causes = [cause for cause in MISTAKES if cause in among]
         found: list[Explanation] = []
-        for count in range(1, min(most, len(among)) + 1):
-            with np.errstate(all="ignore"):
-                found = self._fitting(answers, among, may_be_scaled, count)
-            if confirm is not None:
-                found = list(filter(confirm, found[:_MOST_CONFIRMED]))
+        for count in range(1, min(most, len(causes)) + 1):
+            for starts in self._starts(causes, count):
+                with np.errstate(all="ignore"):
+                    more = self._fitting(starts, answers, causes, may_be_scaled, count)
+                found = _likeliest(more, confirm, to_beat=found)
+                if found and not found[0].is_unusual and not found[0].scaled:
+                    return found
             if found and not found[0].is_unusual:
                 break
-        best: dict[frozenset[str], Explanation] = {}
-        for explanation in found:
-            if explanation.cost == found[0].cost:
-                best.setdefault(frozenset(explanation.causes), explanation)
-        return list(best.values())
+        return found
+
+    def _starts(self, causes: list[str], most: int) -> Iterator[list[tuple[Slip, ...]]]:
+        """The slips to start from: first none, and then each mistake as made in every layer.
+
+        A slip may be too small to show in its own layer, or that layer's cells may be left out.
+        """
+        yield [()]
+        if most == 1 or len(self._stages) < len(self._layers):
+            usual = (tuple(usual_among(self.slips_of(cause))) for cause in causes)
+            yield [slips for slips in usual if len(slips) > 1]
 
     def _fitting(
-        self, answers: Answers, among: Collection[str], may_be_scaled: Collection[Ref], most: int
+        self,
+        starts: list[tuple[Slip, ...]],
+        answers: Answers,
+        causes: list[str],
+        may_be_scaled: Collection[Ref],
+        most: int,
     ) -> list[Explanation]:
         """It goes backward through the layers, and drops each trail as soon as it stops fitting."""
-        starts: list[tuple[Slip, ...]] = [()]
-        # A slip may be too small to show in its own layer, or that layer's cells may be left out.
-        # So some trails start with a mistake that is made in every layer.
-        if most == 1 or len(self._stages) < len(self.sheet.problem.network.families):
-            starts += [slips for c, slips in self._usual.items() if c in among and len(slips) > 1]
         trails = [_Trail(Explanation(each), self._with_slips(self.right, each)) for each in starts]
-        for refs, slips in self._stages:
-            options = [slip for slip in slips if slip.cause in among]
+        waiting = [slip for cause in causes for slip in self.slips_of(cause)]
+        for refs in self._stages:
+            own = self._dependencies.set_of(refs)
+            options = [slip for slip in waiting if self._reach[slip] & own]  # which first show here
+            waiting = [slip for slip in waiting if not self._reach[slip] & own]
             trails = [
                 longer
                 for trail in trails
                 for longer in self._extended(trail, refs, options, answers, may_be_scaled, most)
             ]
-            trails.sort(key=lambda trail: (trail.explanation.cost, len(trail.explanation.slips)))
+            trails.sort(key=self._rank)
             del trails[_MOST_TRAILS:]
         return [trail.explanation for trail in trails if trail.explanation.causes]
+
+    def _rank(self, trail: _Trail) -> tuple[object, ...]:
+        """Of those that are equally likely, the one that assumes least comes first."""
+        slips = trail.explanation.slips
+        return trail.explanation.cost, len(slips), self._reach_of(slips).bit_count()
 
     def _extended(
         self,
@@ -195,18 +219,24 @@ class Search:
     ) -> Iterator[_Trail]:
         """The trail with each choice of further slips under which these cells fit too."""
         so_far, causes = trail.explanation, set(trail.explanation.causes)
-        options = [slip for slip in options if len(causes) < most or slip.cause in causes]
         made = set(map(_kind, so_far.slips))
+        options = [slip for slip in options if len(causes) < most or slip.cause in causes]
         options = [slip for slip in options if _kind(slip) not in made]
-        wrong = self._dependencies.set_of(_misfits(trail.numbers, refs, answers))
+        may_scale = bool(may_be_scaled) and not so_far.scaled
+
+        @functools.cache
+        def misfits_with(*slips: Slip) -> CellSet:
+            numbers = self._with_slips(trail.numbers, slips)
+            return self._dependencies.set_of(_misfits(numbers, refs, answers))
+
         for count in range(_MOST_SLIPS_AT_ONCE + 1):
             is_settled = False
-            for chosen in itertools.combinations(options, count):
-                named = causes.union([slip.cause for slip in chosen])
-                if len(named) > most or len(set(map(_kind, chosen))) < count:
-                    continue
-                can_scale = bool(may_be_scaled) and not so_far.scaled and len(named) < most
-                if (wrong & ~self._reach_of(chosen)).bit_count() > can_scale:
+            for chosen in _choices(options, count, causes, most):
+                can_scale = may_scale and len(causes.union(s.cause for s in chosen)) < most
+                # The last slip must at least reach the cells that the others leave wrong.
+                if (
+                    misfits_with(*chosen[:-1]) & ~self._reach_of(chosen[-1:])
+                ).bit_count() > can_scale:
                     continue
                 numbers = self._with_slips(trail.numbers, chosen)
                 misfits = list(itertools.islice(_misfits(numbers, refs, answers), 1 + can_scale))
@@ -254,8 +284,8 @@ class Search:
     ) -> Iterator[tuple[str, bool, set[Item]]]:
         """Each cause that gives all the answers that it changes, and the wrong ones of those."""
         has_wrong = self._dependencies.set_of(item.ref for item in wrong)
-        for slip, reach in self._reach.items():
-            if reach & has_wrong:
+        for slip in itertools.chain(*map(self.slips_of, MISTAKES)):
+            if self._reach[slip] & has_wrong:
                 yield slip.cause, slip.is_common, wrong & self._given_by(slip, answers)
         for ref in self._dependencies.in_order(has_wrong):
             items, right = {item for item in wrong if item.ref == ref}, self.right.result(ref)
@@ -276,13 +306,43 @@ class Search:
         return items
 
 
+def _likeliest(
+    ranked: list[Explanation],
+    confirm: Callable[[Explanation], bool] | None,
+    to_beat: list[Explanation],
+) -> list[Explanation]:
+    """Those with the lowest cost, and only one of them for each set of causes."""
+    best: list[Explanation] = []
+    refused = 0
+    for explanation in sorted(to_beat + ranked, key=lambda each: each.cost):
+        if refused == _MOST_REFUSED or (best and explanation.cost != best[0].cost):
+            break
+        if any(set(explanation.causes) == set(each.causes) for each in best):
+            continue
+        if confirm is None or explanation in to_beat or confirm(explanation):
+            best.append(explanation)
+        else:
+            refused += 1
+    return best
+
+
+def _choices(
+    options: list[Slip], count: int, causes: set[str], most: int
+) -> Iterator[tuple[Slip, ...]]:
+    """Each choice of so many slips that keeps to `most` causes, with those there are already."""
+    for chosen in itertools.combinations(options, count):
+        is_few = len(causes.union([slip.cause for slip in chosen])) <= most
+        if is_few and (count < 2 or len(set(map(_kind, chosen))) == count):
+            yield chosen
+
+
 def _misfits(numbers: Reworking, refs: list[Ref], answers: Answers) -> Iterator[Ref]:
     return (ref for ref in refs if not answers.agree(ref, numbers.result(ref)).all())
 
 
 def _kind(slip: Slip) -> tuple[str, str, int]:
     """Two slips of one kind are two ways to make the same mistake in the same place."""
-    return slip.cause, slip.target, id(slip.sites)
+    return slip.cause, "factor" if slip.is_factor else slip.target, id(slip.sites)
 
 
 def causes_of_wrong_answers(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from ..sheet.network import NetworkSheet
 from ..sheet.passes import Block, LayerCells, Pass
 
 # What a slip may rewrite, besides the named parts of a pass's formulas.
-_ROLES = ("out", "slope", "delta")  # a layer's whole cell
+_ROLES = ("slope", "delta")  # a layer's whole cell
 _OF_BANKS = ("change", "update", "rate", "sum over uses")  # in the cells of a layer's weights
 
 
@@ -26,6 +26,7 @@ class Site:
     of_pass: Pass
     cells: LayerCells
     block_number: int = 0
+    _cells_with: dict[str, list[Ref]] = field(default_factory=dict)
 
     @property
     def block(self) -> Block:
@@ -48,6 +49,12 @@ class Site:
         bank_of, places = self.sheet.banks.bank_of, self.cells.layer.places
         return np.flatnonzero(np.bincount(bank_of[places[places < len(bank_of)]])).tolist()
 
+    def cells_with(self, target: str) -> list[Ref]:
+        """The cells that a slip with this target rewrites here."""
+        if target not in self._cells_with:
+            self._cells_with[target] = _cells(self, target)
+        return self._cells_with[target]
+
     def parts(self, name: str) -> list[tuple[Ref, Part]]:
         """The layer's parts of this name, each with the cell that it is in."""
         return self.sheet.parts.get((name, self.cells.at, self.of_pass.turn), [])
@@ -60,7 +67,7 @@ Rewrite = Callable[[Site, Expr], Expr]
 class Slip:
     """`rewrite(site, right formula)` replaces the `target` at each of the `sites`.
 
-    The target is the name of a Part, or one of these whole cells: the layer's "out", "slope" or
+    The target is the name of a Part, or one of these whole cells: the layer's "slope" or
     "delta", its weights' "change" or "update", or the pass's "error". The sites are all the uses of
     the layer, in every pass and step. `rank` orders the slips that have one target.
     """
@@ -72,16 +79,17 @@ class Slip:
     cause: str = ""
     rank: int = 0
     sites: tuple[Site, ...] = ()
+    cells: dict[Ref, Site] = field(default_factory=dict)  # whose formulas it rewrites
+
+    @functools.cached_property
+    def is_in_part(self) -> bool:
+        """Whether it rewrites a named part, and not a whole cell."""
+        return self.target not in (*_ROLES, "error", "change", "update")
 
     @property
     def layer(self) -> int:
         """The position of the layer's first use."""
         return self.sites[0].cells.at
-
-    @functools.cached_property
-    def cells(self) -> dict[Ref, Site]:
-        """The cells whose formulas it rewrites."""
-        return {ref: site for site in self.sites for ref in _cells(site, self.target)}
 
     @functools.cached_property
     def _site_at(self) -> dict[tuple[int, int], Site]:
@@ -144,7 +152,7 @@ def rewritten(ref: Ref, formula: Expr, slips: Iterable[Slip]) -> Expr:
     """One cell's formula with the slips in it."""
     in_parts = []
     for slip in sorted(slips, key=lambda slip: slip.rank):
-        if slip.target not in (*_ROLES, "error", "change", "update"):
+        if slip.is_in_part:
             in_parts.append(slip)
         elif ref in slip.cells:
             formula = slip.rewrite(slip.cells[ref], formula)

@@ -12,6 +12,7 @@ from .expressions import Expr, Part, Ref, walk
 
 Numbers = dict[Ref, Array]
 Shape = tuple[int, int]
+Parts = dict[tuple[str, int, int], list[tuple[Ref, Part]]]
 
 
 class Sheet:
@@ -32,27 +33,35 @@ class Sheet:
         self.cells[ref], self.shapes[ref] = formula, shape
         return ref
 
-    @functools.cached_property
+    @property
     def reads(self) -> dict[Ref, list[Ref]]:
         """For each cell, the givens and the cells that its formula names."""
-        return {ref: refs_in(formula) for ref, formula in self.cells.items()}
+        return self._contents[0]
+
+    @property
+    def parts(self) -> Parts:
+        """The named parts by their name, layer and turn, each with the cell that it is in."""
+        return self._contents[1]
 
     @functools.cached_property
-    def parts(self) -> dict[tuple[str, int, int], list[tuple[Ref, Part]]]:
-        """The named parts by their name, layer and turn, each with the cell that it is in."""
-        found: dict[tuple[str, int, int], list[tuple[Ref, Part]]] = {}
+    def _contents(self) -> tuple[dict[Ref, list[Ref]], Parts]:
+        reads: dict[Ref, list[Ref]] = {}
+        parts: Parts = {}
         for ref, formula in self.cells.items():
+            named: dict[Ref, None] = {}
             for part in walk(formula):
-                if isinstance(part, Part):
-                    found.setdefault((part.name, part.at, part.turn), []).append((ref, part))
-        return found
+                if isinstance(part, Ref):
+                    named[part] = None
+                elif isinstance(part, Part):
+                    parts.setdefault((part.name, part.at, part.turn), []).append((ref, part))
+            reads[ref] = list(named)
+        return reads, parts
 
     def with_formulas(self, formulas: Mapping[Ref, Expr]) -> Self:
         """The same sheet, with other formulas in some cells."""
         other = copy.copy(self)
         other.cells = {**self.cells, **formulas}
-        vars(other).pop("reads", None)
-        vars(other).pop("parts", None)
+        vars(other).pop("_contents", None)
         return other
 
 

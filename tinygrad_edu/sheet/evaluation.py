@@ -69,18 +69,21 @@ class Calculator:
     def array(self, formula: Expr, shape: tuple[int, int]) -> Array:
         """The formula's numbers, stretched to this shape."""
         result = self.value(formula)
-        return result if np.shape(result) == shape else np.broadcast_to(result, shape)
+        return result if getattr(result, "shape", ()) == shape else np.broadcast_to(result, shape)
 
     def value(self, expr: Expr) -> Array:
         """The formula's numbers. For a formula of plain numbers, that is just a float."""
+        # Nearly every part of a formula is one of the first three, and `match` is slow.
+        if type(expr) is Ref:
+            return self.numbers[expr]
+        if type(expr) is Call:
+            function = expr.op.on_arrays or np.vectorize(expr.op.forward, otypes=[float])
+            return function(*map(self.value, expr.operands))  # type: ignore[no-any-return]
+        if type(expr) is Part:
+            return self.value(expr.inner)
         match expr:
-            case Ref():
-                return self.numbers[expr]
-            case Call():
-                function = expr.op.on_arrays or np.vectorize(expr.op.forward, otypes=[float])
-                return function(*map(self.value, expr.operands))  # type: ignore[no-any-return]
-            case Part():
-                return self.value(expr.inner)
+            case float():
+                return expr  # type: ignore[return-value]
             case Product():
                 return self._product(expr)
             case Activation():

@@ -5,15 +5,16 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from ...delta.network import Array
-from ...delta.notation import Notation
 from ...delta.problem import Problem, output_rule
 from ...delta.transfers import ACTIVATIONS
+from ...judge.mix_ups import Loss
 from ...nn import MLP
+from ...sheet.notation import Notation
+from ...support.tables import Array
 
 DEPTHS = (1, 2, 3, 4)
 _MOST_DRAWS = 200
@@ -24,13 +25,18 @@ class Task(NamedTuple):
 
     activation: str
     output: str
-    loss: Any
+    loss: Loss
     course: Notation
     layers: int | None
     batch: bool
-    reduction: str
+    reduction: str | None  # None for the course's own
     lr: float | None
     one_output: bool = False  # the code has said that it takes no more
+
+    @property
+    def batch_reduction(self) -> str:
+        """Whether a batch's error is the "sum" or the "mean" of its patterns'."""
+        return self.course.reduction if self.reduction is None else self.reduction
 
     @property
     def has_classes(self) -> bool:
@@ -54,16 +60,18 @@ class Case:
             out = ACTIVATIONS[task.activation].f(out @ weight.T + bias)
         model.load_state_dict(self.state)
         D = _targets(task, random, rows, sizes[-1])
-        self.problem = Problem(model, X, D, task.loss, 0, task.reduction)
-        self.run = self.problem.run()
-        self.right = self.problem.network.by_key(-self.problem.changes(self.run.backward()))
+        self.problem = Problem(model, X, D, task.loss, 0, task.batch_reduction)
+        run = self.problem.run()
+        self.right = self.problem.network.by_key(-self.problem.changes(run.backward()))
         # What float32 or an epsilon changes goes by the size of δ, even where its terms cancel.
-        deltas = [self.problem.scale * np.abs(site.delta).max() for site in self.run.sites]
+        deltas = [self.problem.scale * np.abs(site.delta).max() for site in run.sites]
         self.noise = {key: 5e-4 * deltas[n // 2] + 1e-12 for n, key in enumerate(self.state)}
 
     def __str__(self) -> str:
-        patterns = f" with {self.rows} pattern{'s' * (self.rows > 1)}" * self.task.batch
-        return f"a {'-'.join(map(str, self.sizes))} net{patterns}"
+        net = f"a {'-'.join(map(str, self.sizes))} net"
+        if not self.task.batch:
+            return net
+        return f"{net} with 1 pattern" if self.rows == 1 else f"{net} with {self.rows} patterns"
 
 
 def cases(task: Task) -> Iterator[Case]:
@@ -71,10 +79,13 @@ def cases(task: Task) -> Iterator[Case]:
     depths = DEPTHS if task.layers is None else (task.layers,)
     shapes = {shape for depth in depths for shape in _shapes(task, depth)}
     for sizes, rows in sorted(shapes, key=_size):
-        yield Case(task, sizes, rows)
+        yield _case(task, sizes, rows)
 
 
-def _size(shape: tuple[tuple[int, ...], int]) -> tuple[Any, ...]:
+_case = functools.lru_cache(maxsize=64)(Case)  # a whole class's code is tried on the same nets
+
+
+def _size(shape: tuple[tuple[int, ...], int]) -> tuple[int, int, tuple[int, ...]]:
     sizes, rows = shape
     return sum((below + 1) * above for below, above in itertools.pairwise(sizes)), rows, sizes
 

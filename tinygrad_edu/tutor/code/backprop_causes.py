@@ -8,13 +8,14 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ... import losses
-from ...delta.mistakes import MISTAKES
-from ...delta.network import Array
 from ...delta.output_rules import OUTPUT_RULES
-from ...delta.search import MOST_CAUSES, Explanation
+from ...judge.gradients import right_gradients
+from ...judge.mistakes import MISTAKES
+from ...judge.mix_ups import Loss
+from ...judge.search import MOST_CAUSES, Explanation
 from .backprop_trials import Trial
 
 Factors = dict[str, float]  # by key, for the arrays that are off by a constant
@@ -30,7 +31,7 @@ class Theory(NamedTuple):
     @property
     def cost(self) -> tuple[bool, bool]:
         """Lower is likelier."""
-        return any(each.cost[0] for each in self.evidence.values()), "scaled" in self.causes
+        return any(each.is_unusual for each in self.evidence.values()), "scaled" in self.causes
 
 
 def theories(trials: list[Trial]) -> list[Theory]:
@@ -68,8 +69,8 @@ class _Judge:
             factors = theory.factors.get(depth, {})
             if trial.ok and not factors:
                 continue
-            possible = {slip.cause for turn in trial.search.turns for _, slip in turn[0]}
-            found = self._explained(trial, frozenset(possible & {*causes}), *factors.items())
+            possible = frozenset(filter(trial.search.slips_of, causes))
+            found = self._explained(trial, possible, *factors.items())
             if found is None:  # it is likely to refute the next theory too, so it goes first
                 self.trials.insert(0, self.trials.pop(self.trials.index(trial)))
                 return None
@@ -82,12 +83,10 @@ class _Judge:
 def _explained(
     trial: Trial, causes: frozenset[str], *factors: tuple[str, float]
 ) -> Explanation | None:
-    def fits(key: str, gradient: Array) -> bool:
-        return bool(trial.fits(key, dict(factors).get(key, 1.0) * gradient).all())
-
-    if all(fits(*item) for item in trial.case.right.items()):
+    stray = dict(factors)
+    if trial.has({key: stray.get(key, 1.0) * right for key, right in trial.case.right.items()}):
         return Explanation()
-    found = trial.search.explanations(fits, lambda *_: None, causes) if causes else []
+    found = trial.search.explanations(trial.answers(stray), causes) if causes else []
     return found[0] if found else None
 
 
@@ -97,8 +96,9 @@ def _factors(trial: Trial, causes: tuple[str, ...]) -> Factors:
     if trial.ok or min(sizes) < 3:  # one or two numbers can be scaled to anything
         return {}
     if len(causes) > 1:
-        found = trial.search.explanations(lambda *a: trial.fits(*a).all(), trial.factor, causes)
-        return dict(each.scaled for each in found if each.scaled)
+        answers, keys = trial.answers({}), list(trial.case.right)  # an MLP has a bank for each key
+        found = trial.search.explanations(answers, causes, may_be_scaled=answers.numbers)
+        return {keys[each.scaled[0].at]: each.scaled[1] for each in found if each.scaled}
     wrong = {key: g for key, g in trial.case.right.items() if not trial.fits(key, g).all()}
     layers = [key.rpartition(".")[0] for key in wrong]
     if len(set(layers)) < len(layers):  # with its bias off too, the fault is in δ and in no array
@@ -116,13 +116,13 @@ def common_factor(trials: list[Trial]) -> float | None:
     return factor if is_common else None
 
 
-def other_loss(trials: list[Trial]) -> Any:
+def other_loss(trials: list[Trial]) -> Loss | None:
     """A loss under which every trial is right, or None."""
 
-    def is_right(trial: Trial, loss: Any) -> bool:
+    def is_right(trial: Trial, loss: Loss) -> bool:
         try:
             problem = trial.case.problem.with_loss(loss)
-            return trial.has(problem.network.by_key(-problem.changes(problem.run().backward())))
+            return trial.has(problem.network.by_key(right_gradients(problem)))
         except ValueError:  # it does not fit these outputs or targets
             return False
 

@@ -5,12 +5,13 @@ from __future__ import annotations
 import inspect
 import itertools
 from collections.abc import Callable, Iterator
-from typing import Any
 
 from ... import losses
-from ...delta.notation import ARTICLE, CS231N, NIELSEN, notation_named
 from ...delta.transfers import ACTIVATIONS
-from ...support.arguments import as_count, as_float
+from ...judge.mix_ups import Loss
+from ...sheet.network import Training
+from ...sheet.notation import ARTICLE, CS231N, NIELSEN, Notation, notation_named
+from ...support.arguments import as_count
 from . import backprop_words as words
 from .backprop_cases import Task, cases
 from .backprop_causes import Theory, common_factor, other_loss, theories
@@ -21,18 +22,18 @@ from .learners_code import CodeReport, is_on_purpose
 class BackpropReport(CodeReport):
     """`right_for` is another loss under which the code is right, or None."""
 
-    right_for: Any = None
+    right_for: Loss | None = None
 
 
 def check_backprop(
-    f: Callable[..., Any],
+    f: Callable[..., object],
     activation: str = "sigmoid",
     output: str = "sigmoid",
-    loss: Any = losses.squared_error,
-    notation: str = "article",
+    loss: Loss = losses.squared_error,
+    notation: str | Notation = "article",
     layers: int | None = None,
     batch: bool = False,
-    reduction: str = "sum",
+    reduction: str | None = None,
     lr: float | None = None,
 ) -> BackpropReport:
     """Check `f(weights, biases, x, d)`, which returns `(weight_gradients, bias_gradients)`.
@@ -44,9 +45,10 @@ def check_backprop(
         nielsen, ng       [to][from]   (n, 1)   (n, m)
         cs231n            [from][to]   (n,)     (m, n)
 
-    Where the loss takes a class, `d` is tried both one-hot and as indices. Nets have 1 to 4 layers
-    of weights, or just `layers`. If `f` also updates copies of the weights, give its learning
-    rate `lr`, to test for "updated_weights" too.
+    "mitchell" is as "article", and so is "han", but with weights [from][to]. `reduction` is the
+    course's own unless you give one. Where the loss takes a class, `d` is tried both one-hot and as
+    indices. Nets have 1 to 4 layers of weights, or just `layers`. If `f` also updates copies of the
+    weights, give its learning rate `lr`, to test for "updated_weights" too.
 
     >>> def mine(weights, biases, x, d):
     ...     delta = d - (weights[0] @ x + biases[0])
@@ -59,13 +61,13 @@ def check_backprop(
         if not isinstance(name, str) or name not in ACTIVATIONS:
             raise ValueError(f"unknown activation {name!r}: choose from {', '.join(ACTIVATIONS)}")
     depth = None if layers is None else as_count(layers, "layers")
-    rate = None if lr is None else as_float(lr, "lr")
+    rate = Training.checked(lr, 0, None, 1).lr
     course = notation_named(notation)
     task = Task(activation, output, loss, course, depth, bool(batch), reduction, rate)
     return _check(f, task)
 
 
-def _check(f: Callable[..., Any], task: Task) -> BackpropReport:
+def _check(f: Callable[..., object], task: Task) -> BackpropReport:
     nets, attempts = list(cases(task)), []
     for form in forms(task):
         attempts.append(tried := list(trials(f, nets, form)))
@@ -81,7 +83,7 @@ def _check(f: Callable[..., Any], task: Task) -> BackpropReport:
     return _findings(f, *max(judged, key=lambda pair: bool(pair[1])))
 
 
-def _require_function(f: Any) -> None:
+def _require_function(f: object) -> None:
     wanted = "check_backprop needs a function f(weights, biases, x, d)"
     if not callable(f):
         raise TypeError(f"{wanted}, not {type(f).__name__}: pass it without calling it")
@@ -109,14 +111,16 @@ def _insists_on_one_output(tried: list[Trial]) -> bool:
 
 def _praise(tried: list[Trial]) -> str:
     first, last = tried[0], tried[-1]
-    targets = ", with d as class indices" * first.form.as_index
-    return (
+    targets = ", with d as class indices" if first.form.as_index else ""
+    praise = (
         f"Your gradients are right on {len(tried)} nets, from {first.case} to {last.case}{targets}."
-        + " Your code refuses nets with more than one output." * first.case.task.one_output
     )
+    if first.case.task.one_output:
+        praise += " Your code refuses nets with more than one output."
+    return praise
 
 
-def _findings(f: Callable[..., Any], tried: list[Trial], found: list[Theory]) -> BackpropReport:
+def _findings(f: Callable[..., object], tried: list[Trial], found: list[Theory]) -> BackpropReport:
     task = tried[0].case.task
     failed = [trial for trial in tried if not trial.ok]
     wrong = [trial for trial in failed if not trial.fault]
@@ -132,7 +136,8 @@ def _findings(f: Callable[..., Any], tried: list[Trial], found: list[Theory]) ->
         )
     elif not found and not _is_endless(tried) and (other := _other_task(f, task)):
         lines.append(f"Your code is right for {other[0]}. If that is what you meant, pass it.")
-        causes += ["transposed"] * (other[1].course.weights_to_from != task.course.weights_to_from)
+        if other[1].course.weights_to_from != task.course.weights_to_from:
+            causes.append("transposed")
     is_settled = bool(lines)
     if found and not right_for:  # early, since pytest shortens a long message
         lines.append(f"Likely cause: {', or '.join(' and '.join(t.causes) for t in found)}.")
@@ -147,7 +152,8 @@ def _findings(f: Callable[..., Any], tried: list[Trial], found: list[Theory]) ->
     if wrong == failed and not found and not is_settled:
         lines += _unknown(tried)
     if "transposed" not in causes or any(trial.case.is_square for trial in crashed):
-        causes += ["crash"] * bool(crashed)
+        if crashed:
+            causes.append("crash")
     elif crashed or misshapen:
         lines.append("A transposed matrix fits only where the layers are equally wide.")
     lines += words.scope(tried) if len(tried) > 1 else []
@@ -169,7 +175,7 @@ def _unknown(tried: list[Trial]) -> Iterator[str]:
         yield from words.where_to_look(next(trial for trial in tried if not trial.ok))
 
 
-def _other_task(f: Callable[..., Any], task: Task) -> tuple[str, Task] | None:
+def _other_task(f: Callable[..., object], task: Task) -> tuple[str, Task] | None:
     """Other arguments under which the code is right, since defaults are easily overlooked.
 
     Several may be, so it keeps taking the change with which the code passes most nets in a row.
@@ -206,7 +212,7 @@ def _neighbours(task: Task) -> list[Task]:
     ]
     others += [*heads, task._replace(batch=True)]  # never False, which would hide a bug
     if task.batch:
-        others.append(task._replace(reduction="sum" if task.reduction == "mean" else "mean"))
+        others.append(task._replace(reduction="sum" if task.batch_reduction == "mean" else "mean"))
     if (task.layers or 0) > 1:  # no net is shallow enough to show the output layer alone
         others += [t._replace(activation=a) for t, a in itertools.product(heads, ACTIVATIONS)]
     return [other for other in dict.fromkeys(others) if other != task]
@@ -225,4 +231,7 @@ def _as_arguments(task: Task, given: Task) -> str:
             f'reduction="{task.reduction}"',
         ]
 
+    # Where no reduction was given, another notation brings its own along.
+    if task.batch_reduction == given._replace(course=task.course).batch_reduction:
+        task = task._replace(reduction=given.reduction)
     return ", ".join(text for text in written(task) if text not in written(given))

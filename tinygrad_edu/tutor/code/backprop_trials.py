@@ -6,18 +6,20 @@ import contextlib
 import functools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from ...delta.mistakes import Setting
-from ...delta.network import Array
 from ...delta.problem import output_rule
-from ...delta.search import Search
-from ...support.tables import as_numpy
+from ...judge.gradients import Mask, as_answers, gradient_sheet
+from ...judge.rounding import rounded
+from ...judge.search import Answers, Search, fitted_factor
+from ...sheet.precision import Precision
+from ...support.tables import Array, as_numpy
 from .backprop_cases import Case, Task
 from .learners_code import Crash, run
 
+_ROUNDED = Precision(4, is_decimals=True)  # the coarsest results that still tell mistakes apart
 _WANTED = "Return (weight_gradients, bias_gradients): two lists, each with an array per layer."
 
 
@@ -37,7 +39,7 @@ def forms(task: Task) -> list[Form]:
     return [Form(as_index, is_flat) for is_flat in flats for as_index in indices]
 
 
-def arguments(case: Case, form: Form) -> tuple[list[Array], list[Array], Array, Any]:
+def arguments(case: Case, form: Form) -> tuple[list[Array], list[Array], Array, Array]:
     """(weights, biases, x, d) in the course's layout. All are copies, free to be changed."""
     course, arrays = case.task.course, list(case.state.values())
     weights = [(w if course.weights_to_from else w.T).copy() for w in arrays[::2]]
@@ -56,7 +58,7 @@ def arguments(case: Case, form: Form) -> tuple[list[Array], list[Array], Array, 
 class Trial:
     """It has `arrays`, laid out like `case.right`, or else a `fault`: a crash or a wrong shape."""
 
-    def __init__(self, function: Callable[..., Any], case: Case, form: Form) -> None:
+    def __init__(self, function: Callable[..., object], case: Case, form: Form) -> None:
         self.case, self.form, self.fault = case, form, ""
         self.crash: Crash | None = None
         self.arrays: dict[str, Array] = {}
@@ -70,17 +72,26 @@ class Trial:
             self.crash, self.fault = crash, crash.text
         except ValueError as error:
             self.fault = str(error)
-        is_rounded = all((array == array.round(4)).all() for array in self.arrays.values())
-        self._rounding = 5.1e-5 * is_rounded
+        self.ok = self.has(case.right)
+
+    @functools.cached_property
+    def _tolerance(self) -> dict[str, Array]:
+        """Room for float32, for an epsilon in a denominator, and for rounding the results."""
+        case, arrays = self.case, self.arrays
+        is_rounded = all((array == rounded(array, _ROUNDED)).all() for array in arrays.values())
+        half_unit = 0.51 * 10.0**-_ROUNDED.count if is_rounded else 0.0
+        sizes = {key: np.where(np.isfinite(a), np.abs(a), 0.0) for key, a in arrays.items()}
         # A mistake that makes the numbers larger makes their noise larger too.
-        theirs, ours = (sum(np.abs(a).sum() for a in s.values()) for s in (self.arrays, case.right))
-        self._gain = min(theirs / ours, 50.0) if theirs > ours > 0 else 1.0
+        theirs, ours = (sum(np.abs(a).sum() for a in s.values()) for s in (sizes, case.right))
+        gain = min(theirs / ours, 50.0) if theirs > ours > 0 else 1.0
         # A small learning rate moves the weights very little. An exact last layer shows that there
         # is no float32 or epsilon to allow for.
         last = f"layers.{case.depth - 1}.weight"
-        is_exact = not self.fault and np.allclose(self.arrays[last], case.right[last], 1e-12, 0)
-        self._leeway = 0.01 if self.lr and is_exact else 1.0
-        self.ok = self.has(case.right)
+        share = 0.01 if self.lr and np.allclose(arrays[last], case.right[last], 1e-12, 0) else 1.0
+        return {
+            key: share * (1e-3 * size + gain * case.noise[key]) + half_unit
+            for key, size in sizes.items()
+        }
 
     def _rate_seen(self, weights: list[Array]) -> float | None:
         """The learning rate, if the code has moved the last layer's weights in place."""
@@ -94,10 +105,9 @@ class Trial:
                 return 1 / abs(per_step)
         return None
 
-    def fits(self, key: str, gradient: Array) -> Any:
+    def fits(self, key: str, gradient: Array) -> Mask:
         """Number by number, whether `gradient` is what the learner has."""
-        allowed = 1e-3 * np.abs(gradient) + self._gain * self.case.noise[key]
-        return np.abs(self.arrays[key] - gradient) <= self._leeway * allowed + self._rounding
+        return np.asarray(np.abs(self.arrays[key] - gradient) <= self._tolerance[key])
 
     def has(self, gradients: Mapping[str, Array]) -> bool:
         """Whether all of the learner's numbers are these."""
@@ -105,21 +115,31 @@ class Trial:
 
     def factor(self, key: str, gradient: Array) -> float | None:
         """The constant that makes the learner's array of `gradient`, or None."""
-        if not (0 < np.abs(gradient).max() < 1e100 and np.abs(self.arrays[key]).max() < 1e100):
+        theirs = self.arrays[key]
+        if not (factor := fitted_factor(theirs, gradient)):
             return None
-        factor = float(np.sum(self.arrays[key] * gradient) / np.sum(gradient * gradient))
-        gap = np.abs(self.arrays[key] - factor * gradient).max()
-        return factor if gap < 1e-3 * np.abs(self.arrays[key]).max() else None
+        gap = np.abs(theirs - factor * gradient).max()
+        return factor if gap < 1e-3 * np.abs(theirs).max() else None
 
     @functools.cached_property
     def search(self) -> Search:
         """The search for known mistakes on this net."""
-        case = self.case
-        setting = Setting(case.run, self.lr, case.problem.scale)
-        return Search(case.problem, setting, list(case.right))
+        sheet = gradient_sheet(self.case.problem, self.lr)
+        return Search(sheet, [sheet.bank_ref("change", bank) for bank in range(len(sheet.banks))])
+
+    def answers(self, factors: Mapping[str, float]) -> Answers:
+        """The learner's numbers for the search, with these arrays' stray factors taken out."""
+        network = self.case.problem.network
+        numbers, tolerance = np.empty((2, network.parameters))
+        for key, places in network.keys.items():
+            factor = factors.get(key, 1.0)
+            numbers[places] = self.arrays[key] / factor
+            tolerance[places] = self._tolerance[key] / abs(factor)
+        numbers[np.isnan(numbers)] = np.inf  # a NaN is wrong here, and is no blank
+        return as_answers(self.search.sheet, numbers, tolerance)
 
 
-def trials(function: Callable[..., Any], cases: Iterable[Case], form: Form) -> Iterator[Trial]:
+def trials(function: Callable[..., object], cases: Iterable[Case], form: Form) -> Iterator[Trial]:
     """A trial for each case, up to the first that never ends."""
     for case in cases:
         yield (trial := Trial(function, case, form))
@@ -127,14 +147,14 @@ def trials(function: Callable[..., Any], cases: Iterable[Case], form: Form) -> I
             return
 
 
-def _unrolled(result: Any, levels: int = 4) -> Any:
+def _unrolled(result: object, levels: int = 4) -> object:
     """Lists in place of generators and tuples. A generator runs the learner's code only now."""
     if levels and isinstance(result, (list, tuple, Iterator, type({}.values()))):
         return [_unrolled(part, levels - 1) for part in result]
     return result
 
 
-def _read(result: Any, case: Case) -> dict[str, Array]:
+def _read(result: object, case: Case) -> dict[str, Array]:
     """The gradients by key. It raises ValueError, in a learner's words, if they do not fit."""
     if not isinstance(result, list) or len(result) != 2:
         raise ValueError(f"Your function returns {_described(result)}. {_WANTED}")
@@ -154,13 +174,13 @@ def _read(result: Any, case: Case) -> dict[str, Array]:
         raise
 
 
-def _by_key(result: list[Any], case: Case, is_strict: bool = False) -> dict[str, Array]:
+def _by_key(result: list[object], case: Case, is_strict: bool = False) -> dict[str, Array]:
     arrays, course = {}, case.task.course
     for kind, part in zip(("weight", "bias"), result):
         if isinstance(part, np.ndarray):  # one layer's own array, or all layers' in a stack
             part = [part] if case.depth == 1 and part.dtype != object else [*np.atleast_1d(part)]
         if not isinstance(part, list) or len(part) != case.depth:
-            layers = f"{case.depth} layer{'s' * (case.depth > 1)} of weights"
+            layers = "1 layer of weights" if case.depth == 1 else f"{case.depth} layers of weights"
             raise ValueError(f"{kind}_gradients is {_described(part)}, for {layers}. {_WANTED}")
         for at, given in enumerate(part):
             key, name = f"layers.{at}.{kind}", f"{kind}_gradients[{at}]"
@@ -172,17 +192,16 @@ def _by_key(result: list[Any], case: Case, is_strict: bool = False) -> dict[str,
             if array.squeeze().shape != tuple(n for n in wanted if n > 1):
                 own = (*wanted, 1) if kind == "bias" and course.patterns_in_columns else wanted
                 is_unsummed = case.rows > 1 and array.size == case.rows * math.prod(shape)
+                hint = " Add over the patterns." if is_unsummed else ""
                 raise ValueError(
                     f"{name} has the shape {array.shape}, but it needs that of "
-                    f"{'biases' if kind == 'bias' else 'weights'}[{at}], which is {own}."
-                    + " Add over the patterns."
-                    * is_unsummed
+                    f"{'biases' if kind == 'bias' else 'weights'}[{at}], which is {own}.{hint}"
                 )
             arrays[key] = array.reshape(wanted).T if is_flipped else array.reshape(wanted)
     return arrays
 
 
-def _as_array(given: Any, name: str) -> Array:
+def _as_array(given: object, name: str) -> Array:
     try:
         if given is not None:  # of which NumPy would make a NaN
             return np.array(as_numpy(given), dtype=np.float64)
@@ -191,7 +210,7 @@ def _as_array(given: Any, name: str) -> Array:
     raise ValueError(f"{name} is {_described(given)}, and not an array of numbers.")
 
 
-def _described(thing: Any) -> str:
+def _described(thing: object) -> str:
     if isinstance(thing, list):
         return f"a sequence of {len(thing)}"
     return "None" if thing is None else f"an object of the type {type(thing).__name__}"

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
-from ...delta.mistakes import MISTAKES
-from ...delta.symbols import Names, advice_for, rules
+from ...judge import mistakes
+from ...sheet.evaluation import evaluate
+from ...sheet.names import Names
+from ...sheet.network import NetworkSheet
+from ...sheet.rules import rules
 from ...sheet.writing.markup import number, to_text
 from ...support.report import Report
+from ...support.tables import Array
 from .backprop_cases import Case
 from .backprop_causes import Theory
 from .backprop_trials import Trial, arguments
@@ -31,7 +35,7 @@ def example(trial: Trial) -> str:
     """The call, ready to be repeated, and what came of it."""
     case, task = trial.case, trial.case.task
     weights, biases, x, d = arguments(case, trial.form)
-    hidden = f"{task.activation} hidden units, " * (case.depth > 1)
+    hidden = f"{task.activation} hidden units, " if case.depth > 1 else ""
     lines = [
         f"On {case} ({hidden}{task.output} output, {case.problem.rule.name}):",
         f"  weights = [{', '.join(map(_as_code, weights))}]",
@@ -43,7 +47,7 @@ def example(trial: Trial) -> str:
         return "\n".join([*lines, trial.fault])
     rows = list(_rows(trial))
     shown = rows if len(rows) <= _MOST_ROWS else [row for row in rows if row[-1]][:_MOST_ROWS]
-    rest = f"... and {len(rows) - len(shown)} more" * (len(shown) < len(rows))
+    rest = f"... and {len(rows) - len(shown)} more" if len(shown) < len(rows) else ""
     table = Report(False, rest, ("gradient", "in your result", "yours", "right", ""), shown)
     return "\n".join([*lines, repr(table)]).rstrip()
 
@@ -72,13 +76,16 @@ def where_to_look(trial: Trial) -> Iterator[str]:
     else:
         step = "hidden"
         yield "The layers above are right, so look at how δ is passed back, and at this layer's f′."
-    course, site = case.task.course, case.run.sites[at]
-    yield f"  The rule: {to_text(rules(course, case.problem.rule, case.task.output)[step])}."
-    case.run.backward()  # the search has left its slips in the sites
-    delta = course.sign * site.delta * (case.problem.scale if course.signal_holds_mean else 1)
-    steps = {"weighted sums": site.net, "outputs": site.out, "δ": delta}
+    yield f"  The rule: {to_text(_rules(case)[step])}."
+    sheet = NetworkSheet(case.problem, case.task.course)
+    cells, right = sheet.passes[0].layers[at], evaluate(sheet)
+    steps = {
+        "weighted sums": right[cells.net],
+        "outputs": right[cells.out],
+        "δ": right[cells.delta],
+    }
     numbers = (f"{name} {x[:, 0].round(6).tolist()}" for name, x in steps.items())
-    pattern = ", on the first pattern" * (case.rows > 1)
+    pattern = ", on the first pattern" if case.rows > 1 else ""
     yield f"  That layer should have{pattern}: {', '.join(numbers)}."
     if step == "hidden" and trial.lr is None:
         yield "If your code also updates the weights, pass its learning rate as lr."
@@ -95,14 +102,20 @@ def advice(theories: list[Theory]) -> Iterator[str]:
             trial = max(shows, key=lambda t: (-abs(t.case.depth - 3), t.case.sizes, t.case.rows))
             case = trial.case
             names = Names(case.problem.network, case.task.course)
-            layers = {at[0] for at, slip in theory.evidence[trial].slips if slip.cause == cause}
+            layers = {slip.layer for slip in theory.evidence[trial].slips if slip.cause == cause}
             where = [names.family_of[at].title for at in sorted(layers)] or [
                 f"{_array_name(key)} is {factor:.3g} times the right one"
                 for key, factor in theory.factors[case.depth].items()
             ]
-            yield f"  {cause}: {MISTAKES[cause].what}."
+            yield f"  {cause}: {mistakes.MISTAKES[cause].what}."
             yield f"    Where, in {case}: {', '.join(where)}."
-            yield f"    The rule: {to_text(advice_for(cause, names, case.problem.rule))}."
+            yield f"    The rule: {to_text(mistakes.advice(cause, _rules(case)))}."
+            if cause == "batch_scale":
+                yield f"    {mistakes.about_reduction(case.problem.is_mean)}"
+
+
+def _rules(case: Case) -> Mapping[str, str]:
+    return rules(case.task.course, case.problem.rule, case.task.output)
 
 
 def scope(trials: list[Trial]) -> Iterator[str]:
@@ -121,7 +134,7 @@ def _rows(trial: Trial) -> Iterator[tuple[str, str, float, float, str]]:
     """Every gradient, from the last layer to the first."""
     case, course = trial.case, trial.case.task.course
     names = Names(case.problem.network, course)
-    error = course.total if case.task.batch else course.error
+    error = (course.total if case.task.batch else course.error).filled()
     for key in sorted(case.right, key=lambda key: -int(key.split(".")[1])):
         places, fits = case.problem.network.keys[key], trial.fits(key, case.right[key])
         for index in np.ndindex(places.shape):
@@ -140,5 +153,5 @@ def _array_name(key: str) -> str:
     return f"{kind}_gradients[{at}]"
 
 
-def _as_code(array: np.typing.NDArray[np.float64]) -> str:
+def _as_code(array: Array) -> str:
     return f"np.array({array.tolist()})" if array.ndim else str(array)

@@ -1,0 +1,110 @@
+"""Which of a learner's gradients are right, and the likeliest account of those that are not."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from .forward_pass import WrongOutput, wrong_outputs
+from .gradients import Gradients, Mask, as_answers
+from .mix_ups import Loss, common_factor, other_loss, other_question
+from .search import MOST_CAUSES, Explanation, Search
+from .slips import making
+
+
+@dataclass
+class Findings:
+    """`is_right` has a verdict for each parameter. The rest accounts for the wrong ones."""
+
+    is_right: Mask
+    explanations: list[Explanation] = field(default_factory=list)
+    wrong_outputs: list[WrongOutput] = field(default_factory=list)
+    right_for: Loss | None = None
+    other_question: str = ""
+    common_factor: float | None = None
+
+    @property
+    def causes(self) -> list[str]:
+        """The mistakes, by name."""
+        if self.wrong_outputs:
+            return ["forward_pass"]
+        return list(dict.fromkeys(cause for each in self.explanations for cause in each.causes))
+
+
+def findings(gradients: Gradients) -> Findings:
+    """Rounding is the first account to be tried, and a wrong forward pass the last."""
+    to_the_digit = gradients.agree(gradients.right, gradients.half_unit)
+    if to_the_digit.all():
+        return Findings(to_the_digit)
+    found = Findings(to_the_digit | gradients.agree_with(gradients.sheet))
+    if found.is_right.all():
+        return found
+    found.explanations, is_exact = _explanations(gradients, found.is_right)
+    if is_exact:  # then nothing was rounded on the way, and a small difference is the mistake's too
+        found.is_right = to_the_digit
+    found.right_for, found.common_factor = other_loss(gradients), common_factor(gradients)
+    if not found.explanations and not found.right_for:
+        found.other_question = other_question(gradients)
+    if not found.right_for and not found.other_question:
+        _try_forward_pass(gradients, found, is_exact)
+    return found
+
+
+def _explanations(gradients: Gradients, is_right: Mask) -> tuple[list[Explanation], bool]:
+    """The likeliest, and whether they give the numbers with no rounding on the way."""
+    sheet = gradients.sheet
+    to_the_digit = as_answers(sheet, gradients.numbers, gradients.half_unit)
+    search = Search(sheet, to_the_digit.numbers)
+    # No array that is right is "scaled", by a factor that only undoes some other slip.
+    may_be_scaled = [
+        ref for ref in to_the_digit.numbers if not is_right[sheet.banks[ref.at].places].all()
+    ]
+    if gradients.nonzero < 2:  # one number is always some multiple of the right one
+        may_be_scaled = []
+
+    def gives_the_numbers(explanation: Explanation) -> bool:
+        mistaken = making(sheet, explanation.slips)
+        if explanation.scaled:
+            ref, factor = explanation.scaled
+            mistaken = mistaken.with_formulas({ref: factor * mistaken.cells[ref]})
+        return bool(gradients.agree_with(mistaken).all())
+
+    def on_paper(most: int) -> list[Explanation]:
+        if not gradients.may_be_on_paper:
+            return []
+        rough = as_answers(sheet, gradients.numbers, gradients.widest_tolerance)
+        return search.explanations(
+            rough, may_be_scaled=may_be_scaled, most=most, confirm=gives_the_numbers
+        )
+
+    exact = search.explanations(to_the_digit, may_be_scaled=may_be_scaled)
+    if not exact:
+        return on_paper(MOST_CAUSES), False
+    # Among so many pairs of mistakes, one may by chance match what one and rounding explain.
+    if exact[0].is_unusual or exact[0].scaled or len(exact[0].causes) > 1:
+        simpler = on_paper(1)
+        if simpler and simpler[0].cost < exact[0].cost:
+            return simpler, False
+    return exact, True
+
+
+def _try_forward_pass(gradients: Gradients, found: Findings, is_exact: bool) -> None:
+    """A wrong output can account for nearly any δ, so it takes the place of weak accounts only."""
+    factor = found.common_factor
+    if factor and gradients.lr and abs(factor) == abs(gradients.lr):
+        return
+    if found.explanations:
+        best = found.explanations[0]
+        if best.causes == ["scaled"]:
+            if factor and _is_round(gradients, factor):
+                return
+        elif is_exact or len(best.causes) == 1:
+            return
+    outputs = wrong_outputs(gradients)
+    # Several outputs would hardly be wrong in just the way that scales all the numbers alike.
+    if outputs and not (factor and len(outputs) > 1):
+        found.explanations, found.wrong_outputs = [], outputs
+
+
+def _is_round(gradients: Gradients, factor: float) -> bool:
+    """Whether a factor of one digit, such as 3 or 0.1, does as well."""
+    return gradients.are_nearly(float(f"{factor:.1g}") * gradients.right)
