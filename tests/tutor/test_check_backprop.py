@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from tinygrad_edu import losses
+from tinygrad_edu.sheet.notation import Notation
 from tinygrad_edu.tutor.code import learners_code
 from tinygrad_edu.tutor.code.backprop_check import check_backprop
 from tinygrad_edu.tutor.code.learners_code import Crash, run
@@ -483,3 +484,36 @@ def test_right_code_with_several_defaults_overlooked(layers):
     assert report.summary.startswith(
         'Your code is right for activation="relu", loss=losses.log_loss, reduction="mean".'
     )
+
+
+def test_reduction_is_the_courses_own():
+    options = "tanh", "sigmoid", losses.log_loss, "ng", 2, True
+    assert check_backprop(classifier, *options)
+    report = check_backprop(functools.partial(classifier, count=lambda X: 1), *options)
+    assert report.causes == ["batch_scale"] and 'pass reduction="sum"' in report.summary
+
+
+def test_the_other_notation_that_is_suggested_works_as_it_is_written():
+    for reduction, arguments in (("mean", ""), ("sum", ', reduction="sum"')):
+        f = learner(notation="cs231n", reduction=reduction)
+        assert f'right for notation="cs231n"{arguments}.' in check_backprop(f, batch=True).summary
+
+
+def test_a_teachers_own_notation():
+    ours = Notation("mitchell", delta="e")
+    assert check_backprop(RIGHT, notation=ours, batch=True)
+    report = check_backprop(learner("raw_error"), notation=ours)
+    assert report.causes == ["raw_error"] and "e_j = " in report.summary
+
+    def from_to(weights, biases, x, d):
+        weight_gradients, bias_gradients = RIGHT([w.T for w in weights], biases, x, d)
+        return [w.T for w in weight_gradients], bias_gradients
+
+    assert check_backprop(from_to, notation="han")
+
+
+def test_a_sigmoids_slope_on_tanh_units_and_a_forgotten_bias(monkeypatch):
+    monkeypatch.setitem(F, "tanh", (np.tanh, lambda z: np.tanh(z) * (1 - np.tanh(z))))
+    assert check(activation="tanh").causes == ["other_slope"]
+    report = check_backprop(lambda w, b, x, d: RIGHT(w, [0 * each for each in b], x, d))
+    assert report.causes == ["forgotten_bias"]

@@ -124,6 +124,13 @@ class Gradients:
         found = [Precision(decimals, is_decimals=True), Precision(max(self._digits, fewest))]
         return [precision for precision in found if precision.count <= _MOST_DIGITS_ON_PAPER]
 
+    @functools.cached_property
+    def _keeps_digits(self) -> bool:
+        """Whether the numbers are more alike in their significant digits than in their decimals."""
+        digits, decimals = np.hstack(list(self._shown.values()))
+        is_alike = np.sum(digits == self._digits) > np.sum(decimals == self._decimals)
+        return bool(is_alike) and 2 < self._digits <= _MOST_DIGITS_ON_PAPER
+
     @property
     def may_be_on_paper(self) -> bool:
         """Whether the numbers are so short that every step may have been rounded."""
@@ -143,6 +150,8 @@ class Gradients:
             # Where nothing needs rounding, the last digit must be right too.
             is_rounded = spread + np.abs(rounded(exact, precision) - exact) > 1e-12 * np.abs(exact)
             unit = np.maximum(unit, np.where(is_rounded, precision.last_place(exact), 0.0))
+        if self._keeps_digits:  # a last digit of 1.02 is worth ten of 9.98's
+            spread += 10.0 ** (1 - self._digits) / 2 * np.abs(exact)
         # In one number the roundings may happen to cancel, so its neighbours count too.
         for bank in sheet.banks:
             spread[bank.places] += spread[bank.places].mean()

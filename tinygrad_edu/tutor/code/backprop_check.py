@@ -202,6 +202,8 @@ def _other_task(f: Callable[..., object], task: Task) -> tuple[str, Task] | None
 
 def _neighbours(task: Task) -> list[Task]:
     others = [task._replace(course=course) for course in (ARTICLE, NIELSEN, CS231N)]
+    if task.batch:  # another course's layout need not come with its reduction
+        others += [other._replace(reduction=task.batch_reduction) for other in others]
     for name in ACTIVATIONS:
         others += [task._replace(activation=name), task._replace(output=name)]
         others.append(task._replace(activation=name, output=name))
