@@ -68,7 +68,7 @@ class Solutions:
     def in_blanks(self, numbers: Numbers) -> Array:
         """From the numbers of all the cells to a set of answers."""
         flat: Array = np.concatenate([numbers[ref] for ref in self._shapes], axis=None)
-        return flat[self._positions]
+        return flat.take(self._positions)
 
     def in_cells(self, answers: Array) -> Numbers:
         """From a set of answers to the numbers of their cells."""
