@@ -98,8 +98,8 @@ def test_no_cause_is_named_that_does_not_give_the_learners_zeros():
         answer = to(3, right) | {key: 0 * right[key] for key in list(right)[:2]}
         report = diagnose(model, X[1], d[0], answer, lr=0.5)
         largest = np.abs(right["layers.0.weight"]).max()
-        assert not report.ok or largest < 0.001
-        assert "factor_two" not in report.causes or largest < 0.002
+        assert report.causes == [] and (not report.ok or largest < 0.001)
+        assert report.ok or "only zeros for layers.0.weight" in report.summary
 
 
 def test_further_causes():

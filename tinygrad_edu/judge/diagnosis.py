@@ -149,6 +149,10 @@ def _causes(
     gradients: Gradients, found: Findings, layout: Layout, course: Notation
 ) -> Iterator[str]:
     problem = gradients.problem
+    if found.left_at_zero:
+        names = ", ".join(layout.names[key] for key in found.left_at_zero)
+        yield f"You have only zeros for {names}. If you have not worked those out, leave them out."
+        return
     if not found.causes:
         unknown = "The cause is unknown: no known mistake, or pair of them, gives your numbers."
         if gradients.lr is None and len(problem.network.layers) > 1:
@@ -217,9 +221,9 @@ def _remarks(gradients: Gradients, found: Findings, wrong: int, count: int) -> I
         if lr is not None and abs(factor) == abs(lr) != 1:
             remark += " That is the size of the learning rate, which a gradient leaves out."
         yield remark
-    if found.causes:
+    if found.causes or found.left_at_zero:
         return
     if wrong == 1 and count > 3:
         yield f"The other {count - 1} numbers are right, so check its arithmetic."
-    if wrong > count / 2 and not found.right_for:
+    if wrong > count / 2 and not found.right_for and not factor:
         yield from doubt_about_model(gradients.problem)

@@ -20,6 +20,7 @@ class Findings:
     wrong_outputs: list[WrongOutput] = field(default_factory=list)
     right_for: Loss | None = None
     other_question: str = ""
+    left_at_zero: list[str] = field(default_factory=list)
     common_factor: float | None = None
 
     @property
@@ -38,6 +39,10 @@ def findings(gradients: Gradients) -> Findings:
     found = Findings(to_the_digit | gradients.agree_with(gradients.sheet))
     if found.is_right.all():
         return found
+    found.left_at_zero = _left_at_zero(gradients, found.is_right)
+    if found.left_at_zero:  # among so many mistakes, some would give zeros by chance
+        found.other_question = other_question(gradients)
+        return found
     found.explanations, is_exact = _explanations(gradients, found.is_right)
     if is_exact:  # then nothing was rounded on the way, and a small difference is the mistake's too
         found.is_right = to_the_digit
@@ -47,6 +52,18 @@ def findings(gradients: Gradients) -> Findings:
     if not found.right_for and not found.other_question:
         _try_forward_pass(gradients, found, is_exact)
     return found
+
+
+def _left_at_zero(gradients: Gradients, is_right: Mask) -> list[str]:
+    """The keys of the weights that have only zeros, where they should not."""
+    network = gradients.problem.network
+    return [
+        key
+        for key, array in gradients.arrays.items()
+        if not array.any()
+        and not is_right[network.keys[key]].all()
+        and not network.is_bias[network.keys[key]].all()
+    ]
 
 
 def _explanations(gradients: Gradients, is_right: Mask) -> tuple[list[Explanation], bool]:
@@ -95,7 +112,9 @@ def _try_forward_pass(gradients: Gradients, found: Findings, is_exact: bool) -> 
     if found.explanations:
         best = found.explanations[0]
         if best.causes == ["scaled"]:
-            if factor and _is_round(gradients, factor):
+            if factor and factor == float(
+                f"{factor:.1g}"
+            ):  # such as 3 or 0.1, which is no accident
                 return
         elif is_exact or len(best.causes) == 1:
             return
@@ -103,8 +122,3 @@ def _try_forward_pass(gradients: Gradients, found: Findings, is_exact: bool) -> 
     # Several outputs would hardly be wrong in just the way that scales all the numbers alike.
     if outputs and not (factor and len(outputs) > 1):
         found.explanations, found.wrong_outputs = [], outputs
-
-
-def _is_round(gradients: Gradients, factor: float) -> bool:
-    """Whether a factor of one digit, such as 3 or 0.1, does as well."""
-    return gradients.are_nearly(float(f"{factor:.1g}") * gradients.right)

@@ -131,6 +131,7 @@ def _other_penalty(gradients: Gradients) -> str:
 
 
 def common_factor(gradients: Gradients) -> float | None:
-    """The constant by which every number is off, if there is one. The rate is tried first."""
-    lr = gradients.lr
-    return _multiple(gradients, 0.0, gradients.right, [-lr, lr] if lr else [])
+    """The constant by which every number is off, if there is one. Plain ones are tried first."""
+    lr, fitted = gradients.lr, fitted_factor(gradients.numbers, gradients.right)
+    guesses = [-lr, lr] if lr else []
+    return _multiple(gradients, 0.0, gradients.right, [*guesses, float(f"{fitted:.1g}")])

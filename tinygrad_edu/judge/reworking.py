@@ -8,9 +8,9 @@ import numpy as np
 
 from ..sheet.cells import Numbers, Sheet
 from ..sheet.evaluation import Calculator, evaluate
-from ..sheet.expressions import Expr, Ref
+from ..sheet.expressions import Part, Ref
 from ..support.tables import Array
-from .slips import Slip, rewritten
+from .slips import Slip, cell_with, in_order, part_with
 
 CellSet = int  # a set of cells, as bits: the first cell of the sheet is 1, the next 2, and so on
 
@@ -64,7 +64,6 @@ class Reworking(dict[Ref, Array]):
         self._results: Numbers = {}
         self._before: Reworking | None = None  # which has all the cells that are not stale
         self._stale = 0
-        self._formulas: dict[tuple[Ref, tuple[Slip, ...]], Expr] = {}  # the rewritten ones so far
 
     @classmethod
     def of(cls, sheet: Sheet, written: Mapping[Ref, Array]) -> Reworking:
@@ -78,7 +77,6 @@ class Reworking(dict[Ref, Array]):
         """The same with further slips, which can change only the `stale` cells."""
         other = Reworking(self.sheet, self.dependencies, self.written)
         other.slips, other._before, other._stale = self.slips + slips, self, stale
-        other._formulas = self._formulas
         return other
 
     def result(self, ref: Ref) -> Array:
@@ -98,23 +96,28 @@ class Reworking(dict[Ref, Array]):
         return self._before[ref]
 
     def _work_out(self, cells: CellSet) -> None:
-        calculator = Calculator(self)
+        calculator = _MistakenCalculator(self, self.slips)
         for ref in self.dependencies.in_order(cells & self._stale):
-            self._keep(ref, calculator.array(self._formula(ref), self.sheet.shapes[ref]))
+            self._keep(ref, calculator.cell(self.sheet, ref))
             self._stale &= ~self.dependencies.bit[ref]
-
-    def _formula(self, ref: Ref) -> Expr:
-        own = [slip for slip in self.slips if ref in slip.cells]
-        if not own:
-            return self.sheet.cells[ref]
-        # A rewrite may bring in a part of another cell, so the slips in all parts count.
-        slips = tuple([slip for slip in self.slips if slip.is_in_part or slip in own])
-        if (formula := self._formulas.get((ref, slips))) is None:
-            formula = self._formulas[ref, slips] = rewritten(ref, self.sheet.cells[ref], slips)
-        return formula
 
     def _keep(self, ref: Ref, result: Array) -> None:
         self._results[ref] = result
         if self.written and ref in self.written:
             result = np.where(np.isnan(self.written[ref]), result, self.written[ref])
         self[ref] = result
+
+
+class _MistakenCalculator(Calculator):
+    """It rewrites each part as it comes to it, which is quicker than rewriting whole formulas."""
+
+    def __init__(self, numbers: Mapping[Ref, Array], slips: Iterable[Slip]) -> None:
+        super().__init__(numbers)
+        self._slips = in_order(slips)
+
+    def cell(self, sheet: Sheet, ref: Ref) -> Array:
+        self._ref = ref
+        return self.array(cell_with(self._slips, ref, sheet.cells[ref]), sheet.shapes[ref])
+
+    def part(self, part: Part) -> Array:
+        return self.value(part_with(self._slips, part, self._ref))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -48,6 +47,10 @@ class Site:
         """The banks that hold the layer's weights and biases."""
         bank_of, places = self.sheet.banks.bank_of, self.cells.layer.places
         return np.flatnonzero(np.bincount(bank_of[places[places < len(bank_of)]])).tolist()
+
+    def in_block(self, number: int) -> Site:
+        """The same site, for a part of another block."""
+        return Site(self.sheet, self.of_pass, self.cells, number)
 
     def cells_with(self, target: str) -> list[Ref]:
         """The cells that a slip with this target rewrites here."""
@@ -100,7 +103,7 @@ class Slip:
         if self.target in _OF_BANKS:
             return self.cells.get(ref)
         site = self._site_at.get((part.at, part.turn))
-        return dataclasses.replace(site, block_number=part.block) if site and part.block else site
+        return site.in_block(part.block) if site and part.block else site
 
 
 def _cells(site: Site, target: str) -> list[Ref]:
@@ -143,30 +146,40 @@ def sites_by_layer(sheet: NetworkSheet) -> list[tuple[Site, ...]]:
 
 def making(sheet: NetworkSheet, slips: Iterable[Slip]) -> NetworkSheet:
     """The sheet of a learner who makes all these slips."""
-    slips = list(slips)
-    refs = {ref for slip in slips for ref in slip.cells}
-    return sheet.with_formulas({ref: rewritten(ref, sheet.cells[ref], slips) for ref in refs})
+    ordered = in_order(slips)
+
+    def rewritten(ref: Ref) -> Expr:
+        def change(expr: Expr) -> Expr:
+            if not isinstance(expr, Part):
+                return expr
+            inner = part_with(ordered, expr, ref)
+            # A rewrite may bring in parts of other formulas, in which further slips are made.
+            return expr if inner is expr.inner else replaced(inner, change)
+
+        formula = cell_with(ordered, ref, sheet.cells[ref])
+        return replaced(formula, change) if any(slip.is_in_part for slip in ordered) else formula
+
+    touched = {ref for slip in ordered for ref in slip.cells}
+    return sheet.with_formulas({ref: rewritten(ref) for ref in touched})
 
 
-def rewritten(ref: Ref, formula: Expr, slips: Iterable[Slip]) -> Expr:
-    """One cell's formula with the slips in it."""
-    in_parts = []
-    for slip in sorted(slips, key=lambda slip: slip.rank):
-        if slip.is_in_part:
-            in_parts.append(slip)
-        elif ref in slip.cells:
-            formula = slip.rewrite(slip.cells[ref], formula)
+def in_order(slips: Iterable[Slip]) -> list[Slip]:
+    """The slips in the order in which they are made, which the next two functions need."""
+    return sorted(slips, key=lambda slip: slip.rank)
 
-    def change(part: Expr) -> Expr:
-        if not isinstance(part, Part):
-            return part
-        inner = part.inner
-        for slip in in_parts:
-            if slip.target == part.name and (site := slip.site_of(part, ref)):
-                inner = slip.rewrite(site, inner)
-        if inner is part.inner:
-            return part
-        # A rewrite may bring in parts of other formulas, in which further slips are made.
-        return replaced(inner, change) if len(in_parts) > 1 or len(in_parts[0].sites) > 1 else inner
 
-    return replaced(formula, change) if in_parts else formula
+def cell_with(slips: list[Slip], ref: Ref, formula: Expr) -> Expr:
+    """A cell's formula, with those of the slips that rewrite it as a whole."""
+    for slip in slips:
+        if not slip.is_in_part and (site := slip.cells.get(ref)):
+            formula = slip.rewrite(site, formula)
+    return formula
+
+
+def part_with(slips: list[Slip], part: Part, ref: Ref) -> Expr:
+    """What a part of the cell `ref` holds, with those of the slips that rewrite it."""
+    inner = part.inner
+    for slip in slips:
+        if slip.target == part.name and (site := slip.site_of(part, ref)):
+            inner = slip.rewrite(site, inner)
+    return inner

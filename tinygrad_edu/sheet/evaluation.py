@@ -80,7 +80,7 @@ class Calculator:
             function = expr.op.on_arrays or np.vectorize(expr.op.forward, otypes=[float])
             return function(*map(self.value, expr.operands))  # type: ignore[no-any-return]
         if type(expr) is Part:
-            return self.value(expr.inner)
+            return self.part(expr)
         match expr:
             case float():
                 return expr  # type: ignore[return-value]
@@ -106,6 +106,10 @@ class Calculator:
             case Reshaped():
                 return self.value(expr.inner).reshape(-1, expr.columns)
         return expr  # type: ignore[return-value]
+
+    def part(self, part: Part) -> Array:
+        """A named part's numbers. A subclass may make a mistake here."""
+        return self.value(part.inner)
 
     def _product(self, expr: Product) -> Array:
         left, right = self.value(expr.left), self.value(expr.right)
