@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...judge.mistakes import MISTAKES, every_slip, usual_among
+from ...judge.mistakes import MISTAKES, with_mistake
 from ...judge.rounding import (
     ALL_HABITS,
     EXACT,
@@ -18,7 +18,6 @@ from ...judge.rounding import (
     numbers_under,
     room_for_rounding,
 )
-from ...judge.slips import making
 from ...sheet.cells import Numbers
 from ...sheet.evaluation import evaluate
 from ...sheet.expressions import Item
@@ -112,6 +111,5 @@ class Solutions:
 
 def mistaken_sheets(sheet: NetworkSheet, causes: Sequence[str]) -> dict[str, NetworkSheet]:
     """The sheet with each of these mistakes, made in the usual way, if it can be made."""
-    slips = every_slip(sheet, causes)
-    usual = {cause: usual_among(s for s in slips if s.cause == cause) for cause in causes}
-    return {cause: making(sheet, own) for cause, own in usual.items() if own}
+    sheets = {cause: with_mistake(sheet, cause) for cause in causes}
+    return {cause: each for cause, each in sheets.items() if each is not None}
