@@ -58,5 +58,5 @@ tg.fit(tg.nn.MLP(1, [1]), [1], [1]), tg.grad(tg.exp)(1), loaded()
 assert set(tg.__all__) <= set(dir(tg))
 tg.jit, tg.draw, tg.playground, tg.tutor, tg.delta, loaded()"""
     before, after = subprocess.check_output([sys.executable, "-c", code], text=True).splitlines()
-    later = {"native", "delta", "show", "play", "tutor"}
+    later = {"native", "delta", "sheet", "show", "tutor"}
     assert later.isdisjoint(before.split()) and later <= set(after.split())

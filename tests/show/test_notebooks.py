@@ -17,6 +17,7 @@ CELLS = {
     "picture": f"import tinygrad_edu as tg; y = tg.Value(2, {TYPED!r}).tanh(); tg.draw(y)",
     "walk": "tg.explain(y)",
     "network": "tg.explain_network(tg.nn.MLP(1, [1], init=0), [2], [3])",
+    "sheet": "tg.delta.worksheet(tg.nn.MLP(1, [1], init=0), [2], [3], notation='bishop')",
     "report": f"tg.support.report.Report(True, {TYPED!r}, [{TYPED!r}], [[r'\\(x\\) and $$y$$']])",
     "formula": "from IPython.display import HTML; HTML('$x$')",  # shows when MathJax has run
 }
@@ -58,7 +59,7 @@ def lab(notebook, tmp_path_factory):
             browser = playwright.chromium.launch(executable_path=CHROMIUM, args=quiet)
 
             def outputs(name):
-                page = browser.new_page(viewport={"width": 1200, "height": 3000})
+                page = browser.new_page(viewport={"width": 1200, "height": 5000})
                 page.goto(f"{address}/workspaces/{name}/tree/{name}.ipynb?token={token}")
                 found = page.locator(".jp-OutputArea-output")
                 found.nth(len(CELLS) - 1).wait_for(timeout=120_000)
@@ -83,13 +84,17 @@ def test_an_untrusted_notebook_shows_the_picture_and_the_steps(lab):
     assert picture.evaluate("img => img.naturalWidth / img.width") == pytest.approx(1.5, rel=0.01)
     expect(shown["walk"].locator("iframe")).to_have_count(0)
     expect(shown["walk"]).to_contain_text(f"∂L/∂{TYPED} = 0.07065", use_inner_text=True)
-    assert "display" not in shown["walk"].inner_text()
+    assert "display" not in shown["walk"].inner_text() + shown["sheet"].inner_text()
+    assert shown["sheet"].inner_text().count("Forward pass") == 1
+    expect(shown["sheet"].locator("sub").first).to_be_visible()
     assert_dollars_are_as_typed(shown)
 
 
 def test_a_trusted_notebook_shows_the_page_in_place_of_the_text(lab):
     shown = lab("trusted")
     expect(shown["picture"].locator("img[src^='data:image/svg']")).to_be_visible()
+    expect(shown["sheet"].locator("mfrac").first).to_be_visible()
+    assert shown["sheet"].inner_text().count("Forward pass") == 1
     page = shown["walk"].locator("iframe").content_frame
     page.locator("#next").click()
     expect(page.locator("#counter")).to_contain_text("2 /")

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from .. import ops
 from .expressions import Activation, Call, Expr, Item, Series
 from .formulas import MOST_TERMS
 from .precision import Precision
@@ -23,7 +24,7 @@ def value_of(
 ) -> float:
     """What the formula for one number gives, with `number_of` each item and each constant in it."""
     if isinstance(formula, Call):
-        if len(formula.operands) > most_terms:
+        if len(formula.operands) > most_terms * (2 if formula.op is ops.dot else 1):
             raise _AbridgedError
         return formula.op.forward(*[value_of(x, number_of, most_terms) for x in formula.operands])
     if isinstance(formula, Series):

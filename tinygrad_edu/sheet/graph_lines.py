@@ -152,11 +152,6 @@ class ValueStep(NodeStep):
         call = self.lines.sheet.formula(self.node)
         if call.op is ops.known_log:
             return Call(ops.log, call.operands[:1])
-        if call.op is ops.dot and len(call.operands) <= 2 * Speller.most_terms:  # printed in full
-            half = len(call.operands) // 2
-            return Call(
-                ops.total, tuple(Call(ops.mul, call.operands[i::half]) for i in range(half))
-            )
         return call
 
     @functools.cached_property

@@ -190,7 +190,7 @@ class Notation:
 
     @property
     def move(self) -> str:
-        """The letter for a weight's move under momentum: v, unless that stands for something else."""
+        """The letter for a weight's move under momentum: v, unless that is taken."""
         taken = {self.rate, self.momentum, *(symbol.letter for symbol in self.units)}
         return "move" if "v" in taken else "v"
 

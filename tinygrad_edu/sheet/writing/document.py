@@ -12,10 +12,14 @@ from typing import NamedTuple
 from ...support.files import StrPath, write_atomically
 from ...support.report import for_notebook
 from . import latex
-from .markup import BLANK, to_html, to_markdown, to_text
+from .markup import BLANK, to_html, to_markdown, to_simple_html, to_text
 
 MOST_BLOCKS_ON_SCREEN = 160
 _VIEWPORT = '<meta name="viewport" content="width=device-width, initial-scale=1">'
+_MATHML_IF_KEPT = (
+    ".tinygrad-edu-math:has(math) { display: block !important }"
+    ".tinygrad-edu-math:has(math) + div { display: none }"
+)
 
 
 class Heading(str):
@@ -128,7 +132,12 @@ class Document:
         return self._text(self._on_screen()).rstrip()
 
     def _repr_html_(self) -> str:
-        return for_notebook(self._fragment(self._on_screen()))
+        # An untrusted notebook strips MathML's tags, and would show ½ as 12. It strips the style
+        # too, and so shows the simple form.
+        return for_notebook(
+            f'<style>{_MATHML_IF_KEPT}</style><div class="tinygrad-edu-math" style="display: none">'
+            f"{self._fragment(self._on_screen())}</div><div>{self._simple_fragment()}</div>"
+        )
 
     def _repr_latex_(self) -> str:
         # For nbconvert, whose font for plain text has no ∂ and no δ.
@@ -139,6 +148,10 @@ class Document:
 
     def _fragment(self, blocks: Sequence[Block]) -> str:
         return f"<h3>{to_html(self.title)}</h3>\n{_HTML.of(blocks)}"
+
+    def _simple_fragment(self) -> str:
+        simple = _HTML._replace(convert=to_simple_html)
+        return f"<h3>{to_simple_html(self.title)}</h3>\n{simple.of(self._on_screen())}"
 
     def _on_screen(self) -> list[Block]:
         """The blocks, with the middle of each long run of equations left out."""

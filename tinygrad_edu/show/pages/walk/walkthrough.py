@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from ....sheet.graph_lines import NodeStep
 from ....sheet.lines import ArrayStep, Step
-from ....sheet.writing.document import Block, Document, Format, Heading, Prose
-from ....sheet.writing.markup import to_html, to_mathml, to_simple_html, to_text
+from ....sheet.writing.document import Block, Document, Heading, Prose
+from ....sheet.writing.markup import to_html, to_mathml, to_text
 from ....support.report import for_notebook
 from ...pictures import style
 from ...pictures.picture import Picture
@@ -22,14 +22,6 @@ from .guesses import Span
 # In place of a text's number: a shape's colour, a weight's number, and the look of a line.
 FILL, WEIGHT, STROKE = -1, -2, -3
 _MOST_RESULTS_LISTED = 24
-# An untrusted notebook strips MathML's tags, and so would show ∂L/∂x as ∂L∂x.
-_FALLBACK = Format(
-    to_simple_html,
-    heading='<h4 style="margin: 0.9em 0 0.2em">{}</h4>',
-    prose='<p style="margin: 0.25em 0">{}</p>',
-    equation='<div style="margin-left: 2em">{}</div>',
-    figure=lambda figure: figure.svg,
-)
 Slot = tuple[str, int]  # an element's id, and which of its live texts
 
 
@@ -102,7 +94,7 @@ class Walkthrough(Document):
         return assembled(__package__, "walk", to_text(self.title), data, **parts)
 
     def _repr_html_(self) -> str:
-        text = f"<h3>{to_simple_html(self.title)}</h3>\n{_FALLBACK.of(self._on_screen())}"
+        text = self._simple_fragment()
         try:
             page = self.to_html()
         except (NoPageError, ImportError) as error:
