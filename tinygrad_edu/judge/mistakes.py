@@ -430,10 +430,10 @@ MISTAKES = {
 }
 
 
-def every_slip(sheet: NetworkSheet) -> list[Slip]:
+def every_slip(sheet: NetworkSheet, causes: Iterable[str] = MISTAKES) -> list[Slip]:
     """Every known way to go wrong on this sheet. Each is made in all the uses of one layer."""
     layers = sites_by_layer(sheet)
-    return [slip for cause in MISTAKES for slip in slips_in(layers, cause)]
+    return [slip for cause in causes for slip in slips_in(layers, cause)]
 
 
 def slips_in(layers: list[tuple[Site, ...]], cause: str) -> list[Slip]:
