@@ -1,11 +1,14 @@
 """The playground, in a real browser. Its oracles are `fit`, the worksheet and the closed form."""
 
 import copy
+import decimal
+import itertools
 import json
 import math
 import re
 import subprocess
 import sys
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -16,7 +19,7 @@ from playwright.sync_api import expect
 
 import tinygrad_edu as tg
 from tinygrad_edu import Value, datasets, delta, losses, nn, optim
-from tinygrad_edu.sheet.writing.markup import to_simple_html
+from tinygrad_edu.sheet.writing.markup import to_mathml
 
 MOONS = datasets.moons(24, seed=0)
 LINE = np.linspace(-1, 1, 11)
@@ -130,7 +133,7 @@ def weights(model):
 
 
 def result(page, kind):
-    return float(page.get_attribute(f".step.{kind} strong data", "value"))
+    return float(page.locator(f".step.{kind} strong .number").last.get_attribute("data-value"))
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -149,15 +152,24 @@ def numbers_in(text):
     return [float(x) for x in re.findall(r"-?\d+\.?\d*(?:e[-+]?\d+)?", text.replace("−", "-"))]
 
 
-NOTATIONS = ["article", "nielsen", "ng", "bishop", "cs231n"]
+NOTATIONS = [
+    *("article", "nielsen", "ng", "bishop", "cs231n", "mitchell", "han"),
+    delta.Notation("nielsen", net="s", rate_in_change=True),
+    delta.Notation("ng", sign=1),
+    delta.Notation(sign=-1, order="from-to"),
+]
+STEPS = ".step:is(.forward, .error, .back, .change, .new)"
+RULES_AND_RESULTS = """steps => steps.map(step => [
+    step.querySelector(".rule").textContent,
+    Number(step.querySelector("strong .number").dataset.value),
+])"""
 
 
-@pytest.mark.parametrize(("name", "notation"), list(zip(list(CASES)[:11], NOTATIONS * 3)))
+@pytest.mark.parametrize(
+    ("name", "notation"), list(zip(list(CASES)[:11] * 2, NOTATIONS * 3)), ids=str
+)
 def test_a_chain_has_the_lines_of_the_worksheet_for_the_weights_of_the_moment(
-    play,
-    show,
-    name,
-    notation,
+    play, show, name, notation
 ):
     model, X, D, loss, _ = CASES[name]
     page = play(model, X, D, loss, batch_size=1, notation=notation)
@@ -166,21 +178,132 @@ def test_a_chain_has_the_lines_of_the_worksheet_for_the_weights_of_the_moment(
     page.fill("#value", "−0,75")
     model = downloaded(page, model)
     assert -0.75 in weights(model)
-    walk = delta.worksheet(model, X[2], D[2], lr=0.1, loss=loss, notation=notation)
-    as_html = to_simple_html
-    lines = "".join(f"<p>{as_html(s.question)} = {as_html(s.result)}</p>" for s in walk.steps)
-    sheet = {}
-    for line in show(f"<meta charset=utf-8>{lines}").locator("p").all_text_contents():
-        sheet.setdefault(line.split(" = ")[0], []).append(line)
+    steps = delta.worksheet(model, X[2], D[2], lr=0.1, loss=loss, notation=notation).steps
+    rules = "".join(f"<p>{to_mathml(step.rule)}</p>" for step in steps)
+    texts = show(f"<meta charset=utf-8>{rules}").locator("p").all_text_contents()
+    sheet = dict(zip(texts, (step.value for step in steps)))
     for unit in (0, page.locator("#unit option").count() - 1):
         page.select_option("#unit", index=unit)
-        steps = page.locator(".step:is(.forward, .error, .back, .change, .new)").all_text_contents()
-        assert len(steps) >= 6
-        for line in steps:
-            (twin,) = sheet[line.split(" = ")[0]]
-            assert numbers_in(line)[-1] == pytest.approx(numbers_in(twin)[-1], 2e-3), line
-            if line.count(" = ") == twin.count(" = "):  # a sheet drops a working that only repeats
-                assert numbers_in(line) == pytest.approx(numbers_in(twin), 2e-3), line
+        lines = page.locator(STEPS).evaluate_all(RULES_AND_RESULTS)
+        assert len(lines) >= 6
+        for rule, value in lines:
+            assert value == pytest.approx(sheet[rule], rel=1e-9), rule
+
+
+# Each working and its result as Python, just as printed, for every weight and some patterns.
+PRINTED_LINES = """rows => {
+  const python = (node) => {
+    const parts = [...node.children].map(python);
+    if (node.localName === "mn") return `N("${node.textContent}")`;
+    if (node.localName === "mfrac") return `((${parts[0]})/(${parts[1]}))`;
+    if (node.localName === "msup" && node.lastChild.textContent !== "′") return parts.join("**");
+    const text = parts.length ? parts.join("") : node.textContent;
+    return node.matches(".number") ? `(${text})` : text;
+  };
+  const found = new Set();
+  for (const row of rows) for (const place of trainer.weights.keys()) {
+    byId("chain").innerHTML = chainOf(trainer, { row, place });
+    for (const step of document.querySelectorAll(".step:not(.mean):has(.working math)")) {
+      const [working, result] = [".working", "strong"].map((x) => python(step.querySelector(x)));
+      found.add(JSON.stringify([working, result, step.matches(".new") ? 6 : 4]));
+    }
+  }
+  return [...found].map((line) => JSON.parse(line));
+}"""
+EXACT = {  # f and f′
+    "linear": (lambda x: x, lambda x: 1),
+    "sigmoid": (lambda x: 1 / (1 + (-x).exp()), lambda x: x.exp() / (1 + x.exp()) ** 2),
+    "tanh": (lambda x: 1 - 2 / ((2 * x).exp() + 1), lambda x: 4 / (x.exp() + (-x).exp()) ** 2),
+    "relu": (lambda x: max(x, 0), lambda x: int(x > 0)),
+    "leaky_relu": (lambda x: max(x, x / 100), lambda x: 1 if x > 0 else Decimal("0.01")),
+    "softplus": (lambda x: (1 + x.exp()).ln(), lambda x: 1 / (1 + (-x).exp())),
+}
+
+
+def by_hand(printed, activation):
+    """What a printed formula comes to, in decimals that lose nothing."""
+    for sign, python in {"=": "", "−": "-", "·": "*", "×": "*", "′": "_prime"}.items():
+        printed = printed.replace(sign, python)
+    names = {"N": Decimal, "exp": Decimal.exp, "softplus": EXACT["softplus"][0]}
+    names["log"] = lambda x: x.ln() if x else Decimal("-1e99")  # so that 0 · log(0) is 0
+    names["step"] = EXACT["relu"][1]
+    names["f"], names["f_prime"] = EXACT[activation]
+    return Decimal(eval(printed, names))
+
+
+def assert_every_line_works_out(page, activations):
+    lines = page.evaluate(PRINTED_LINES, [0, 1, 2])
+    whole = [line for line in lines if "…" not in line[0]]
+    assert len(whole) > 40
+    with decimal.localcontext(prec=100):
+        for working, printed, digits in whole:
+            shown = by_hand(printed, "linear")
+            half = Decimal("0.500001").scaleb(shown.adjusted() + 1 - digits) if shown else 0
+            room = max(half, Decimal("1e-300"))  # below that, a float is 0
+            misses = (abs(by_hand(working, name) - shown) for name in activations)
+            assert any(miss <= room for miss in misses), f"{working} {printed}"
+    return whole
+
+
+SATURATING = ["sigmoid", "logit", "hinge", "classes", "softmax", "skip", "recurrent"]
+
+
+# Further into saturation, a softmax's δ is a difference that is smaller than a float can hold.
+@pytest.mark.parametrize(
+    ("name", "scale"),
+    [*itertools.product(SATURATING, (1, 8, 300)), ("jacobian", 1), ("jacobian", 8)],
+)
+def test_every_line_works_out_from_its_printed_numbers(play, name, scale):
+    model, X, D, loss, batch = copy.deepcopy(CASES[name])
+    for weight in model.parameters():
+        weight.data *= scale
+    if name == "softmax":  # or the loss itself would be infinite
+        D = model.predict(X).argmax(axis=1)
+    assert_every_line_works_out(play(model, X, D, loss, batch_size=batch), EXACT)
+
+
+@pytest.mark.parametrize("notation", ["article", "mitchell"])
+def test_lines_work_out_after_training_into_saturation(play, notation):
+    model = mlp(2, [4, 1], "tanh", "sigmoid")
+    page = play(model, *datasets.xor(), losses.log_loss, lr=5, notation=notation)
+    page.select_option("#speed", label="fastest")
+    train(page, 50_000)
+    assert 0 < result(page, "error") < 1e-4
+    lines = assert_every_line_works_out(page, ["tanh", "sigmoid"])
+    assert any(re.search(r'\(N\("1"\)\)−\(N\("0\.9999\d{3,}"', x[0]) for x in lines)
+
+
+def test_a_gradient_that_the_formula_loses_is_told_beside_it(play):
+    model = nn.Neuron(1, "linear")
+    model.w[0].data, model.b.data = 50, 0
+    page = play(model, [1], [1], losses.binary_cross_entropy)
+    assert result(page, "change") == 0  # 1 − p, where p has rounded to 1
+    noted = float(page.get_attribute(".step.change + .hint .number", "data-value"))
+    assert noted == pytest.approx(math.exp(-50), rel=1e-9, abs=0)
+    assert result(page, "error") == pytest.approx(math.exp(-50), rel=1e-9, abs=0)
+
+
+@pytest.mark.parametrize("notation", NOTATIONS[4:], ids=str)
+def test_an_own_loss_and_a_batch_give_the_step_of_fit_in_any_notation(play, notation):
+    model, X, D, loss, _ = CASES["own loss"]
+    page = play(model, X, D, loss, lr=0.5, notation=notation)
+    new = fitted(model, X, D, loss, epochs=1, lr=0.5).layers[0].neurons[0].w[0].data
+    assert result(page, "new") == pytest.approx(new, abs=1e-14)
+    assert not page.locator("#outcome .hint").count()  # so the sheet's formulas give those numbers
+
+
+def test_a_teachers_letters_stay_text(play):
+    ours = delta.Notation(out="<b>$y_{", delta="</script>", weight="<i>w", rate="@DATA@&lt;")
+    page = play(mlp(2, [2, 1], "tanh"), *MOONS, notation=ours)
+    for text in ("<b>$y_{", "</script>", "<i>w", "@DATA@&lt;"):
+        assert text in page.text_content("#chain")
+    assert page.text_content("#weight option").startswith("<i>w")
+    assert not page.locator("#chain :is(b, i)").count()
+
+
+def test_a_sequence_that_is_too_long_for_a_drawing_still_has_its_formulas(play):
+    page = play(nn.RNN(1, 1, seed=0), np.ones((2, 101, 1)), np.zeros((2, 101, 1)))
+    assert page.locator(".stack").count() == 102 and page.is_visible(".step.new")
 
 
 def test_the_new_weight_is_the_one_that_its_batch_then_gives(play):
@@ -219,6 +342,18 @@ def test_the_new_weight_is_foretold_when_shuffled_and_when_the_batch_changes_siz
     assert page.evaluate("trainer.weights[choice.place]") == pytest.approx(promised, abs=1e-15)
 
 
+def test_a_penalty_is_inside_a_change_that_holds_the_rate(play):
+    model = nn.Neuron(1, "linear")
+    model.w[0].data, model.b.data = 2, 3
+
+    def loss(out, d):
+        return losses.squared_error(out, d) + model.w[0] ** 2
+
+    page = play(model, [2], [6], loss, lr=0.5, notation="mitchell")
+    assert page.text_content(".step.change .working") == "=0.5·((−1)·2−4)"
+    assert (result(page, "change"), result(page, "new")) == (-3, -1)
+
+
 @pytest.mark.parametrize("notation", ["article", "ng"])
 def test_a_penalty_has_its_own_term_in_the_step(play, notation):
     model = nn.Neuron(1, "linear")
@@ -231,9 +366,9 @@ def test_a_penalty_has_its_own_term_in_the_step(play, notation):
     s = -1 if notation == "article" else 1
     for index, right in enumerate([[s, 2, 4, 6 * s], [s, 6, 7 * s]]):
         page.select_option("#weight", index=index)
-        shown = page.locator(".step.change data").all_text_contents()
+        shown = page.locator(".step.change .number").all_text_contents()
         assert numbers_in(" ".join(shown)) == right
-        assert ("− ∂penalty" if s < 0 else "+ ∂penalty") in page.inner_text(".step.change")
+        assert ("−∂penalty" if s < 0 else "+∂penalty") in page.text_content(".step.change")
 
 
 def test_a_setting_that_is_half_typed_does_not_touch_the_training(play):
@@ -296,12 +431,12 @@ def test_the_boundary_and_the_units_show_what_the_model_computes(play):
 def test_a_click_on_a_link_or_a_unit_chooses_it(play):
     page = play(mlp(2, [2, 1], "tanh"), *MOONS)
     page.click(".unit[title=o1]")
-    assert page.inner_text(".step.change").startswith("Δwo1,h1")
+    assert page.text_content(".step.change").startswith("Δwo1,h1")
     middle = """path => { const { x, y } = path.getPointAtLength(path.getTotalLength() * 0.3);
         const frame = path.ownerSVGElement.getBoundingClientRect();
         return [x + frame.x, y + frame.y] }"""
     page.mouse.click(*page.locator("#links .link").nth(3).evaluate(middle))
-    assert page.inner_text(".step.change").startswith("Δwh2,i2")
+    assert page.text_content(".step.change").startswith("Δwh2,i2")
 
 
 def test_divergence_is_explained_and_reset_recovers(play):
@@ -347,9 +482,9 @@ def test_settings_are_checked_and_kept_over_a_reload(play):
         page.fill(field, good)
         page.fill(field, bad)
         assert f"“{bad}” will not do" in page.inner_text("#message")
-    chain = page.inner_text("#chain")
+    chain = page.text_content("#chain")
     page.reload()
-    assert page.inner_text("#chain") == chain and "Δbh3" in chain
+    assert page.text_content("#chain") == chain and "Δbh3" in chain
     page.locator("h1").click()
     page.keyboard.press("E")
     expect(page.locator("#status")).to_contain_text("epoch 1 ·")
@@ -437,7 +572,9 @@ def test_it_needs_no_llvmlite_and_its_scripts_know_no_op():
     code = """import sys; sys.modules['llvmlite'] = None; import tinygrad_edu as tg
 print('Math.tanh(m[' in tg.playground(tg.nn.MLP(1, [2, 1], 'tanh'), [0, 1], [1, 0]).to_html())"""
     assert subprocess.check_output([sys.executable, "-c", code]).strip() == b"True"
-    for path in (ROOT / "tinygrad_edu" / "play").glob("*.js"):
+    scripts = list((ROOT / "tinygrad_edu" / "show" / "pages" / "play").glob("*.js"))
+    assert scripts
+    for path in scripts:
         assert not re.search("sigmoid|softmax|entropy|softplus", path.read_text("utf-8"))
 
 

@@ -1,183 +1,207 @@
-"""A worked step with gaps, for the page to fill with the numbers of the moment.
+"""The sheet's formulas with gaps, for the page to fill with symbols and with today's numbers.
 
-The worksheet's own code writes it, on Values in place of floats. Wherever that would print a
-number, it leaves a gap, and the Value becomes one more result of the traced graph.
+Lines that differ only in their leaves share a *template*, so that a page stays small. A line is a
+list: its template's number, the key of what it finds, and then the key of each leaf.
 """
 
-import copy
-import dataclasses
-from collections.abc import Callable, Iterable
-from typing import Any
-
-import numpy as np
+from typing import NamedTuple
 
 from .... import ops
-from ....calculus import gradients
-from ....core.functions import dot, softmax
-from ....delta.closed_form import Site
-from ....delta.notation import Notation
-from ....delta.problem import Problem
-from ....delta.transfers import LINEAR, SOFTMAX
-from ....delta.unit_form import Both, Link, UnitForm
-from ....delta.worked import Step
-from ....engine import Value, as_value, topological_order
-from ....sheet.writing.markup import to_simple_html
+from ....native.compiler.graph import Graph, Node, Rule
+from ....native.compiler.symbols import compute, slopes
+from ....sheet.expressions import Activation, Call, Expr, Item, Ref, Series, Softmax, children
+from ....sheet.formulas import ATOM, MOST_TERMS, Printed, Speller, show
+from ....sheet.items import Itemizer
+from ....sheet.network import RATE
+from ....sheet.symbols import Symbols
+from ....sheet.writing.markup import gap, number, to_mathml
+from .javascript import program
+from .live_sheet import LOSS_SLOPE, LiveSheet, op_for
 
-Loss = Callable[[list[Value], list[Value]], Value]  # of flat outputs, and a row of D
-SEED = Value(1.0)  # marks where the backward pass starts, for `branches` to find
-
-
-def gap(table: str, index: object, is_factor: bool = False) -> str:
-    """Where the page puts `table[index]`. A factor gets brackets if it is negative."""
-    return f"‹{table} {index}{' factor' * is_factor}›"
+# A weight's key is its place, and the results of the sheet's program have the keys after those.
+# "rate", "weight" and "change" are for the step that is on show, and a constant's key is [number].
+Key = int | str | list[float]
+Line = list[Key]
+Leaf = Item | float
 
 
-class Chains(UnitForm):
-    """After `record` has been traced, `formulas` has them as HTML.
+class Template(NamedTuple):
+    """A formula as MathML. A line shows it in symbols if it `has_rule`, and then in numbers."""
 
-    Its results are the error, then each unit's out, then its δ, then its f′, and then the rest.
-    `problem` has one pattern. If `is_own_loss`, its loss only stands in for the user's.
+    html: str
+    has_rule: bool
+    has_working: bool
+
+
+class Chains:
+    """The lines of a sheet that has been recorded.
+
+    Each template has one of the `programs`, which works it out from its leaves. With that, the page
+    finds how many digits they need. A formula that is too long to be printed whole has "null".
     """
 
-    def __init__(self, problem: Problem, notation: Notation, loss: Loss, is_own_loss: bool) -> None:
-        super().__init__(copy.copy(problem), notation, digits=4)
-        self.user_loss, self.is_own_loss = loss, is_own_loss
-        self.places = problem.parameters.place
-        self.results: dict[Value, int] = {}
+    def __init__(self, live: LiveSheet, symbols: Symbols) -> None:
+        self.live, self.sheet, self.symbols = live, live.sheet, symbols
+        self.names, self.itemizer = symbols.names(0), Itemizer(live.sheet.shapes)
+        self.templates: list[Template] = []
+        self.programs: list[str] = []
+        self._numbers: dict[tuple[str, str, str], int] = {}  # of the templates
+        self._named: dict[int, Item] = {}  # the results that the lines name
 
-    def record(self, row: list[Value]) -> list[Value]:
-        """Run the network on a row of X and of D, and write the formulas."""
-        network, run, d = self.network, self.run, row[self.network.inputs :]
-        run.weights = _column([*self.places, *network.fixed.tolist()])[:, 0]
-        self.outs = _column([*row[: network.inputs], *network.constants.tolist()])
-        run.sites = [self._run_layer(site) for site in run.sites]
-        outputs = self.outs[network.outputs, 0].tolist()
-        error = self.user_loss(outputs, d)
-        nets, outs, slopes = (
-            [x for site in run.sites for x in getattr(site, part)[:, 0]]
-            for part in ("net", "out", "slope")
-        )
-        found = -_column(gradients(SEED * error, nets + outs))
-        for site in run.sites:
-            own = np.arange(site.layer.size) + site.layer.units.start - network.first_unit
-            site.delta, site.blame, site.uncancelled = found[own], found[own + len(nets)], 0.0
-        run.errors = np.array([error])
-        self.chances = _column(squashed(outputs, self.loss.squash_text))
-        if len(d) == 1 < len(outputs):  # a class index
-            d = [ops.equals(d[0], k) for k in range(len(outputs))]
-        self.problem.D = _column(d).T
-        self.changes = np.array([_Change(place) for place in range(network.parameters)])
-        self.penalties = self._penalties(outputs, row[network.inputs :]) if self.is_own_loss else {}
-        self._first = 1 + 3 * len(nets)
-        self.formulas = self._formulas()
-        firsts = [error, *outs, *found[: len(nets), 0], *slopes]
-        return [as_value(x) for x in (*firsts, *self.results)]
+    def for_the_page(self) -> dict[str, object]:
+        """All the lines, with their templates and the symbols for their keys."""
+        only_pass, notation = self.live.only_pass, self.symbols.notation
+        inputs = [Item(ref, i) for ref in only_pass.inputs for i in self._rows(ref)]
+        probability = only_pass.probability
+        lines = {
+            "inputs": [self._key(item) for item in inputs],
+            "units": self._units(),
+            "probabilities": self._lines(probability) if probability else [],
+            "error": self._error(),
+            "changes": self._changes(),
+            "update": self._update(),
+        }
+        symbols = {place: self.symbols.weight(place) for place in self.names.uses}
+        symbols |= {key: self._symbol(item) for key, item in self._named.items()}
+        of_pattern, of_batch = (notation.change_of(gap("0"), rows) for rows in (False, True))
+        return lines | {
+            "templates": self.templates,
+            "symbols": {key: to_mathml(symbol) for key, symbol in symbols.items()},
+            "rate": to_mathml(notation.rate),
+            "ofPattern": to_mathml(of_pattern),
+            "ofBatch": to_mathml(f"mean {of_batch}" if of_batch == of_pattern else of_batch),
+            "saysMean": of_batch == of_pattern,
+        }
 
-    def _penalties(self, outputs: list[Value], d: list[Value]) -> dict[int, Value]:
-        """The loss's slope for each weight that it reads other than through the outputs."""
-        alone = as_value(self.user_loss([as_value(out).detach() for out in outputs], d))
-        read = {x: None for node in topological_order(alone) for x in node.inputs}
-        weights = [x for x in read if x in self.places]
-        return dict(zip(map(self.places.__getitem__, weights), gradients(SEED * alone, weights)))
+    def _units(self) -> dict[int, dict[str, list[Line]]]:
+        units: dict[int, dict[str, list[Line]]] = {}
+        for cells in self.live.only_pass.layers:
+            slots = range(cells.layer.units.start, cells.layer.units.stop)
+            units |= {slot: {"forward": [], "back": []} for slot in slots}
+            ways = {"forward": ("net", "out"), "back": ("upstream", "slope", "delta")}
+            for way, roles in ways.items():
+                for ref in (Ref(role, cells.at) for role in roles):
+                    if ref in self.sheet.cells:
+                        for slot, line in zip(slots, self._lines(ref)):
+                            units[slot][way].append(line)
+        return units
 
-    def _change(self, place: int) -> str:
-        rule, working, result = _lines([self.change(place)])[0].split("\n")
-        if place in self.penalties:
-            sign = "−" if self.notation.sign > 0 else "+"
-            working = working or " = " + to_simple_html(
-                self._product(*self.names.uses[place][0], 0)[1]
-            )
-            rule += to_simple_html(f" {sign} ∂penalty/∂{self.names.weight(place)}")
-            working += f" {sign} {self.f(self.penalties[place])}"
-        return f"{rule}\n{working}\n{result}"
+    def _error(self) -> list[Line]:
+        """The textbook's form, and then the one that still works out when the output saturates."""
+        error = Item(self.live.only_pass.error)
+        if self.live.own_loss:
+            return [self._line(error, error, has_rule=False)]
+        usual, safe = (self._line(error, formula) for formula in self.live.error_formulas)
+        return [usual] if usual == safe else [usual, safe]
 
-    def _run_layer(self, site: Site) -> Site:
-        layer, inputs = site.layer, self.outs[site.layer.sources, 0].tolist()
-        weight = self.run.weights[layer.weights]
-        if layer.pool:
-            op = ops.largest if layer.pool == "first" else ops.maximum
-            nets = [op(*map(as_value, inputs))]
-            weight = _column(op.partials(nets[0], *inputs))
-        else:
-            extra = [1.0] * (layer.bias is not None)
-            nets = [dot(row.tolist(), inputs + extra) for row in self.run.weights[layer.places]]
-        if layer.f is SOFTMAX:
-            outs = slopes = softmax(nets)
-        else:
-            f = ops.identity if layer.f is LINEAR else ops.TABLE[layer.f.name]
-            outs = list(map(f, nets))
-            slopes = [f.partials(out, net)[0] for out, net in zip(outs, nets)]
-        self.outs = np.concatenate([self.outs, _column(outs)])
-        numbers = {"net": _column(nets), "out": _column(outs), "slope": _column(slopes)}
-        return dataclasses.replace(site, weight=weight, **numbers)
+    def _changes(self) -> dict[int, Line]:
+        live, lines = self.live, {}
+        refs = [self.sheet.bank_ref("change", bank) for bank in range(len(self.sheet.banks))]
+        with_penalty = [live.change_with_penalty(ref.at) for ref in refs] if live.penalised else []
+        for place in self.names.uses:
+            bank, row, column = live.where_is(place)
+            ref = refs[bank]
+            formula = with_penalty[bank] if place in live.penalised else self.sheet.cells[ref]
+            lines[place] = self._line(Item(ref, row, column), formula)
+        return lines
 
-    def _formulas(self) -> dict[str, Any]:
-        units = [{"forward": list[str](), "back": []} for _ in range(self.network.slots)]
-        for site in self.run.sites:
-            for way, steps in (
-                ("forward", self.forward(site, 0)),
-                ("back", self.deltas(site, 0, term_by_term=False)),
-            ):
-                for step in steps:
-                    units[site.layer.units.start + (step.unit or 0)][way] += _lines([step])
-        if self.is_own_loss:
-            error = [Step(self.notation.error, "", self.n(self.run.errors[0]))]
-        else:
-            error = [*self.squashed(0), self.error(0, self.notation.error)]
-        changes = {place: self._change(place) for place in self.names.uses}
-        inputs = [
-            to_simple_html(self.names.unit("out", slot)) for slot in range(self.network.inputs)
-        ]
-        return {"inputs": inputs, "units": units, "error": _lines(error), "changes": changes}
+    def _update(self) -> Line:
+        """One line serves for all the weights."""
+        place = next(iter(self.names.uses))
+        bank, row, column = self.live.where_is(place)
+        new = self.sheet.bank_ref("weight", bank, step=1)
+        template, *keys = self._line(Item(new, row, column), self.sheet.cells[new])
+        return [template, *("weight" if key == place else key for key in keys)]
 
-    def _blame(self, slot: int, links: list[Link], p: int, is_cancelled: bool) -> Both:
-        if not (self.is_own_loss and slot in self.outputs):
-            return super()._blame(slot, links, p, is_cancelled)
-        site = self.run.sites[self.network.layer_of[slot]]
-        slope = f"∂{self.notation.error}/∂{self.names.unit('out', slot)}"
-        blame = self.signal * site.blame[slot - site.layer.units.start, p]
-        return f"({'−' * (self.notation.sign > 0)}{slope})", self.f(blame)
+    def _rows(self, ref: Ref) -> range:
+        return range(self.sheet.shapes[ref][0])
 
-    def n(self, value: Any) -> str:
-        """A gap for a number."""
-        return self._gap(value, False) or super().n(value)
+    def _lines(self, ref: Ref) -> list[Line]:
+        has_rule = ref.role != "slope"  # its symbol, f′(net), says it all
+        return [self._line(Item(ref, i), self.sheet.cells[ref], has_rule) for i in self._rows(ref)]
 
-    def f(self, value: Any) -> str:
-        """A gap for a factor."""
-        return self._gap(value, True) or super().f(value)
+    def _line(self, item: Item, on_arrays: Expr, has_rule: bool = True) -> Line:
+        formula, gaps = self.itemizer.item(on_arrays, item.row, item.column), _Gaps(self.symbols)
+        markup = show(formula, gaps)
+        # Two layers may each call their activation f, and yet have different ones.
+        f = formula.f.name if isinstance(formula, Activation) else ""
+        if (kind := (markup, item.ref.role, f)) not in self._numbers:
+            self._numbers[kind] = len(self.templates)
+            has_working = isinstance(formula, (Call, Series, Activation))
+            self.templates.append(Template(to_mathml(markup), has_rule, has_working))
+            self.programs.append(_program(formula, gaps.leaves, isinstance(on_arrays, Softmax)))
+        return [self._numbers[kind], self._key(item), *map(self._key, gaps.leaves)]
 
-    def _gap(self, value: Any, is_factor: bool) -> str | None:
-        if isinstance(value, _Change):
-            return gap("changes", value.place)
-        if not isinstance(value, Value):
-            return None
-        if value in self.places:
-            return gap("weights", self.places[value], is_factor)
-        index = self.results.setdefault(value, self._first + len(self.results))
-        return gap("results", index, is_factor)
+    def _key(self, leaf: Leaf) -> Key:
+        if not isinstance(leaf, Item):
+            return [leaf]
+        ref = leaf.ref
+        if ref.role in ("weight", "bias"):
+            return int(self.sheet.banks[ref.at].places[int(leaf.row), int(leaf.column)])
+        if ref.role in ("dw", "db"):
+            return "change"
+        if ref == RATE:
+            return "rate"
+        key = self.names.network.parameters + self.live.positions[leaf]
+        self._named[key] = leaf
+        return key
+
+    def _symbol(self, item: Item) -> str:
+        if item.ref == LOSS_SLOPE:
+            out = self.names.unit("out", self.names.network.outputs.item(int(item.row)))
+            return f"∂{self.symbols.notation.error.filled()}/∂{out}"
+        if item.ref.role == "penalty":
+            weight = Item(self.sheet.bank_ref("weight", item.ref.at), item.row, item.column)
+            return f"∂penalty/∂{self.symbols.leaf(weight)[0]}"
+        return self.symbols.leaf(item)[0]
 
 
-@dataclasses.dataclass
-class _Change:
-    """A weight's Δw. The page takes that from the very code that it trains with."""
+class _Gaps(Speller):
+    """Leaves a gap for each leaf. `leaves` has their numbers, in the order in which they came."""
 
-    place: int
+    def __init__(self, symbols: Symbols) -> None:
+        self.symbols, self.leaves = symbols, dict[Leaf, int]()
+
+    def leaf(self, leaf: Item | Ref) -> Printed:
+        assert isinstance(leaf, Item)
+        return self._gap(leaf)
+
+    def constant(self, x: float) -> Printed:
+        is_short = float(number(x)) == x  # any other may need more digits at times
+        return super().constant(x) if is_short else self._gap(x)
+
+    def activation(self, applied: Activation) -> str:
+        return self.symbols.activation(applied)
+
+    def _gap(self, leaf: Leaf) -> Printed:
+        return gap(str(self.leaves.setdefault(leaf, len(self.leaves)))), ATOM
 
 
-def squashed(outputs: list[Any], activation: str) -> list[Any]:
-    """The probabilities that a loss on logits makes of the outputs, or else the outputs."""
-    if activation == "softmax":
-        return list(softmax(outputs))
-    return list(map(ops.sigmoid, outputs)) if activation else outputs
+class _AbridgedError(Exception):
+    """Some of a sum's terms are not printed, so nobody can work it out."""
 
 
-def _column(items: Iterable[Any]) -> Any:
-    return np.fromiter(items, dtype=object)[:, None]
+def _program(formula: Expr, leaves: dict[Leaf, int], is_softmax: bool) -> str:
+    graph = Graph(len(leaves))
+    inputs = graph.inputs
+    if is_softmax:  # which is the same with the largest taken off, and then cannot overflow
+        top = graph.fold(ops.maximum, inputs)
+        inputs = [graph.apply(ops.sub, x, top) for x in inputs]
 
+    def node(expr: Expr) -> Node:
+        if isinstance(expr, Activation):
+            op, net = op_for(expr), node(expr.inner)
+            out = compute(graph, op, [net], [])
+            return slopes(graph, Rule(op, (net,)), out, [])[0] if expr.is_slope else out
+        if isinstance(expr, (Call, Series)):
+            if len(expr.operands if isinstance(expr, Call) else expr.positions) > MOST_TERMS:
+                raise _AbridgedError
+            return compute(graph, expr.op, [node(part) for part in children(expr)], [])
+        assert isinstance(expr, (Item, float, int))
+        return inputs[leaves[expr]] if expr in leaves else graph.constant(expr)  # type: ignore[arg-type]
 
-def _lines(steps: Iterable[Step]) -> list[str]:
-    """Each as its rule, its working and its result, for the page to lay out."""
-    return [
-        "\n".join(map(to_simple_html, (step.rule, step.question[len(step.rule) :], step.result)))
-        for step in steps
-    ]
+    try:
+        graph.results = [node(formula)]
+    except _AbridgedError:
+        return "null"
+    return program(graph)

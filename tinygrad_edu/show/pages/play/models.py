@@ -1,19 +1,17 @@
 """All that the page must know of one model: its programs, its wiring, and the form of its file."""
 
-import copy
 import math
 from typing import Any
 
 import numpy as np
 
-from .... import losses
+from .... import losses, ops
 from ....core.conveniences import numbers_of
+from ....core.functions import softmax
 from ....core.numpy_functions import for_numpy
 from ....core.patterns import as_pattern
-from ....delta.notation import Notation
 from ....delta.output_rules import OUTPUT_RULES
 from ....delta.problem import Problem
-from ....delta.symbols import Names
 from ....delta.wiring import Parameters
 from ....engine import Value, as_value, topological_order
 from ....native import tracing
@@ -22,13 +20,18 @@ from ....native.compiler.lowering import lowered
 from ....native.compiler.matrices import Layout
 from ....nn import model_file
 from ....nn.layers import layer_arrays
+from ....sheet.notation import Notation
+from ....sheet.precision import Precision
+from ....sheet.worked import Worked
 from ....sheet.writing.document import Prose
-from ....sheet.writing.markup import printable, to_simple_html, to_text
+from ....sheet.writing.markup import printable, to_html
 from ....support.tables import flat_items
 from ....training.job import Job, refuse_computed
 from .branches import guarded
-from .chains import SEED, Chains, squashed
+from .chains import Chains
 from .javascript import program
+from .live_sheet import SEED, LiveSheet
+from .wiring import wiring
 
 MOST_CONNECTIONS = 20_000
 _RULES = {id(getattr(losses, name)): rule for name, rule in OUTPUT_RULES.items()}
@@ -38,7 +41,7 @@ class Exported:
     """`data` is for the page's scripts, and `programs` has JavaScript by name.
 
     Every model has "train" and "predict". One that is made of neurons also has "inspect", for the
-    numbers in its formulas, and "respond", for its units' outs alone.
+    numbers in its sheet, "respond", for its units' outs alone, and "lines", to check printed lines.
     """
 
     def __init__(self, job: Job, notation: Notation, columns: tuple[str, ...] | None) -> None:
@@ -81,7 +84,10 @@ class Exported:
 
     def _predictions(self, row: list[Value]) -> list[Value]:
         outputs = [as_value(out) for out in flat_items(self._outputs(row), "the model")]
-        return squashed(outputs, self.rule.squash_text if self.rule else "")
+        squash = self.rule.squash_name if self.rule else ""  # what a loss makes of logits
+        if squash == "softmax":
+            return list(softmax(outputs))
+        return list(map(ops.sigmoid, outputs)) if squash else outputs
 
     def _write_training(self) -> None:
         job, count = self.job, self.inputs
@@ -131,56 +137,36 @@ class Exported:
         return {"file": document, "opener": "model = nn.load(path)"}
 
     def _network(self, notation: Notation) -> dict[str, Any]:
+        live = LiveSheet(self._problem(), notation, None if self.rule else self._loss)
+        worked, network = Worked(live.sheet, Precision(4)), live.only_pass.network
+        self._write("inspect", live.record, respond=slice(network.slots - network.first_unit))
+        chains = Chains(live, worked.symbols)
+        formulas = chains.for_the_page()
+        self.programs["lines"] = f"[{','.join(chains.programs)}]"
+        return {
+            "network": wiring(worked.names),
+            "formulas": formulas,
+            "conventions": [to_html(x) for x in worked.conventions() if isinstance(x, Prose)],
+        }
+
+    def _problem(self) -> Problem:
+        """One pattern stands for all. Squared error stands in for a user's own loss."""
         X, D, _, x_shape, _, labels = self.job.training
-        X, D = X[:2].reshape(-1, *x_shape), D[:2]
-        D = D if self.rule else np.zeros((len(X), math.prod(self.output_shape)))
+        # It takes two rows to see if the wiring is general. A softmax's f′ cancels only for targets
+        # that sum to 1, so the first is the row that is furthest from that.
+        rows = [int(np.abs(D.sum(axis=1) - 1).argmax()) if D.shape[1] > 1 else 0, -1]
+        X = for_numpy(X[rows].reshape(-1, *x_shape), labels)
+        D = D[rows] if self.rule else np.zeros((2, math.prod(self.output_shape)))
         loss = self.job.loss if self.rule else losses.squared_error
-        problem = Problem(self.job.model, for_numpy(X[[0, -1]], labels), D[[0, -1]], loss, 0, "sum")
+        problem = Problem(self.job.model, X, D, loss, 0, "sum", takes_functions=False)
         if not problem.is_general:
             raise ValueError("the model computes with its inputs other than through neurons")
-        problem = copy.copy(problem)
         problem.X, problem.D, problem.has_rows = problem.X[:1], problem.D[:1], False
-        chains = Chains(problem, notation, self._loss, is_own_loss=not self.rule)
-        units = chains.network.slots - chains.network.first_unit
-        self._write("inspect", chains.record, respond=slice(1, 1 + units))
-        return {
-            "network": _wiring(chains.names),
-            "formulas": chains.formulas,
-            "conventions": [
-                to_simple_html(x) for x in chains.conventions() if isinstance(x, Prose)
-            ],
-        }
+        return problem
 
     def _loss(self, outputs: list[Value], d: list[Value]) -> Value:
         shaped = as_pattern(outputs, self.output_shape) if self.output_shape else outputs[0]
         return self.job.loss_of(shaped, d)
-
-
-def _wiring(names: Names) -> dict[str, Any]:
-    """The units' names by slot, their stacks in the picture, and each layer's connections."""
-    network, notation = names.network, names.notation
-    titles = ["" if names.is_constant(s) else names.title(s) for s in range(network.slots)]
-    stacks: list[dict[str, Any]] = [{"title": "input", "slots": list(range(network.inputs))}]
-    for at in sorted(range(len(network.layers)), key=network.depths.__getitem__):
-        layer, family = network.layers[at], names.family_of[at]
-        use = f" {to_text(names.use_of[at])}" * family.is_recurrent
-        title = family.title.replace(" layer", "") + use
-        if stacks[-1]["title"] != title:
-            stacks.append({"title": title, "f": "max" if layer.pool else layer.f.name, "slots": []})
-        stacks[-1]["slots"] += range(layer.units.start, layer.units.stop)
-    return {
-        "firstUnit": network.first_unit,
-        "names": list(map(to_simple_html, titles)),
-        "plainNames": list(map(to_text, titles)),
-        "stacks": stacks,
-        "layers": [
-            {"first": x.units.start, "sources": x.sources.tolist(), "places": x.places.tolist()}
-            for x in network.layers
-        ],
-        "symbols": {p: [to_simple_html(w := names.weight(p)), to_text(w)] for p in names.uses},
-        "ofPattern": to_simple_html(notation.change_of("‹w›")),
-        "ofBatch": to_simple_html(notation.change_of("‹w›", has_rows=True)),
-    }
 
 
 def _require_small(connections: int) -> None:

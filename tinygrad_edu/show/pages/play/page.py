@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from .... import losses, optim
-from ....delta.notation import notation_named
 from ....native.compiler.symbols import update_graph
 from ....nn import Module
+from ....sheet.notation import Notation, notation_named
 from ....sheet.writing.markup import printable, to_simple_html
 from ....support.arguments import as_count, as_float
 from ....support.collector import collector_paused
@@ -30,7 +30,7 @@ def playground(
     loss: Callable[[Any, Any], Any] = losses.squared_error,
     lr: float = 0.1,
     batch_size: int | None = None,
-    notation: str = "article",
+    notation: str | Notation = "article",
 ) -> Page:
     """An offline page that trains `model` live, and shows any weight's step in a course's notation.
 
@@ -78,6 +78,7 @@ def playground(
         "lr": lr,
         "batch": rows if batch_size is None else min(as_count(batch_size, "batch_size"), rows),
         "sign": course.sign,
+        "rateInChange": course.rate_in_change,
         "rate": to_simple_html(course.rate),
         "signal": to_simple_html(course.signal),
     }

@@ -1,4 +1,4 @@
-// One weight's step. Python wrote the formulas with gaps, and these are filled with today's numbers.
+// One weight's step: which lines of the sheet lead to it.
 
 const MOST_UNITS_TOLD = 24;
 
@@ -15,59 +15,54 @@ function fedBy(network, slots) {
   return [...reached].filter((slot) => !slots.includes(slot)).sort((a, b) => b - a);
 }
 
-function chainOf(trainer, { row, place }) {
-  const { model, settings, weights, X } = trainer;
-  const { network, formulas } = model;
+const hint = (text) => `<p class="hint">${text}</p>`;
+
+/** What is long is folded away, so that the weight's own δ stays near. */
+const folded = (id, count, summary, html) => (count > 2 ? `<details id="${id}"><summary>${summary}</summary>${html}</details>` : html);
+
+/** The weight's change for one pattern and for its batch, and its new value: all as training finds them. */
+function outcomeOf(trainer, results, { row, place }) {
+  const { model: { formulas, frozen }, settings, weights } = trainer;
   const batch = trainer.batchOf(row);
   const [own, whole] = [trainer.meanGradient(place, [row]), trainer.meanGradient(place, batch)];
-  const tables = {
-    weights,
-    results: trainer.program("inspect").results(X[row], data.D[row]),
-    changes: { [place]: -data.sign * own },
-  };
+  const factor = data.rateInChange ? -settings.lr : -data.sign; // from a gradient to the course's Δw
+  const ofPattern = new Lines(trainer, results, { place, change: factor * own, symbol: formulas.ofPattern });
+  const ofBatch = batch.length > 1 ? new Lines(trainer, results, { place, change: factor * whole, symbol: formulas.ofBatch }) : ofPattern;
+  const isInOrder = batch.every((each, i) => each === batch[0] + i);
+  const members = isInOrder ? `patterns ${batch[0] + 1} to ${batch.at(-1) + 1}` : `${batch.length} shuffled patterns`;
+  const mean = equation("mean", ofBatch.symbol("change"), `${formulas.saysMean ? "" : ", the mean"} over ${members} `, numeral(factor * whole));
+  const update = frozen.includes(place)
+    ? hint("This weight stays, since the model’s parameters() leaves it out.")
+    : ofBatch.html(formulas.update, "new", { result: trainer.newWeight(weights[place], whole), digits: 6, relation: "←" });
+  return ofPattern.html(formulas.changes[place], "change") + (batch.length > 1 ? mean : "") + update;
+}
 
-  const number = (x, isFactor, digits) => `<data value="${x}">${isFactor && x < 0 ? `(${shown(x)})` : shown(x, digits)}</data>`;
-  const line = (rule, working, result, kind = "") =>
-    `<p class="step ${kind}">${rule}<span>${working}</span> = <strong>${result}</strong></p>`;
-  const filled = (step) => step.replace(/‹(\w+) (\d+)( factor)?›/g, (_, table, i, isFactor) => number(tables[table][i], isFactor));
-  const lines = (steps, kind) => steps.map((step) => line(...filled(step).split("\n"), kind)).join("");
-  const hint = (text) => `<p class="hint">${text}</p>`;
+function chainOf(trainer, choice) {
+  const { model, X } = trainer;
+  const { network, formulas } = model;
+  const results = trainer.program("inspect").results(X[choice.row], data.D[choice.row]);
+  const sheet = new Lines(trainer, results, {});
+  const lines = (list, kind) => list.map((line) => sheet.html(line, kind)).join("");
   const told = (slots, way) => lines(slots.slice(-MOST_UNITS_TOLD).flatMap((slot) => formulas.units[slot][way]), way)
     + (slots.length > MOST_UNITS_TOLD ? hint(`${slots.length - MOST_UNITS_TOLD} more units are left out.`) : "");
 
-  const uses = network.links.filter((link) => link.place === place);
+  const uses = network.links.filter((link) => link.place === choice.place);
   const units = [...new Set(uses.map(({ to }) => to))];
   const sources = [...new Set(uses.map(({ from }) => from))].filter((slot) => network.names[slot] && !units.includes(slot));
-  const inputs = sources.filter((slot) => slot < X[row].length).slice(0, MOST_UNITS_TOLD);
+  const inputs = sources.filter((slot) => slot < formulas.inputs.length).slice(0, MOST_UNITS_TOLD);
   const gathered = fedBy(network, units);
-  const [symbol] = network.symbols[place];
-  const ofBatch = network.ofBatch === network.ofPattern ? `mean ${network.ofBatch}` : network.ofBatch;
-  const change = (batch.length > 1 ? ofBatch : network.ofPattern).replace("‹w›", symbol);
-  const [plus, ofWhole] = [data.sign > 0 ? "+" : "−", -data.sign * whole];
-  const isInOrder = batch.every((each, i) => each === batch[0] + i);
-  const members = isInOrder ? `patterns ${batch[0] + 1} to ${batch.at(-1) + 1}` : `${batch.length} shuffled patterns`;
-  const mean = batch.length > 1 ? line(change, `${change.startsWith("mean") ? "" : ", the mean"} over ${members}`, number(ofWhole)) : "";
   const named = (slot) => (model.columns ? element("span", {}, ` [${model.columns[slot]}]`).outerHTML : "");
-  const given = inputs.map((slot) => `${formulas.inputs[slot]}&nbsp;=&nbsp;${number(X[row][slot])}${named(slot)}`);
+  const given = inputs.map((slot) => sheet.given(formulas.inputs[slot]) + named(slot));
   const forward = `<p class="step">${given.join(", ")}</p>
     ${told(sources.filter((slot) => slot >= network.firstUnit), "forward")}${told(units, "forward")}`;
-  const chances = formulas.error.slice(0, -1);
-  // What is long is folded away, so that the weight's own δ stays near.
-  const folded = (id, count, summary, html) => (count > 2 ? `<details id="${id}"><summary>${summary}</summary>${html}</details>` : html);
+  const { probabilities } = formulas;
   return `<h3>Forward</h3>
     ${folded("users", units.length, `The ${units.length} units that share it`, forward)}
-    ${folded("chances", chances.length, `The ${chances.length} probabilities`, lines(chances, "error"))}
-    ${lines(formulas.error.slice(-1), "error")}
+    ${folded("probabilities", probabilities.length, `The ${probabilities.length} probabilities`, lines(probabilities, "error"))}
+    ${sheet.html(sheet.plainest(formulas.error), "error")}
     <h3>Backward</h3>
     ${folded("gathered", gathered.length, `The ${data.signal} of the ${gathered.length} units after it`, told(gathered, "back"))}
     ${told(units.reverse(), "back")}
     ${model.conventions.map(hint).join("")}
-    <div id="outcome"><h3>The step</h3>
-    ${lines([formulas.changes[place]], "change")}
-    ${mean}${model.frozen.includes(place) ? hint("This weight stays, since the model’s parameters() leaves it out.") : line(
-      `${symbol} ← ${symbol} ${plus} ${data.rate} · ${change}`,
-      ` = ${number(weights[place], false, 6)} ${plus} ${number(settings.lr)} · ${number(ofWhole, true)}`,
-      number(trainer.newWeight(weights[place], whole), false, 6),
-      "new",
-    )}</div>`;
+    <div id="outcome"><h3>The step</h3>${outcomeOf(trainer, results, choice)}</div>`;
 }

@@ -16,8 +16,7 @@ class NetworkView {
     Object.assign(this, { landscape, network, buttons: new Map() });
     const stacks = network.stacks.map(({ title, f, slots }) => {
       const buttons = slots.slice(0, MOST_UNITS).map((slot) => {
-        const short = network.names[slot].replace(/^\w{4,}(?=\[)/, ""); // hidden1[0] would not fit
-        const name = element("span", columns?.[slot] ? { textContent: columns[slot] } : { innerHTML: short });
+        const name = element("span", columns?.[slot] ? { textContent: columns[slot] } : { innerHTML: network.names[slot] });
         const button = element("button", { className: "unit", title: columns?.[slot] ?? network.plainNames[slot] }, element("canvas"), name);
         button.onclick = () => choose(slot);
         this.buttons.set(slot, button);
@@ -99,13 +98,13 @@ class NetworkView {
   drawDeltas(rows) {
     const { landscape, network } = this;
     const inspect = landscape.trainer.program("inspect");
-    const count = network.names.length - network.firstUnit;
+    const count = network.units;
     const [sizes, isAlive] = [new Float64Array(count), new Uint8Array(count)];
     for (const row of rows) {
       inspect.run(landscape.X[row], data.D[row]);
       for (let unit = 0; unit < count; unit++) {
-        sizes[unit] += Math.abs(inspect.result(1 + count + unit)) / rows.length;
-        isAlive[unit] ||= inspect.result(1 + 2 * count + unit) !== 0;
+        sizes[unit] += Math.abs(inspect.result(count + unit)) / rows.length;
+        isAlive[unit] ||= inspect.result(2 * count + unit) !== 0;
       }
     }
     network.stacks.forEach(({ f, slots }, i) => {

@@ -11,9 +11,9 @@ const argmax = (numbers) => numbers.reduce((best, x, i) => (x > numbers[best] ? 
 const signed = (x) => [...(x > 0 ? ORANGE : BLUE), 255 * Math.min(1, Math.abs(x))];
 
 function shown(x, digits = 4) {
-  const rounded = Number(x.toPrecision(digits));
-  const isPlain = rounded === 0 || Math.abs(Math.log10(Math.abs(rounded)) - 1) <= digits + 1;
-  return (isPlain ? String(rounded) : rounded.toExponential()).replace("Infinity", "∞").replaceAll("-", "−");
+  const near = rounded(x, digits);
+  const isPlain = near === 0 || Math.abs(Math.log10(Math.abs(near)) - 1) <= digits + 1;
+  return (isPlain ? String(near) : near.toExponential()).replace("Infinity", "∞").replaceAll("-", "−");
 }
 
 function extent(numbers, margin = 0) {

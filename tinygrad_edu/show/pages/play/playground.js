@@ -108,13 +108,13 @@ const actions = {
 // Choosing
 
 function chooseWeight(slot, place) {
-  const { links, symbols } = trainer.model.network;
-  const learning = links.filter((link) => symbols[link.place]);
+  const { links, weightNames } = trainer.model.network;
+  const learning = links.filter((link) => weightNames[link.place]);
   const link = learning.find(({ to, place: own }) => to === slot && own === place) ?? learning.find(({ to }) => to === slot)
     ?? learning.find(({ from }) => from === (slot ?? 0)) ?? learning[0];
   Object.assign(choice, { slot: link.to, place: link.place });
   const places = new Set(learning.filter(({ to }) => to === link.to).map((each) => each.place));
-  byId("weight").replaceChildren(...[...places].map((each) => new Option(symbols[each][1], each)));
+  byId("weight").replaceChildren(...[...places].map((each) => new Option(weightNames[each], each)));
   show("unit", link.to);
   show("weight", link.place);
 }
@@ -135,7 +135,7 @@ function chooseModel(index) {
   networkView = null;
   if (!network) return;
   network.links ??= linksOf(network);
-  const slots = new Set(network.links.filter(({ place }) => network.symbols[place]).map(({ to }) => to));
+  const slots = new Set(network.links.filter(({ place }) => network.weightNames[place]).map(({ to }) => to));
   byId("unit").replaceChildren(...[...slots].map((slot) => new Option(network.plainNames[slot], slot)));
   networkView = new NetworkView(landscape, (slot, place) => paused(() => chooseWeight(slot, place))());
   chooseWeight();

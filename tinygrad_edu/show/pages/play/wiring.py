@@ -1,0 +1,59 @@
+"""What the page's picture needs of a network: its units' names, their stacks, and the links."""
+
+from ....sheet.names import Names
+from ....sheet.writing.markup import to_simple_html, to_text
+from ...pictures.network_layout import Layout, Stack
+
+_LONGEST_WORD = 3  # letters that fit beside a unit's box
+
+
+def wiring(names: Names) -> dict[str, object]:
+    """Names go by slot, and a constant has none. The lists to choose from take plain text."""
+    network = names.network
+    slots = [slot for slot in range(network.slots) if not names.is_constant(slot)]
+    return {
+        "firstUnit": network.first_unit,
+        "units": network.slots - network.first_unit,
+        "names": {slot: to_simple_html(_label(names, slot)) for slot in slots},
+        "plainNames": {slot: to_text(names.title(slot)) for slot in slots},
+        "weightNames": {place: to_text(names.weight(place)) for place in names.uses},
+        "stacks": [
+            {"title": "input", "slots": list(range(network.inputs))},
+            *(_described(stack, names) for stack in _stacks(names) if stack.family),
+        ],
+        "layers": [
+            {"first": x.units.start, "sources": x.sources.tolist(), "places": x.places.tolist()}
+            for x in network.layers
+        ],
+    }
+
+
+def _stacks(names: Names) -> list[Stack]:
+    """From left to right. The page scrolls, and so takes a net that is too long for a drawing."""
+    try:
+        return sorted(Layout(names).stacks, key=lambda stack: stack.x)
+    except ValueError:
+        return [
+            Stack(names.family_of[at], list(range(layer.units.start, layer.units.stop)), at, 0)
+            for at, layer in enumerate(names.network.layers)
+        ]
+
+
+def _described(stack: Stack, names: Names) -> dict[str, object]:
+    at = names.network.layer_of.item(stack.slots[0])
+    layer, is_one_use = names.network.layers[at], len(stack.slots) == names.network.layers[at].size
+    title = f"{stack.title} {to_text(names.use_of[at])}" if is_one_use else stack.title
+    return {
+        "title": title.strip(),
+        "f": "max" if layer.pool else layer.f.name,
+        "slots": stack.slots,
+    }
+
+
+def _label(names: Names, slot: int) -> str:
+    """A unit's title. A long word is cut to its initial, so hidden1[0] becomes h1[0]."""
+    word = names.letter("out", slot)
+    is_long = word.isalpha() and len(word) > _LONGEST_WORD
+    if is_long and names.title(slot) == names.unit("out", slot):
+        return names.indexed_like(word[0], "out", slot)
+    return names.title(slot)
