@@ -6,6 +6,7 @@ from pathlib import Path
 
 import tinygrad_edu as tg
 from tinygrad_edu import Value, ops
+from tinygrad_edu.judge.diagnosis import Diagnosis
 from tinygrad_edu.native.jitted import Jitted
 from tinygrad_edu.sheet.formulas import show
 from tinygrad_edu.sheet.graph import GraphSheet
@@ -22,8 +23,8 @@ RETURNED = (Report, tg.calculus.anomalies.Anomaly, Picture, Document, Walkthroug
 RETURNED += (
     Page,
     tg.delta.passes.Pass,
-    tg.delta.diagnosis.Diagnosis,
-    tg.tutor.homework.working.Blank,
+    Diagnosis,
+    tg.tutor.homework.blanks.Blank,
 )
 RETURNED += (tg.tutor.homework.marking.Marks, tg.tutor.code.learners_code.CodeReport)
 

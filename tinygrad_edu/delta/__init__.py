@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 
 from ..sheet.notation import Notation
 from .checking import check
-from .diagnosis import diagnose
 from .passes import backprop, batch, single_unit, update
 
 if TYPE_CHECKING:
+    from ..judge.diagnosis import diagnose
     from ..sheet.worksheet import worksheet
 
 # Users find these here, but they are built on this folder, and so live further on.
-_HOMES = {"worksheet": "sheet.worksheet"}
+_HOMES = {"diagnose": "judge.diagnosis", "worksheet": "sheet.worksheet"}
 
 
 def __getattr__(name: str) -> object:

@@ -1,6 +1,6 @@
 """Each loss in closed form: its error, and where the backward pass starts.
 
-Arrays have a row per output and a column per pattern. The *blame* on an output is −∂E/∂out.
+Arrays have a row per output and a column per pattern.
 """
 
 from __future__ import annotations
@@ -48,27 +48,18 @@ def _mean(summed: Expr, count: Count) -> Expr:
 
 
 class OutputRule(NamedTuple):
-    """`rule(out, d)` gives each pattern's error and each output's blame.
+    """`rule(out, d)` gives each pattern's error and each output's −∂E/∂out.
 
     A loss on probabilities is −Σ [a·log p + b·log(1 − p)]. Its `rule` gives a and b, so that the
-    closed form can cancel the 1/p against f′. In the texts, @d is the target, @o the output, @p the
-    probability that a logit stands for, and @k the number of outputs.
+    closed form can cancel the 1/p against f′.
     """
 
     name: str
     rule: Callable[[Any, Any], tuple[Any, Any]]
     written: Written
-    error_text: tuple[str, str]  # a factor, and the term that is summed over the outputs
-    blame_text: tuple[str, str, str]  # factor · (first − second)
     partner: str = ""  # for a loss on probabilities: the activation whose f′ cancels
-    squash: Callable[[Any], Any] | None = None  # for a loss on logits: what makes p of them
-    squash_text: str = ""
+    squash_name: str = ""  # for a loss on logits: the activation that makes probabilities of them
     takes_index: bool = False
-
-    @property
-    def squash_name(self) -> str:
-        """ "softmax" or "sigmoid" for a loss on logits."""
-        return self.squash_text
 
     def term(self, d: Expr, out: Expr) -> Expr:
         """What one output adds to the error, as a formula. For a loss on logits, `out` is p."""
@@ -126,8 +117,6 @@ OUTPUT_RULES = {
                 lambda summed, k: times(ratio(1.0, 2.0), summed),
                 lambda d, out, k: (1.0, d, out),
             ),
-            ("½ ", "(@d − @o)^{2}"),
-            ("", "@d", "@o"),
         ),
         OutputRule(
             "log_loss",
@@ -137,8 +126,6 @@ OUTPUT_RULES = {
                 lambda summed, k: -summed,
                 lambda d, p, k: (1.0, _over(d, p), _over(1.0 - d, 1.0 - p)),
             ),
-            ("−", "(@d · log(@o) + (1 − @d) · log(1 − @o))"),
-            ("", "@d / @o", "(1 − @d) / (1 − @o)"),
             partner="sigmoid",
         ),
         OutputRule(
@@ -147,8 +134,6 @@ OUTPUT_RULES = {
             Written(
                 _log_of_one, lambda summed, k: -summed, lambda d, p, k: (1.0, _over(d, p), 0.0)
             ),
-            ("−", "@d · log(@o)"),
-            ("", "@d / @o", ""),
             partner="softmax",
             takes_index=True,
         ),
@@ -156,10 +141,7 @@ OUTPUT_RULES = {
             "cross_entropy",
             _cross_entropy,
             Written(_log_of_one, lambda summed, k: -summed, lambda d, p, k: (1.0, d, p)),
-            ("−", "@d · log(@p)"),
-            ("", "@d", "@p"),
-            squash=lambda logit: np.exp(log_softmax(logit)),
-            squash_text="softmax",
+            squash_name="softmax",
             takes_index=True,
         ),
         OutputRule(
@@ -170,24 +152,17 @@ OUTPUT_RULES = {
                 lambda summed, k: ops.neg(_mean(summed, k)),
                 lambda d, p, k: (ratio(1.0, k), d, p),
             ),
-            ("−(1/@k) ", "(@d · log(@p) + (1 − @d) · log(1 − @p))"),
-            ("(1/@k) · ", "@d", "@p"),
-            squash=logistic,
-            squash_text="sigmoid",
+            squash_name="sigmoid",
         ),
         OutputRule(
             "mse",
             _mse,
             Written(_square, _mean, lambda d, out, k: (ratio(2.0, k), d, out)),
-            ("(1/@k) ", "(@d − @o)^{2}"),
-            ("(2/@k) · ", "@d", "@o"),
         ),
         OutputRule(
             "sum_of_squares",
             _sum_of_squares,
             Written(_square, lambda summed, k: summed, lambda d, out, k: (2.0, d, out)),
-            ("", "(@d − @o)^{2}"),
-            ("2 · ", "@d", "@o"),
         ),
         OutputRule(
             "hinge",
@@ -197,8 +172,6 @@ OUTPUT_RULES = {
                 _mean,
                 lambda d, score, k: (ratio(1.0, k), d * ops.step(1.0 - d * score), 0.0),
             ),
-            ("(1/@k) ", "max(0, 1 − @d · @o)"),
-            ("(1/@k) · ", "@d · step(1 − @d · @o)", ""),
         ),
     )
 }

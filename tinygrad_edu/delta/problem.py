@@ -28,7 +28,7 @@ from ..support.tables import (
     is_sequence,
     labels_of,
 )
-from .closed_form import Run, Vary, as_it_is
+from .closed_form import Run
 from .network import Array, Network
 from .output_rules import OUTPUT_RULES, OutputRule
 from .plain import plain_wiring
@@ -240,13 +240,13 @@ class Problem:
         other.network = dataclasses.replace(self.network, layers=layers)
         return other
 
-    def run(self, vary: Vary = as_it_is) -> Run:
+    def run(self) -> Run:
         """The forward pass of all the patterns at once."""
         if not self.is_general:
             raise ValueError(
                 "this model is wired differently from pattern to pattern, so give one at a time"
             )
-        return self._run(self.network, slice(None), vary)
+        return self.run_on(self.network, range(len(self.X)))
 
     def runs(self) -> list[Run]:
         """`run`, or one for each pattern if each has a wiring of its own."""
@@ -258,12 +258,10 @@ class Problem:
     def run_on(self, network: Network, rows: range) -> Run:
         """The forward pass of some patterns."""
         _require_fit(self.rule, network)
-        return self._run(network, slice(rows.start, rows.stop), as_it_is)
-
-    def _run(self, network: Network, rows: slice, vary: Vary) -> Run:
-        run = Run(network, self.weights, self.X[rows], self.D[rows], self.rule, vary)
+        part = slice(rows.start, rows.stop)
+        run = Run(network, self.weights, self.X[part], self.D[part], self.rule)
         out = run.outs[network.outputs]
-        if self.rule.partner and vary is as_it_is and ((out < 0) | (out > 1)).any():
+        if self.rule.partner and ((out < 0) | (out > 1)).any():
             self.loss(out[(out < 0) | (out > 1)][0], 1.0)
         return run
 
@@ -304,7 +302,7 @@ def _require_fit(rule: OutputRule, network: Network) -> None:
         layer = network.layers[at]
         name = layer.f.name
         right = {"sigmoid": "log_loss", "softmax": "negative_log_likelihood"}.get(name)
-        if rule.squash is not None and right:
+        if rule.squash_name and right:
             raise ValueError(
                 f"{rule.name} takes logits, but the model's output is a {name}, which would be "
                 f"squashed twice: use losses.{right}, or a linear output"

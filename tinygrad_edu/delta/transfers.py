@@ -11,13 +11,11 @@ from .. import ops
 
 
 class Transfer(NamedTuple):
-    """f and f′ as functions of net, and in words, where @n stands for net and @o for out."""
+    """f and f′ as functions of net. A sheet prints the formulas that are `written`."""
 
     name: str
     f: Callable[[Any], Any]
     f_prime: Callable[[Any], Any]
-    f_text: str
-    f_prime_text: str
     f_prime_from_out: Callable[[Any], Any] | None = None  # the textbooks' shortcut
     written: Callable[[Any, Any], tuple[Any, Any]] | None = None  # f and f′, from net and out
     slope_below_0: float | None = None  # if the f′ that is written holds only above 0
@@ -50,15 +48,11 @@ def _softmax(net: Any) -> Any:
 ACTIVATIONS = {
     transfer.name: transfer
     for transfer in (
-        Transfer(
-            "linear", lambda net: net, np.ones_like, "@n", "1$", written=lambda net, out: (net, 1.0)
-        ),
+        Transfer("linear", lambda net: net, np.ones_like, written=lambda net, out: (net, 1.0)),
         Transfer(
             "sigmoid",
             logistic,
             _bell,
-            "1 / (1 + exp(−@n))",
-            "@o · (1 − @o)$",
             lambda o: o - o * o,
             written=lambda net, out: (1.0 / (1.0 + ops.exp(-net)), out * (1.0 - out)),
         ),
@@ -66,8 +60,6 @@ ACTIVATIONS = {
             "tanh",
             np.tanh,
             lambda net: 4.0 * _bell(2.0 * net),
-            "tanh(@n)",
-            "1 − @o^{2}$",
             lambda out: 1.0 - out * out,
             written=lambda net, out: (ops.tanh(net), 1.0 - out**2.0),
         ),
@@ -75,8 +67,6 @@ ACTIVATIONS = {
             "relu",
             lambda net: np.maximum(net, 0.0),
             lambda net: np.heaviside(net, 0.0),
-            "max(@n, 0)",
-            "1$ if $@n > 0$, else 0",
             written=lambda net, out: (ops.maximum(net, 0.0), 1.0),
             slope_below_0=0.0,
         ),
@@ -84,8 +74,6 @@ ACTIVATIONS = {
             "leaky_relu",
             lambda net: np.maximum(net, 0.01 * net),
             lambda net: np.maximum(np.heaviside(net, 0.0), 0.01),
-            "max(@n, 0.01 · @n)",
-            "1$ if $@n > 0$, else 0.01",
             written=lambda net, out: (ops.maximum(net, 0.01 * net), 1.0),
             slope_below_0=0.01,
         ),
@@ -93,13 +81,11 @@ ACTIVATIONS = {
             "softplus",
             lambda net: np.logaddexp(0.0, net),
             logistic,
-            "log(1 + exp(@n))",
-            "1 / (1 + exp(−@n))$",
             written=lambda net, out: (ops.log(1.0 + ops.exp(net)), 1.0 / (1.0 + ops.exp(-net))),
         ),
         # Softmax acts on a whole layer. Its Jacobian is diag(out) − out·outᵀ, and this f′ is the
         # first of those two parts.
-        Transfer("softmax", _softmax, _softmax, "exp(@n_{k}) / Σ_{m} exp(@n_{m})", ""),
+        Transfer("softmax", _softmax, _softmax),
     )
 }
 LINEAR, SIGMOID, SOFTMAX = (ACTIVATIONS[name] for name in ("linear", "sigmoid", "softmax"))

@@ -132,6 +132,8 @@ def _call(op: ops.Op, operands: Sequence[Expr], speller: Speller) -> Printed:
 
     if op is ops.mul and isinstance(first := operands[0], Call) and first.op is ops.neg:
         return _call(ops.neg, [Call(op, (first.operands[0], operands[1]))], speller)  # −η · Δw
+    if op is ops.neg and isinstance(first := operands[0], Call) and first.op is ops.neg:
+        return printed(first.operands[0], speller)
     if op is ops.mul:
         left, right = operand(0), operand(1)
         binds = SIGMA if right[1] == SIGMA else PRODUCT

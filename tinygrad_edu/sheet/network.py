@@ -11,6 +11,7 @@ import numpy as np
 from .. import ops
 from ..delta.network import Network
 from ..delta.problem import Problem
+from ..delta.transfers import ACTIVATIONS
 from ..support.arguments import as_count, as_float
 from ..support.tables import Array
 from .banks import Banks
@@ -156,10 +157,10 @@ class NetworkSheet(Sheet):
 
     def _is_saturated(self, network: Network, rows: range) -> bool:
         loss = self.problem.rule
-        if not (loss.partner or loss.squash):
+        if not (loss.partner or loss.squash_name):
             return False
         out = self.problem.run_on(network, rows).outs[network.outputs]
-        p = out if loss.squash is None else loss.squash(out)
+        p = ACTIVATIONS[loss.squash_name].f(out) if loss.squash_name else out
         return bool((np.minimum(p, 1 - p) < _SATURATED).any())
 
     def _add_total(self, step: int, passes: list[Pass], mean: Expr) -> None:

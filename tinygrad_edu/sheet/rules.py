@@ -41,7 +41,7 @@ def rules(
     """
     if loss.partner and output not in ("sigmoid", "softmax"):
         output = loss.partner
-    elif output not in ACTIVATIONS or (loss.squash and output in ("sigmoid", "softmax")):
+    elif output not in ACTIVATIONS or (loss.squash_name and output in ("sigmoid", "softmax")):
         output = "linear"
     return _rules(notation, loss.name, output, has_biases, has_rows, recurrence)
 

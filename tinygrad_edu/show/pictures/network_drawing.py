@@ -19,6 +19,7 @@ from .network_layout import Layout, clear_spots
 from .picture import Picture
 
 USUAL_RATE = 0.5  # as on a worksheet
+MOST_COLUMNS = 100
 _MOST_LABELLED_WEIGHTS = 16  # between two layers
 _MOST_SHARED_WEIGHTS_LISTED = 16
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
@@ -62,6 +63,10 @@ class NetworkDrawing:
         longest = len(self.notation.units.delta.letter) + worked.precision.count
         self.box_width = max(100.0, 50 + 8.0 * longest)
         self.layout = Layout(self.names, 84.0 + 17 * rows, self.box_width)
+        if (count := len(self.layout.steps) or max(self.network.depths) + 1) > MOST_COLUMNS:
+            raise ValueError(
+                f"{count} layers or steps are too many to draw; the limit is {MOST_COLUMNS}"
+            )
         if is_compact and not self.layout.is_unrolled:
             into = Counter(self.layout.stack_of[self.ends(link)[1]] for link in self._links())
             labels = max(into.values(), default=0)

@@ -11,7 +11,6 @@ from ...sheet.names import Family, Names
 from ...support.tables import Array
 
 MOST_UNITS_SHOWN = 8
-MOST_COLUMNS = 100
 _STAIR = 230.0  # within a step, each layer stands this far right of the one that it reads
 
 
@@ -48,10 +47,6 @@ class Layout:
             _STAIR if self.is_unrolled else 165.0 if self.is_deep else 310.0
         )
         self.stacks = self._unrolled() if self.is_unrolled else self._in_columns()
-        if (count := len(self.steps) or max(self.network.depths) + 1) > MOST_COLUMNS:
-            raise ValueError(
-                f"{count} layers or steps are too many to draw; the limit is {MOST_COLUMNS}"
-            )
         self.place: dict[int, tuple[float, float]] = {}
         self.stack_of = {slot: i for i, stack in enumerate(self.stacks) for slot in stack.slots}
         for stack in self.stacks:

@@ -113,7 +113,7 @@ def _targets(out: Array, f: str, loss: OutputRule, dice: _Dice) -> Array:
     options: Sequence[float] = (-2, -1.5, -1, -0.5, 0.5, 1, 1.5, 2)
     if loss.name == "hinge":
         return np.array([dice.pick([d for d in (-1, 1) if d * o < 0.8]) for o in out], float)
-    if f == "sigmoid" or loss.squash:
+    if f == "sigmoid" or loss.squash_name:
         options = (0, 1)
     elif f == "tanh":
         options = (-1, -0.5, 0.5, 1)

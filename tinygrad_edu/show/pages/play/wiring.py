@@ -11,6 +11,7 @@ def wiring(names: Names) -> dict[str, object]:
     """Names go by slot, and a constant has none. The lists to choose from take plain text."""
     network = names.network
     slots = [slot for slot in range(network.slots) if not names.is_constant(slot)]
+    stacks = sorted(Layout(names).stacks, key=lambda stack: stack.x)
     return {
         "firstUnit": network.first_unit,
         "units": network.slots - network.first_unit,
@@ -19,24 +20,13 @@ def wiring(names: Names) -> dict[str, object]:
         "weightNames": {place: to_text(names.weight(place)) for place in names.uses},
         "stacks": [
             {"title": "input", "slots": list(range(network.inputs))},
-            *(_described(stack, names) for stack in _stacks(names) if stack.family),
+            *(_described(stack, names) for stack in stacks if stack.family),
         ],
         "layers": [
             {"first": x.units.start, "sources": x.sources.tolist(), "places": x.places.tolist()}
             for x in network.layers
         ],
     }
-
-
-def _stacks(names: Names) -> list[Stack]:
-    """From left to right. The page scrolls, and so takes a net that is too long for a drawing."""
-    try:
-        return sorted(Layout(names).stacks, key=lambda stack: stack.x)
-    except ValueError:
-        return [
-            Stack(names.family_of[at], list(range(layer.units.start, layer.units.stop)), at, 0)
-            for at, layer in enumerate(names.network.layers)
-        ]
 
 
 def _described(stack: Stack, names: Names) -> dict[str, object]:
