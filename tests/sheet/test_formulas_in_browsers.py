@@ -58,7 +58,7 @@ def test_a_line_breaks_between_terms_and_only_there(on_a_phone):
 
 def test_a_full_stop_stays_with_its_formula(on_a_phone):
     page = on_a_phone(*(Prose(f"{'i' * n} $x = 1$.") for n in range(40, 95)))
-    apart = """[...document.querySelectorAll("p")].filter((p) => {
+    apart = """[...document.querySelectorAll("p:has(math)")].filter((p) => {
       const walker = document.createTreeWalker(p, NodeFilter.SHOW_TEXT), stop = new Range();
       while (walker.nextNode()) stop.selectNode(walker.currentNode);
       const end = [...p.querySelectorAll("math")].at(-1).getBoundingClientRect().right;
