@@ -77,7 +77,7 @@ class Calculator:
         if type(expr) is Ref:
             return self.numbers[expr]
         if type(expr) is Call:
-            function = expr.op.on_arrays or np.vectorize(expr.op.forward, otypes=[float])
+            function = expr.op.on_arrays or _item_by_item(expr.op)
             return function(*map(self.value, expr.operands))  # type: ignore[no-any-return]
         if type(expr) is Part:
             return self.part(expr)
@@ -140,6 +140,18 @@ class Calculator:
         rows = np.zeros((expr.size, inner.shape[1]))
         np.add.at(rows, expr.targets, inner[expr.sources])
         return rows
+
+
+def _item_by_item(op: ops.Op) -> Callable[..., Array]:
+    """The op on arrays. A learner's wrong number may lie outside its domain, and then gives NaN."""
+
+    def forward(*numbers: float) -> float:
+        try:
+            return float(op.forward(*numbers))
+        except Exception:  # a user's op may refuse a number in any way
+            return np.nan
+
+    return np.vectorize(forward, otypes=[float])
 
 
 def _selection(inputs: Array, ties: str) -> Array:

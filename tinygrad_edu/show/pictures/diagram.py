@@ -28,6 +28,7 @@ class Diagram(NamedTuple):
     lines: list[tuple[Point, Point]]
     labels: list[tuple[Point, str]]
     size: Point
+    title: str = "The network"
 
     def figure(self) -> Figure:
         """For a document."""
@@ -73,7 +74,8 @@ class Diagram(NamedTuple):
             parts.append(f'<text x="{x}" y="{top - y + 3}" {look}>{content}</text>')
         return (
             f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {top}" role="img" '
-            f'aria-label="The network" style="width: {width}pt; max-width: 100%; background: #fff" '
+            f'aria-label="{self.title}" '
+            f'style="width: {width}pt; max-width: 100%; background: #fff" '
             'font-family="sans-serif" text-anchor="middle" fill="#111" stroke="#fff" '
             f'paint-order="stroke"><g>{"".join(parts)}</g></svg>'
         )
@@ -89,7 +91,9 @@ class Diagram(NamedTuple):
             content = f"{size} {latex.prose(f'${text}$')}"
             content = content if i < len(self.units) else rf"\colorbox{{white}}{{{content}}}"
             parts.append(rf"\put({x},{y}){{\makebox(0,0){{{content}}}}}")
-        begin = r"{\setlength{\fboxsep}{1pt}\setlength{\unitlength}{1pt}\begin{picture}"
+        unit = min(1.0, _WIDEST / self.size[0])  # a long graph shrinks to the page's width
+        begin = r"{\setlength{\fboxsep}{1pt}\setlength{\unitlength}"
+        begin += rf"{{{unit:.3g}pt}}\begin{{picture}}"
         return "\n".join([begin + "({},{})".format(*self.size), *parts, r"\end{picture}}"])
 
 

@@ -38,7 +38,7 @@ class Blank:
 
     name: str
     kind: str
-    place: tuple[int | None, ...]
+    place: tuple[int | str | None, ...]
     value: float
     step: int = 0
     pattern: int | None = None

@@ -1,0 +1,177 @@
+"""What stands on the paper of an exercise on a graph: the givens, and the lines with a blank."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+
+from ... import ops
+from ...core.graph import all_nodes, require_fresh, require_value
+from ...engine import Value
+from ...judge.graph_mistakes import GRAPH_MISTAKES
+from ...sheet.expressions import Call, Item, walk
+from ...sheet.formulas import show
+from ...sheet.graph_by_hand import NodeLine, SheetByHand, WorkedGraph, copy_of
+from ...sheet.graph_lines import op_name
+from ...sheet.precision import Precision
+from ...sheet.writing.document import Block, Equation, Heading, Prose
+from ...sheet.writing.markup import BLANK, literal, to_text
+from ...show.pictures.diagram import Diagram
+from ...show.pictures.graph_diagram import graph_diagram
+from .blanks import Blank, ascii_name
+from .paper import Handout
+
+MOST_NODES = 100
+_MOST_DIGITS = 14  # of an answer. A float has little more, and a calculator has fewer
+_LONGEST_CAPTION = 10
+_SIGNS = {ops.add: "+", ops.total: "+", ops.sub: "−", ops.mul: "×", ops.div: "÷"}
+# What a reader cannot be expected to know about an op that stands in a formula.
+_NATURAL = "Here log is the natural logarithm, ln."
+_RADIANS = "Angles are in radians."
+_CONVENTIONS = {
+    **dict.fromkeys((ops.log, ops.log1p, ops.xlogy), _NATURAL),
+    **dict.fromkeys((ops.sin, ops.cos, ops.tan, ops.arctan), _RADIANS),
+    ops.sigmoid: "$σ(t) = 1 / (1 + exp(−t))$.",
+    ops.leaky_relu: f"A leaky relu has the slope {ops.LEAK} below 0.",
+    ops.step: "$step(t)$ is 1 if $t$ is above 0, and otherwise 0.",
+    ops.sign: "$sign(t)$ is 1 if $t$ is above 0, −1 if it is below, and 0 at 0.",
+    ops.wins: "$wins(s, t)$ is 1 if $s$ is above $t$, 0 if it is below, and ½ in a tie.",
+    ops.equals: "$equals(s, t)$ is 1 if the two are equal, and otherwise 0.",
+}
+
+
+class GraphPaper:
+    """`work` has every line and heading, and `blanks` the blank of each line that is asked.
+
+    `value` is a copy of the teacher's graph, so neither is changed by what happens to the other.
+    """
+
+    def __init__(self, value: Value, precision: Precision) -> None:
+        _require_workable(value)
+        self.value, self.precision = copy_of(value, {}), precision
+        self.sheet = SheetByHand(self.value)
+        self.worked = WorkedGraph(self.sheet, precision)
+        forward, backward = self.worked.forward(), self.worked.backward()
+        _require_writable([*forward, *backward], precision)
+        start = self.worked.symbols.leaf(self.sheet.gradient(self.value))[0]
+        self.work: list[Block] = [
+            *(Heading("Forward pass"), *forward),
+            *(Heading("Backward pass"), Prose(f"Start from ${start} = 1$."), *backward),
+        ]
+        self.blanks = self._blanks_for([*forward, *backward])
+
+    @property
+    def items(self) -> list[Item]:
+        """For each blank, its number on the sheet."""
+        return [Item(line.cell) for line in self.blanks]
+
+    def heading(self) -> str:
+        """As markup."""
+        return f"Backpropagation in the graph of ${self.sheet.names[self.value]}$"
+
+    @functools.cached_property
+    def given(self) -> list[Block]:
+        """The leaves' numbers, what the ops mean, and what is wanted."""
+        sheet, digits = self.sheet, self.worked.in_full
+        leaves = [node for node in sheet.names if node.op is None]
+        inputs = ", ".join(f"${sheet.names[leaf]} = {digits.text(leaf.data)}$" for leaf in leaves)
+        parts = (part for formula in sheet.cells.values() for part in walk(formula))
+        used = {part.op for part in parts if isinstance(part, Call)}
+        conventions = dict.fromkeys(text for op, text in _CONVENTIONS.items() if op in used)
+        wanted = " ".join([f"Give {self.precision.count} decimals.", *conventions])
+        return [Prose(f"Inputs: {inputs}."), Prose(wanted)]
+
+    @functools.cached_property
+    def definitions(self) -> Prose:
+        """How each node is computed. Without these formulas there is no question to answer."""
+        lines = [line for line in self.work if isinstance(line, NodeLine)]
+        rules = [f"${line.rule}$" for line in lines if line.cell.role == "value"]
+        return Prose(f"The graph: {', '.join(rules)}.")
+
+    def diagram(self, with_numbers: bool) -> Diagram:
+        """The nodes with their ops, and perhaps the leaves' numbers. It holds no answer."""
+        captions = {node: self._caption(node) for node in self.sheet.names if node.op is not None}
+        for leaf in (node for node in self.sheet.names if node.op is None and with_numbers):
+            text = self.worked.in_full.text(leaf.data)
+            if len(text) <= _LONGEST_CAPTION:  # a learner works from the diagram: it never rounds
+                captions[leaf] = text
+        return graph_diagram(self.sheet, captions)
+
+    def questions(self) -> Iterator[Block]:
+        """The work. The only lines left are those that have a blank."""
+        for block in self.work:
+            if isinstance(block, NodeLine) and block not in self.blanks:
+                yield Prose(f"On the way: ${block.rule}$.")
+            else:
+                yield block
+
+    def handout(self, title: str, with_answers: bool) -> Handout:
+        """The sheet, or its key."""
+        blocks = [self.diagram(with_numbers=True).figure(), Heading("Given"), *self.given]
+        for block in self.work if with_answers else self.questions():
+            if isinstance(block, NodeLine) and block in self.blanks:
+                working, result = (block.working, block.result) if with_answers else ("", BLANK)
+                name = literal(self.blanks[block].name, 200)
+                blocks.append(Equation(block.rule, working, result, name))
+            else:
+                blocks.append(block)
+        return Handout(title, blocks)
+
+    def advice(self, cause: str) -> str:
+        """The rule that mends a mistake, as markup."""
+        return GRAPH_MISTAKES[cause].advice
+
+    def _caption(self, node: Value) -> str:
+        """A node's formula if that is short, and otherwise its op."""
+        assert node.op is not None
+        formula = show(self.sheet.formula(node), self.worked.symbols)
+        if len(to_text(formula)) <= _LONGEST_CAPTION:
+            return formula
+        return literal(_SIGNS.get(node.op, to_text(op_name(node.op))), _LONGEST_CAPTION)
+
+    def _blanks_for(self, lines: Sequence[NodeLine]) -> dict[NodeLine, Blank]:
+        """Such as q and dL_dq. The names differ even if case is ignored, as it is in marking."""
+        names, taken = self.sheet.names, set[str]()
+
+        def free(name: str) -> str:
+            tries = itertools.chain([name], (f"{name}_{n}" for n in itertools.count(2)))
+            found = next(each for each in tries if each.lower() not in taken)
+            taken.add(found.lower())
+            return found
+
+        typed = {node: free(ascii_name(name, "node")) for node, name in names.items()}
+        blanks = {}
+        for line in lines:
+            kind, name = line.cell.role, typed[line.node]
+            if kind == "gradient":
+                name = free(f"d{typed[self.value]}_d{name}")
+            blanks[line] = Blank(name, kind, (to_text(names[line.node]),), line.value)
+        return blanks
+
+
+def _require_workable(value: Value) -> None:
+    nodes = all_nodes(require_value(value, "an exercise on a graph"))
+    if value.op is None:
+        raise ValueError("this Value is a leaf, so there is nothing to work out: pass the output")
+    if (count := sum(not node.is_constant for node in nodes)) > MOST_NODES:
+        raise ValueError(
+            f"{count:,} nodes are too many to work on paper: the limit is {MOST_NODES}"
+        )
+    require_fresh(nodes, "an exercise on a graph")
+    for node in nodes:
+        if node.op is None and not math.isfinite(node.data):
+            raise ValueError(f"{node.label or 'a leaf'} is {node.data}: givens must be finite")
+
+
+def _require_writable(lines: Sequence[NodeLine], precision: Precision) -> None:
+    for line in lines:
+        symbol = to_text(line.symbol)
+        if not math.isfinite(line.value):
+            raise ValueError(f"{symbol} is {line.value}, which is no answer: use other numbers")
+        if abs(line.value) >= 10.0 ** (_MOST_DIGITS - precision.count):
+            raise ValueError(
+                f"{symbol} is {line.value:.3g}, which is too large to give to {precision.count} "
+                "decimals: use smaller numbers"
+            )
