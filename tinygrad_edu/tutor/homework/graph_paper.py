@@ -56,10 +56,8 @@ class GraphPaper:
         forward, backward = self.worked.forward(), self.worked.backward()
         _require_writable([*forward, *backward], precision)
         start = self.worked.symbols.leaf(self.sheet.gradient(self.value))[0]
-        self.work: list[Block] = [
-            *(Heading("Forward pass"), *forward),
-            *(Heading("Backward pass"), Prose(f"Start from ${start} = 1$."), *backward),
-        ]
+        self.work: list[Block] = [Heading("Forward pass"), *forward, Heading("Backward pass")]
+        self.work += [Prose(f"Start from ${start} = 1$."), *backward]
         self.blanks = self._blanks_for([*forward, *backward])
 
     @property
