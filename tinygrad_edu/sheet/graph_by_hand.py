@@ -48,12 +48,15 @@ class SheetByHand(GraphSheet):
     """
 
     def slope(self, user: Value, position: int) -> Expr | None:
-        """The engine's forms survive an output that is rounded to 1, but nobody learns them."""
+        """Some of the engine's forms are chosen to survive overflow, and nobody learns those."""
         out = Item(self.value(user))
         if user.op is ops.sigmoid:
             return out * (1.0 - out)
         if user.op is ops.tanh:
             return 1.0 - out**2.0
+        if user.op is ops.div and position == 1:
+            above, below = self.formula(user).operands
+            return -Call(ops.div, (above, Call(ops.power, (below, 2.0))))
         return super().slope(user, position)
 
     @functools.cached_property

@@ -126,7 +126,8 @@ class GraphPaper:
         assert node.op is not None
         formula = show(self.sheet.formula(node), self.worked.symbols)
         if len(to_text(formula)) <= _LONGEST_CAPTION:
-            return formula
+            # A stacked fraction would reach into the node's circle.
+            return literal(to_text(formula)) if node.op is ops.div else formula
         return literal(_SIGNS.get(node.op, to_text(op_name(node.op))), _LONGEST_CAPTION)
 
     def _blanks_for(self, lines: Sequence[NodeLine]) -> dict[NodeLine, Blank]:
