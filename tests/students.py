@@ -239,8 +239,13 @@ def trial(seed, make=variant, mistakes=MISTAKES):
     error = (lambda x: 0.9 * x) if is_probability else error
     answers = work(exercise, habits, slip=(slipped.name, error))
     if abs(answers[slipped.name] - slipped.value) > 5e-4:
-        marks = exercise.mark(answers).marks
-        if [name for name in marks if marks[name] == "wrong"] != [slipped.name]:
+        report = exercise.mark(answers)
+        lost = [name for name, mark in report.marks.items() if mark == "wrong"]
+        # A slip that leads to a 0, as by turning a relu off, leaves the next steps without work.
+        made_a_0 = any(answers[b.name] == 0 != b.value for b in exercise.blanks)
+        if made_a_0 and "nothing to work out" in report.summary:
+            lost = lost[:1]
+        if lost != [slipped.name]:
             yield "one slip did not cost one mark"
     for mistake in choose.sample(mistakes, 3):
         answers = work(exercise, habits, mistake)

@@ -1,32 +1,32 @@
-"""Marking one sheet as a fair teacher would: a slip costs one mark, and the rest is carried."""
+"""Marking one sheet: reading its answers, and the report on them."""
 
 from __future__ import annotations
 
 import difflib
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...judge.mistakes import MISTAKES
-from ...judge.rounding import HABITS
 from ...judge.search import causes_of_wrong_answers
-from ...sheet.writing.markup import to_text
+from ...sheet.writing.document import Block, Document, Heading, Prose
+from ...sheet.writing.markup import literal, to_text
+from ...support.files import StrPath
 from ...support.report import Report
 from ...support.tables import Array
+from ...support.text import abridged
 from .blanks import Blank
 from .solutions import Solutions
 from .typed import may_be_thousands, plain_name, read_number
+from .verdicts import CARRIED, REASONS, verdicts_for
 
 if TYPE_CHECKING:
     from .exercise import Exercise
 
-# In units of the last decimal. A learner who keeps more digits than they write down carries a
-# slightly different number forward, so what is carried gets more room.
-_RIGHT, _CARRIED = 1 + 1e-6, 2.5
-Mask = NDArray[np.bool_]  # for each blank, whether it is meant
+_LONGEST_LINE, _MOST_NAMES = 1000, 12
 Entries = Iterable[tuple[object, object]]  # names and answers, as they were typed
 
 
@@ -41,6 +41,27 @@ class Marks(Report):
     score: float
     causes: list[str]
     notes: list[str]
+    title: str  # the exercise's, as markup
+
+    def document(self) -> Document:
+        """The feedback for the learner: the summary, and then a line for each blank."""
+        blocks: list[Block] = [_as_prose(line.strip()) for line in self.summary.splitlines()]
+        blocks.append(Heading("Blank by blank"))
+        for name, yours, right, mark in self.rows:
+            line = f"{name}: blank." if mark == "blank" else f"{name} = {yours:.12g}: {mark}."
+            if mark != "right":
+                line += f" The key has {right + 0.0:.12g}."
+            blocks.append(_as_prose(line))
+        return Document(f"Marks for: {self.title}", blocks)
+
+    def save(self, path: StrPath) -> Path:
+        """Write a `.txt`, `.md`, `.tex` or `.html` file, and return its path."""
+        return self.document().save(path)
+
+
+def _as_prose(text: str) -> Prose:
+    """A line may quote what a learner typed, so none of it is taken for markup."""
+    return Prose(literal(text, _LONGEST_LINE))
 
 
 class _Note(NamedTuple):
@@ -56,9 +77,11 @@ def marked(exercise: Exercise, entries: Entries) -> tuple[Marks, list[str]]:
     blanks, decimals = exercise.blanks, exercise.decimals
     given, remarks, unknown = _read(blanks, entries)
     answers = np.array([given.get(at, np.nan) for at in range(len(blanks))])
-    marks = marks_for(exercise.solutions, answers)
+    verdicts = verdicts_for(exercise.solutions, answers)
+    marks = [_mark(verdict) for verdict in verdicts]
     wrong = [at for at, mark in enumerate(marks) if mark == "wrong"]
-    causes = _causes(exercise.solutions, answers, wrong)
+    slips = [at for at in wrong if verdicts[at] == "wrong"]
+    causes = _causes(exercise.solutions, answers, slips)
     notes = [note.text for note in remarks if note.at in wrong or not note.is_only_if_wrong]
     counts = Counter(marks)
     earned = counts["right"] + counts["carried"]
@@ -69,6 +92,10 @@ def marked(exercise: Exercise, entries: Entries) -> tuple[Marks, list[str]]:
     for cause, first in causes.items():
         lines.append(f"{cause} (first at {blanks[first].name}): {MISTAKES[cause].what}.")
         lines.append(f"  The rule: {to_text(exercise.advice(cause))}.")
+    for verdict, reason in REASONS.items():
+        if names := [blank.name for blank, each in zip(blanks, verdicts) if each == verdict]:
+            listed = abridged(len(names), names.__getitem__, ", ", _MOST_NAMES)
+            lines.append(f"No mark for {listed}: {reason}.")
     if short := sum(
         given[at] in {round(blanks[at].value, n) for n in range(2, decimals)} for at in wrong
     ):
@@ -84,6 +111,7 @@ def marked(exercise: Exercise, entries: Entries) -> tuple[Marks, list[str]]:
     report = Marks(earned == len(blanks), "\n".join(lines + notes), columns, rows, wrong)
     report.marks = {blank.name: mark for blank, mark in zip(blanks, marks)}
     report.score, report.causes, report.notes = earned / len(blanks), list(causes), notes
+    report.title = exercise.title
     return report, unknown
 
 
@@ -120,59 +148,12 @@ def _read(
 
 
 def marks_for(solutions: Solutions, answers: Array) -> list[str]:
-    """Right is what follows from right answers alone, and carried what follows from all of them."""
-    is_given = ~np.isnan(answers)
-    marks = np.where(is_given, "wrong", "blank").astype(object)
-    with np.errstate(all="ignore"):  # an answer may lead to inf, and then nothing is near
-        is_right = _right(solutions, answers)
-        marks[is_right] = "right"
-        if (is_given & ~is_right).any():
-            marks[_carried(solutions, answers, is_right)] = "carried"
-    return list(marks)
+    """For each blank: "right", "carried", "wrong" or "blank"."""
+    return [_mark(verdict) for verdict in verdicts_for(solutions, answers)]
 
 
-def _only(answers: Array, which: Mask) -> Array:
-    return np.where(which, answers, np.nan)
-
-
-def _is_near(answers: Array, rows: Array, tolerance: float) -> Mask:
-    """Whether each answer is near to the one in any of the rows."""
-    return np.asarray((abs(answers - rows) <= tolerance).any(axis=0))
-
-
-def _right(solutions: Solutions, answers: Array) -> Mask:
-    """Each right answer is rounded in the learner's own way, which may make further ones right."""
-    is_right, count = np.zeros(len(answers), bool), np.count_nonzero(~np.isnan(answers))
-    while True:
-        before = is_right.sum()
-        results = solutions.following(_only(answers, is_right), HABITS)
-        is_right |= _is_near(answers, results, _RIGHT * solutions.unit)
-        if is_right.sum() in (before, count):
-            return is_right
-
-
-def _carried(solutions: Solutions, answers: Array, is_right: Mask) -> Mask:
-    unit, nothing = solutions.unit, np.full(len(answers), np.nan)
-    from_right = solutions.following(_only(answers, is_right), HABITS)
-    from_all = solutions.following(answers, HABITS)
-    for habit in (habit for habit in HABITS if not habit.rounds):  # all digits, but for the slips
-        slips = _only(answers, ~_is_near(answers, from_all, _CARRIED * unit))
-        from_all = np.vstack([from_all, solutions.following(slips, [habit])])
-        from_right = np.vstack([from_right, solutions.following(nothing, [habit])])
-    # A slip has hidden digits too, and a step such as the log of a small number magnifies them.
-    low, high = (solutions.following(slips + half)[0] for half in (-unit / 2, unit / 2))
-    follows = _is_near(answers, from_all, _CARRIED * unit) | (
-        (answers - low) * (answers - high) <= 0
-    )
-    is_affected = (abs(from_all - from_right) > unit / 4).any(axis=0)
-    is_carried = follows & is_affected & ~is_right
-    # A 0 follows from a 0, and a copy from its original, with no work done. They earn their marks
-    # only on a sheet that shows more work than errors.
-    _, which, repeats = np.unique(abs(answers), return_inverse=True, return_counts=True)
-    is_idle, earns = (abs(answers) <= unit) | (repeats[which] > 1), is_right | is_carried
-    if (~np.isnan(answers) & ~earns).sum() > max(1, (earns & ~is_idle).sum()):
-        is_carried &= ~is_idle
-    return np.asarray(is_carried)
+def _mark(verdict: str) -> str:
+    return "wrong" if verdict in REASONS else verdict
 
 
 def _causes(solutions: Solutions, answers: Array, wrong: Sequence[int]) -> dict[str, int]:
@@ -180,6 +161,6 @@ def _causes(solutions: Solutions, answers: Array, wrong: Sequence[int]) -> dict[
     if not wrong:
         return {}
     positions = {solutions.items[at]: at for at in wrong}
-    written, tolerance = solutions.in_cells(answers), _CARRIED * solutions.unit
+    written, tolerance = solutions.in_cells(answers), CARRIED * solutions.unit
     causes = causes_of_wrong_answers(solutions.sheet, written, positions, tolerance)
     return {cause: positions[item] for cause, item in causes.items()}

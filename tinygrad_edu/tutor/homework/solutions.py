@@ -85,6 +85,27 @@ class Solutions:
         return np.array([self.in_blanks(numbers) for numbers in found])
 
     @functools.cached_property
+    def right(self) -> Array:
+        """The exact answers."""
+        return self.in_blanks(evaluate(self.sheet))
+
+    @functools.cached_property
+    def givens(self) -> Array:
+        """All the numbers that the sheet starts from."""
+        return np.concatenate([[0.0], *self.sheet.givens.values()], axis=None)
+
+    @functools.cached_property
+    def from_zeros(self) -> Array:
+        """What each blank gives if every earlier answer is 0, such as the old weight."""
+        return np.asarray(self.following(np.zeros(len(self.items)))[0])
+
+    @functools.cached_property
+    def lookalikes(self) -> Array:
+        """A row of answers from zeros, and one for each mistake. What is right anyway is NaN."""
+        rows = np.array([self.from_zeros, *(answers for _, answers in self.mistaken.values())])
+        return np.where(abs(rows - self.right) > self.unit, rows, np.nan)
+
+    @functools.cached_property
     def mistaken(self) -> dict[str, tuple[NetworkSheet, Array]]:
         """For each mistake that can be made here, the sheet with it and the answers it gives."""
         sheets = mistaken_sheets(self.sheet, list(MISTAKES))
