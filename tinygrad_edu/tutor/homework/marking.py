@@ -10,8 +10,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ...judge.mistakes import MISTAKES
-from ...judge.search import causes_of_wrong_answers
 from ...sheet.writing.document import Block, Document, Heading, Prose
 from ...sheet.writing.markup import literal, to_text
 from ...support.files import StrPath
@@ -74,14 +72,14 @@ class _Note(NamedTuple):
 
 def marked(exercise: Exercise, entries: Entries) -> tuple[Marks, list[str]]:
     """The report on some answers, and a message for each name that is no blank's."""
-    blanks, decimals = exercise.blanks, exercise.decimals
+    blanks, decimals, solutions = exercise.blanks, exercise.decimals, exercise.solutions
     given, remarks, unknown = _read(blanks, entries)
     answers = np.array([given.get(at, np.nan) for at in range(len(blanks))])
-    verdicts = verdicts_for(exercise.solutions, answers)
+    verdicts = verdicts_for(solutions, answers)
     marks = [_mark(verdict) for verdict in verdicts]
     wrong = [at for at, mark in enumerate(marks) if mark == "wrong"]
     slips = [at for at in wrong if verdicts[at] == "wrong"]
-    causes = _causes(exercise.solutions, answers, slips)
+    causes = solutions.causes(answers, slips, CARRIED * solutions.unit)
     notes = [note.text for note in remarks if note.at in wrong or not note.is_only_if_wrong]
     counts = Counter(marks)
     earned = counts["right"] + counts["carried"]
@@ -90,14 +88,14 @@ def marked(exercise: Exercise, entries: Entries) -> tuple[Marks, list[str]]:
     if counts["carried"]:
         lines[0] += " A carried answer follows from your own earlier ones."
     for cause, first in causes.items():
-        lines.append(f"{cause} (first at {blanks[first].name}): {MISTAKES[cause].what}.")
+        lines.append(f"{cause} (first at {blanks[first].name}): {solutions.what(cause)}.")
         lines.append(f"  The rule: {to_text(exercise.advice(cause))}.")
     for verdict, reason in REASONS.items():
         if names := [blank.name for blank, each in zip(blanks, verdicts) if each == verdict]:
             listed = abridged(len(names), names.__getitem__, ", ", _MOST_NAMES)
             lines.append(f"No mark for {listed}: {reason}.")
     if short := sum(
-        given[at] in {round(blanks[at].value, n) for n in range(2, decimals)} for at in wrong
+        given[at] in {round(blanks[at].value, n) for n in range(2, decimals)} for at in slips
     ):
         lines.append(
             f"Of the wrong answers, {short} would be right to fewer decimals. "
@@ -154,13 +152,3 @@ def marks_for(solutions: Solutions, answers: Array) -> list[str]:
 
 def _mark(verdict: str) -> str:
     return "wrong" if verdict in REASONS else verdict
-
-
-def _causes(solutions: Solutions, answers: Array, wrong: Sequence[int]) -> dict[str, int]:
-    """Each known mistake that was made, with the position of the first answer that it spoils."""
-    if not wrong:
-        return {}
-    positions = {solutions.items[at]: at for at in wrong}
-    written, tolerance = solutions.in_cells(answers), CARRIED * solutions.unit
-    causes = causes_of_wrong_answers(solutions.sheet, written, positions, tolerance)
-    return {cause: positions[item] for cause, item in causes.items()}

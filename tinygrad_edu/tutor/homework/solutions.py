@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from ...judge import graph_mistakes
 from ...judge.mistakes import MISTAKES, with_mistake
 from ...judge.rounding import (
     ALL_HABITS,
@@ -18,9 +19,11 @@ from ...judge.rounding import (
     numbers_under,
     room_for_rounding,
 )
-from ...sheet.cells import Numbers
+from ...judge.search import causes_of_wrong_answers
+from ...sheet.cells import Numbers, Sheet
 from ...sheet.evaluation import evaluate
 from ...sheet.expressions import Item
+from ...sheet.graph import GraphSheet
 from ...sheet.network import NetworkSheet
 from ...sheet.precision import Precision
 from ...support.tables import Array
@@ -47,7 +50,9 @@ class Solutions:
     A set of answers is a flat array in their order, with NaN where there is no answer.
     """
 
-    def __init__(self, sheet: NetworkSheet, items: Sequence[Item], precision: Precision) -> None:
+    def __init__(
+        self, sheet: NetworkSheet | GraphSheet, items: Sequence[Item], precision: Precision
+    ) -> None:
         self.sheet, self.items, self.precision = sheet, items, precision
         self.unit = 10.0**-precision.count  # of the last decimal that is asked for
         # With the cells laid end to end, each has a stretch and each blank has a position.
@@ -106,15 +111,33 @@ class Solutions:
         return np.where(abs(rows - self.right) > self.unit, rows, np.nan)
 
     @functools.cached_property
-    def mistaken(self) -> dict[str, tuple[NetworkSheet, Array]]:
+    def mistaken(self) -> dict[str, tuple[Sheet, Array]]:
         """For each mistake that can be made here, the sheet with it and the answers it gives."""
-        sheets = mistaken_sheets(self.sheet, list(MISTAKES))
+        sheets: Mapping[str, Sheet]
+        if isinstance(self.sheet, GraphSheet):
+            sheets = graph_mistakes.mistaken_sheets(self.sheet)
+        else:
+            sheets = mistaken_sheets(self.sheet, list(MISTAKES))
         return {cause: (each, self.in_blanks(evaluate(each))) for cause, each in sheets.items()}
+
+    def what(self, cause: str) -> str:
+        """What a learner who makes this mistake has done."""
+        if isinstance(self.sheet, GraphSheet):
+            return graph_mistakes.GRAPH_MISTAKES[cause].what
+        return MISTAKES[cause].what
+
+    def causes(self, answers: Array, wrong: Sequence[int], tolerance: float) -> dict[str, int]:
+        """Each known mistake that was made, and the first of the `wrong` answers that it gives."""
+        positions, written = {self.items[at]: at for at in wrong}, self.in_cells(answers)
+        if isinstance(self.sheet, GraphSheet):
+            found = graph_mistakes.causes_in_graph(self.sheet, written, positions, tolerance)
+        else:
+            found = causes_of_wrong_answers(self.sheet, written, positions, tolerance)
+        return {cause: positions[item] for cause, item in found.items()}
 
     def targets(self) -> list[Target]:
         """A tolerance takes in all honest rounding, and a unit or two of the last decimal more."""
-        right = self.in_blanks(evaluate(self.sheet))
-        room = self._tolerances(self.sheet, ALL_HABITS)
+        right, room = self.right, self._tolerances(self.sheet, ALL_HABITS)
         targets = [Target(*span, {}) for span in zip(right.tolist(), room.tolist())]
         for cause, (sheet, answers) in self.mistaken.items():
             spans = list(zip(answers.tolist(), self._tolerances(sheet, [ON_PAPER]).tolist()))
@@ -122,9 +145,10 @@ class Solutions:
                 targets[at].mistakes[cause] = spans[at]
         return targets
 
-    def _tolerances(self, sheet: NetworkSheet, habits: Iterable[Habit]) -> Array:
+    def _tolerances(self, sheet: Sheet, habits: Iterable[Habit]) -> Array:
         # Over several patterns many exact halves come up, and a learner may round each either way.
-        units = 1 if sum(map(len, self.sheet.batches)) == 1 else 2
+        is_long = isinstance(sheet, NetworkSheet) and sum(map(len, sheet.batches)) > 1
+        units = 2 if is_long else 1
         return units * self.unit + self.in_blanks(
             room_for_rounding(sheet, self.precision, habits=habits)
         )
