@@ -65,7 +65,8 @@ def longer(seed):
 
 
 def work(exercise, habits=0, mistake=None, slip=None):
-    """Answers by name. `habits` are bits: keep all digits, round products too, f′ from net."""
+    """Answers by name. `habits` are bits: keep all digits, round products too, f′ from net, cut
+    digits off, round softmax's exponentials, and keep all digits of its probabilities."""
     student = Student(exercise, habits, mistake, slip)
     has_rows = isinstance(exercise.x[0], list)
     patterns = list(zip(exercise.x, exercise.d)) if has_rows else [(exercise.x, exercise.d)]
@@ -82,6 +83,7 @@ class Student:
     def __init__(self, exercise, habits, mistake, slip):
         self.exercise, self.mistake, self.slip = exercise, mistake, slip
         self.keeps, self.rounds_terms, self.from_net = (habits >> bit & 1 for bit in range(3))
+        self.cuts, self.rounds_exp, self.keeps_p = (habits >> bit & 1 for bit in range(3, 6))
         self.names = {(b.kind, b.place, b.step, b.pattern): b.name for b in exercise.blanks}
         self.answers, self.moves, self.step = {}, {}, 0
         self.loss, notation = exercise.loss.__name__, exercise.notation
@@ -94,16 +96,25 @@ class Student:
         self.layers = list(zip(state[::2], state[1::2]))
         self.fs = [layer.neurons[0].activation for layer in exercise.model.layers]
 
+    def rounded(self, number):
+        scale = 10**self.exercise.decimals
+        if self.cuts:
+            return math.trunc(round(number * scale, 6)) / scale
+        return round(number, self.exercise.decimals)
+
+    def exp(self, net):
+        return self.rounded(math.exp(net)) if self.rounds_exp else math.exp(net)
+
     def write(self, kind, place, row, number, sign=1):
         if (name := self.names.get((kind, place, self.step, row))) is None:
             return number
         number = self.slip[1](number) if self.slip and self.slip[0] == name else number
-        self.answers[name] = round(sign * number, self.exercise.decimals)
+        self.answers[name] = self.rounded(sign * number)
         return number if self.keeps else sign * self.answers[name]
 
     def added(self, terms):
         if self.rounds_terms and not self.keeps:
-            return sum(round(x, self.exercise.decimals) for x in terms)
+            return sum(map(self.rounded, terms))
         return sum(terms)
 
     def train(self, patterns):
@@ -143,8 +154,8 @@ class Student:
                 net = self.added(w * x for w, x in zip(weights, outs[-1]))
                 net += 0 if self.mistake == "forgotten_bias" else bias
                 nets[-1].append(self.write("net", (at, j), row, net))
-            whole = sum(map(math.exp, nets[-1]))
-            squash = F.get(f, lambda net, whole=whole: math.exp(net) / whole)
+            whole = sum(map(self.exp, nets[-1]))
+            squash = F.get(f, lambda net, whole=whole: self.exp(net) / whole)
             outs.append(
                 [self.write("out", (at, j), row, squash(n)) for j, n in enumerate(nets[-1])]
             )
@@ -155,10 +166,9 @@ class Student:
         loss, mistake, count = self.loss, self.mistake, len(p)
         if loss == "cross_entropy":
             d = [k == d[0] for k in range(count)]
-            whole = sum(map(math.exp, p))
-            p = [
-                round(math.exp(o) / whole, 15 if self.keeps else self.exercise.decimals) for o in p
-            ]
+            whole = sum(map(self.exp, p))
+            p = [self.exp(o) / whole for o in p]
+            p = p if self.keeps or self.keeps_p else list(map(self.rounded, p))
         is_entropy, scale = loss not in ("squared_error", "mse"), 2 / count if loss == "mse" else 1
         if is_entropy:
             log = math.log10 if mistake == "log_base" else math.log

@@ -21,12 +21,14 @@ from ...judge.rounding import (
 )
 from ...judge.search import causes_of_wrong_answers
 from ...sheet.cells import Numbers, Sheet
-from ...sheet.evaluation import evaluate
-from ...sheet.expressions import Item
+from ...sheet.evaluation import Calculator, evaluate
+from ...sheet.expressions import Item, Softmax
 from ...sheet.graph import GraphSheet
 from ...sheet.network import NetworkSheet
 from ...sheet.precision import Precision
 from ...support.tables import Array
+
+_MOST_ROOM = 10  # units of the last decimal
 
 
 class Target(NamedTuple):
@@ -109,6 +111,28 @@ class Solutions:
         """A row of answers from zeros, and one for each mistake. What is right anyway is NaN."""
         rows = np.array([self.from_zeros, *(answers for _, answers in self.mistaken.values())])
         return np.where(abs(rows - self.right) > self.unit, rows, np.nan)
+
+    @functools.cached_property
+    def softmax_room(self) -> Array:
+        """How far each blank may be moved by the rounding of a softmax's exponentials."""
+        room, written = np.zeros(len(self.items)), self.in_cells(self.right)
+        for ref, formula in self.sheet.cells.items():
+            if not isinstance(formula, Softmax):
+                continue
+            numbers = evaluate(self.sheet)
+            scores, p = Calculator(numbers).value(formula.inner), numbers[ref]
+            # Each exponential is off by half a unit at most. Some take the largest score off first.
+            total = np.exp(scores - scores.max(axis=0).clip(min=0)).sum(axis=0).clip(min=0.5)
+            gap = self.unit / 2 * (1 + (len(p) - 2) * p) / total
+            room += self.in_blanks({each: 0 * x for each, x in numbers.items()} | {ref: gap})
+            own = written.get(ref, np.full(p.shape, np.nan))
+            for row in np.flatnonzero(np.isnan(own).any(axis=1)):  # it has no blank to go on from
+                moved = p.copy()
+                moved[row] += np.isnan(own[row]) * (gap[row] + self.unit / 2)
+                room += abs(
+                    self.in_blanks(evaluate(self.sheet, written | {ref: moved})) - self.right
+                )
+        return np.fmin(room, _MOST_ROOM * self.unit)
 
     @functools.cached_property
     def mistaken(self) -> dict[str, tuple[Sheet, Array]]:

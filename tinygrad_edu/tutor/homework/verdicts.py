@@ -70,7 +70,7 @@ def _right(solutions: Solutions, answers: Array) -> Mask:
     while True:
         before = is_right.sum()
         results = solutions.following(_only(answers, is_right), HABITS)
-        is_right |= _is_near(answers, results, RIGHT * unit)
+        is_right |= _is_near(answers, results, RIGHT * unit + solutions.softmax_room)
         is_short = _is_rounded_short(answers, results, unit) & (answers != 0) & ~is_right
         if is_short.any():
             is_right |= is_short & ~_is_near(answers, solutions.lookalikes, SHORT * unit)
@@ -89,7 +89,7 @@ def _carried(solutions: Solutions, answers: Array, is_right: Mask) -> Mask:
         from_right = np.vstack([from_right, solutions.following(nothing, [habit])])
     # A slip has hidden digits too, and a step such as the log of a small number magnifies them.
     low, high = (solutions.following(slips + half)[0] for half in (-unit / 2, unit / 2))
-    follows = _is_near(answers, from_all, CARRIED * unit)
+    follows = _is_near(answers, from_all, CARRIED * unit + solutions.softmax_room)
     follows |= (answers - low) * (answers - high) <= 0
     follows |= _is_rounded_short(answers, from_all, unit) & (answers != 0)
     is_affected = (abs(from_all - from_right) > unit / 4).any(axis=0)
