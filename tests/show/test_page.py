@@ -490,12 +490,16 @@ def test_practice_by_keyboard_on_a_phone_and_over_a_reload(show):
         page.keyboard.type(f"{answers[blank.name]}".replace(".", ",").replace("-", "−") + "\n")
     for _ in range(2):
         expect(page.locator("#score")).to_have_text("8 of 31 right")
-        expect(page.locator("#delta_o1-verdict")).to_contain_text("f′ is left out")
+        expect(page.locator(".blank:has([name=delta_o1]) .verdict")).to_contain_text(
+            "f′ is left out"
+        )
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
         page.reload()
-    page.fill("#delta_o1", "1 1/4")
+    page.fill("[name=delta_o1]", "1 1/4")
     page.keyboard.press("Enter")
-    expect(page.locator("#delta_o1-verdict")).to_contain_text("not one plain number")
+    expect(page.locator(".blank:has([name=delta_o1]) .verdict")).to_contain_text(
+        "not one plain number"
+    )
     page.click("#clear")
     page.reload()
     expect(page.locator("#score")).to_have_text("0 of 31 right")

@@ -139,12 +139,12 @@ def test_practice_over_several_steps(show):
     page, total = show(exercise.practice().to_html()), len(exercise.blanks)
     assert page.locator("label:has(math)").count() == total
     for name, number in students.work(exercise).items():
-        page.fill(f"#{name}", str(number))
+        page.fill(f"[name={name}]", str(number))
     page.keyboard.press("Enter")
     assert page.inner_text("#score") == f"{total} of {total} right"
-    page.fill("#db3_1_s2", str(students.work(exercise, mistake="missing_rate")["db3_1_s2"]))
+    page.fill("[name=db3_1_s2]", str(students.work(exercise, mistake="missing_rate")["db3_1_s2"]))
     page.keyboard.press("Enter")
-    assert "learning rate is left out" in page.inner_text("#db3_1_s2-verdict")
+    assert "learning rate is left out" in page.inner_text(".blank:has([name=db3_1_s2]) .verdict")
 
 
 def worked_out(working, f):

@@ -24,13 +24,26 @@ function memory(key) {
   };
 }
 
-/** A typed number, with a decimal comma, any dash for a minus, or as a fraction. Else NaN. */
+/** A typed number, or else NaN. It is read just as tutor/homework/typed.py reads it. */
 function readNumber(typed) {
-  if (/\d\s+\d+\s*\/|\d[¼-¾]/.test(typed)) return NaN; // 1 1/4 is not 11/4
-  const text = typed.normalize("NFKC").replace(/[−‐-—]/g, "-").replaceAll(",", ".").replace(/\s/g, "");
-  const parts = text.split(/[/⁄]/);
-  if (parts.length > 2 || !parts.every((part) => /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i.test(part))) return NaN;
+  let text = typed.replace(/(?<=10)(?=[⁻⁰¹²³⁴-⁹])/g, "^").replace(/(?<=\d)(?=[¼-¾⅐-⅞⁰¹²³⁴-⁹])/g, " ");
+  text = text.normalize("NFKC").replace(/\p{Cf}/gu, "").replace(/[−‐‑‒–—﹣]/g, "-").replaceAll("⁄", "/");
+  text = text.toLowerCase().trim().replace(/^['=≈]+/, "").trim();
+  const grouped = text.match(/^[+-]?[1-9]\d{0,2}([., ])\d{3}(\1\d{3})*(?!\1)[.,]\d+$/);
+  if (grouped) text = text.replaceAll(grouped[1], "");
+  text = text.replaceAll(",", ".").replace(/\s*[×x*·]\s*10\^\(?([+-]?\d+)\)?$/, "e$1");
+  text = text.replace(/\.(\d{3,} )+\d+$/, (digits) => digits.replaceAll(" ", ""));
+  const parts = text.replace(/(?<!\d)\s+|\s+(?![\d\s])/g, "").split("/");
+  if (parts.length > 2 || !parts.every((part) => /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/.test(part))) return NaN;
   return parts[0] / (parts[1] ?? 1);
+}
+
+/** JavaScript has none. The terms of this series all have one sign, so nothing cancels. */
+function erf(x) {
+  if (!(Math.abs(x) < 6)) return Math.sign(x);
+  let sum = 0;
+  for (let n = 1, term = x; sum + term !== sum; n += 2, term *= (2 * x * x) / n) sum += term;
+  return (2 / Math.sqrt(Math.PI)) * Math.exp(-x * x) * sum;
 }
 
 /** The state in the URL's hash, so that a reload keeps it and a link shares it. */

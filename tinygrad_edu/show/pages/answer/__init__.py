@@ -1,1 +1,1 @@
-"""The page that a student answers on. tutor/homework/practice.py fills it."""
+"""The page that a student answers on. With the marker*.js scripts, it is the practice page."""

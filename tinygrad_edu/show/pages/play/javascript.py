@@ -1,7 +1,7 @@
 """A second back end for the compiler: a graph as JavaScript.
 
 All numbers live in one array `m`: the weights, their gradients, and then a slot for each node.
-The two loops that matrices need, and erf, are in playground-programs.js.
+The two loops that matrices need are in playground-programs.js, and erf is in page.js.
 """
 
 import json
@@ -50,6 +50,16 @@ def program(graph: Graph, layout: Layout | None = None) -> str:
     }
     functions = ",\n".join(f"(m)=>{{{';'.join(part)}}}" for part in parts)
     return f"new Program({json.dumps(addresses, separators=(',', ':'))},[\n{functions}])"
+
+
+def function(graph: Graph) -> str:
+    """A plain function from a small graph's inputs to its one result."""
+    graph = _in_primitives(pruned(graph))
+    slots = {node: at for at, node in enumerate(dict.fromkeys([*graph.inputs, *graph.nodes]))}
+    constants = (node for node in graph.nodes if node.number is not None)
+    lines = [f"m[{slots[node]}]={json.dumps(node.number)}" for node in constants]
+    lines += [line for node in graph.nodes for line in _statements(node, slots, 0, 0)]
+    return f"(...m)=>{{{';'.join([*lines, f'return m[{slots[graph.results[0]]}]'])}}}"
 
 
 def _in_primitives(graph: Graph) -> Graph:

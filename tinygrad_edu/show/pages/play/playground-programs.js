@@ -59,11 +59,3 @@ function addOuter(m, start, pitch, rows, columns) {
     for (let j = 0; j < columns.length; j++) m[start + i * pitch + j] += factor * m[columns[j]];
   }
 }
-
-/** JavaScript has none. The terms of this series all have one sign, so nothing cancels. */
-function erf(x) {
-  if (!(Math.abs(x) < 6)) return Math.sign(x);
-  let sum = 0;
-  for (let n = 1, term = x; sum + term !== sum; n += 2, term *= (2 * x * x) / n) sum += term;
-  return (2 / Math.sqrt(Math.PI)) * Math.exp(-x * x) * sum;
-}

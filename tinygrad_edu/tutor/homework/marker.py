@@ -1,0 +1,98 @@
+"""The practice page's marker: its scripts, and the exercise's formulas, mistakes and hints."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from importlib import resources
+from typing import TYPE_CHECKING
+
+from ...judge.graph_mistakes import GRAPH_MISTAKES
+from ...judge.mistakes import MISTAKES, every_slip
+from ...judge.rounding import HABITS, with_slopes_from_outs
+from ...judge.slips import making
+from ...sheet.cells import Sheet
+from ...sheet.expressions import Ref
+from ...sheet.graph import GraphSheet
+from ...sheet.writing.document import Equation
+from ...sheet.writing.markup import to_html
+from ...show.pages import answer
+from ...show.pages.answer.sheet_script import SheetScript
+from .verdicts import CARRIED, REASONS, RIGHT, SHORT
+
+if TYPE_CHECKING:
+    from .exercise import Exercise
+
+_SCRIPTS = ("marker-sheet.js", "marker-rules.js", "marker.js")
+
+
+def marker_script(exercise: Exercise) -> str:
+    """JavaScript that defines `markedSheet`, and the marker that reads it."""
+    solutions, sheet = exercise.solutions, exercise.solutions.sheet
+    script = SheetScript(sheet)
+    blanks: dict[Ref, list[object]] = {ref: [] for ref in sheet.cells}
+    for at, item in enumerate(solutions.items):
+        blanks[item.ref].append([at, item.row, item.column])
+    cells = [
+        _object(
+            {"at": script.places[ref], "role": ref.role, "shape": sheet.shapes[ref]}
+            | {"blanks": blanks[ref]},
+            formula=script.formula(formula),
+        )
+        for ref, formula in sheet.cells.items()
+    ]
+    advice, slips = dict[str, int](), []
+    for words, is_common, mistaken in _slips(exercise):
+        about = {"advice": advice.setdefault(words, len(advice)), "isCommon": is_common}
+        slips.append(_object(about, formulas=script.changes(mistaken)))
+    data = {
+        "decimals": exercise.decimals,
+        "unit": solutions.unit,
+        "room": {"right": RIGHT, "carried": CARRIED, "short": SHORT},
+        "reasons": REASONS,
+        "right": solutions.right.tolist(),
+        "fromZeros": solutions.from_zeros.tolist(),
+        "lookalikes": solutions.lookalikes.tolist(),
+        "givens": [numbers.tolist() for numbers in sheet.givens.values()],
+        "habits": [habit._asdict() for habit in HABITS],
+        "advice": [to_html(words) for words in advice],
+        "hints": [_hints(line) for line in exercise.paper.blanks],
+    }
+    whole = _object(
+        data,
+        cells=f"[{','.join(cells)}]",
+        slips=f"[{','.join(slips)}]",
+        fromOuts=script.changes(with_slopes_from_outs(sheet)),
+    )
+    files = [resources.files(answer).joinpath(name).read_text("utf-8") for name in _SCRIPTS]
+    return "\n".join([*files, f"window.markedSheet=((ops)=>({whole}))({script.functions()});"])
+
+
+def _object(data: dict[str, object], **code: str) -> str:
+    """A JavaScript object, some of whose entries are data and some code."""
+    texts = {name: json.dumps(value).replace("<", "\\u003c") for name, value in data.items()}
+    return "{" + ",".join(f"{name}:{text}" for name, text in (texts | code).items()) + "}"
+
+
+def _slips(exercise: Exercise) -> Iterator[tuple[str, bool, Sheet]]:
+    """For each known way to go wrong: what to say, whether it is common, and the sheet with it."""
+    sheet = exercise.solutions.sheet
+    if isinstance(sheet, GraphSheet):
+        for mistake in GRAPH_MISTAKES.values():
+            for rewrite in filter(None, mistake.ways(sheet)):
+                words = f"{mistake.what}. The rule: {mistake.advice}."
+                yield words, True, sheet.with_formulas(rewrite)
+        return
+    for slip in every_slip(sheet):
+        what, rule = MISTAKES[slip.cause].what, exercise.advice(slip.cause)
+        if slip.target == "update":  # the δs and the changes are not at fault
+            what, rule = "the weight is moved the wrong way", exercise.paper.worked.rules["update"]
+        yield f"{what}. The rule: {rule}.", slip.is_common, making(sheet, [slip])
+
+
+def _hints(line: Equation) -> list[str]:
+    """The rule, the rule in numbers, and the answer."""
+    hints = [f"The rule: ${line.rule}$"]
+    if line.working:
+        hints.append(f"With the right numbers: ${line.working}$")
+    return [to_html(hint) for hint in (*hints, f"The answer: ${line.result}$")]
