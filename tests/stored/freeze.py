@@ -45,7 +45,7 @@ def recipes():
 
 
 def variant_of(recipe):
-    return tutor.Exercise.random(**recipe | {"loss": getattr(losses, recipe["loss"])})
+    return tutor.Exercise.random(**recipe | {"loss": getattr(losses, recipe["loss"])}, inactive=0)
 
 
 def record_of(exercise):

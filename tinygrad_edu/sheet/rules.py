@@ -190,7 +190,9 @@ class _Words(Speller):
         return (leaf if isinstance(leaf, Ref) else leaf.ref).role, ATOM
 
 
-def describe(f: Transfer, symbol: str, notation: Notation, is_last: bool) -> str:
+def describe(
+    f: Transfer, symbol: str, notation: Notation, is_last: bool, with_slope: bool = True
+) -> str:
     """An activation and its derivative, in words."""
     units = notation.units
     net = (units.last_net if is_last else units.net).letter
@@ -202,5 +204,7 @@ def describe(f: Transfer, symbol: str, notation: Notation, is_last: bool) -> str
         return f"${symbol}$ is {literal(f.name, 16)}"
     formulas: tuple[Expr, Expr] = f.written(Ref(net), Ref(out))
     value, slope = (show(formula, _Words()) for formula in formulas)
+    if not with_slope:
+        return f"${symbol}({net}) = {value}$"
     condition = f" if ${net} > 0$, else {f.slope_below_0:g}" if f.slope_below_0 is not None else ""
     return f"${symbol}({net}) = {value}$, with ${prime(symbol)}({net}) = {slope}${condition}"

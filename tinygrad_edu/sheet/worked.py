@@ -97,14 +97,14 @@ class Worked:
         numbers = matrix(self.lines.layout.array(ref, self.numbers[ref]), self.precision.count)
         return f"${self.symbols.leaf(ref)[0]} = {numbers}$"
 
-    def conventions(self) -> Iterator[Block]:
+    def conventions(self, with_slopes: bool = True) -> Iterator[Block]:
         """The activations, and the signs."""
         using: dict[str, list[str]] = {}
         for family in self.names.families:
             f = self.network.layers[at := family.layers[0]].f
             if family.kind in ("hidden", "output") or f.name != "linear":
                 notation = self.notation.with_recurrence(family.is_recurrent, family.is_recurrent)
-                text = describe(f, self.names.f(at), notation, family.is_last)
+                text = describe(f, self.names.f(at), notation, family.is_last, with_slopes)
                 using.setdefault(text, []).append(family.title)
         for text, titles in using.items():
             where = ", ".join(titles)

@@ -6,14 +6,16 @@ import copy
 import functools
 import itertools
 import math
+from collections.abc import Iterable
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from ... import losses, nn
+from ...delta.network import Network
 from ...delta.problem import NO_TARGET, Problem, output_rule
-from ...sheet.expressions import Item
+from ...engine import Value
 from ...sheet.network import NetworkSheet, Training
 from ...sheet.notation import Notation, notation_named
 from ...sheet.precision import Precision
@@ -22,8 +24,9 @@ from ...sheet.writing.document import Document, Prose
 from ...sheet.writing.markup import literal, to_text
 from ...show.pages.page import Page
 from ...support.arguments import as_count, as_float
-from ...support.tables import as_list
-from . import variants
+from ...support.tables import as_list, is_sequence
+from . import graph_variants, variants, varying
+from .graph_paper import GraphPaper
 from .marking import Marks, marked, marks_for
 from .paper import Paper
 from .practice import practice_page
@@ -32,7 +35,7 @@ from .typed import plain_id
 
 MOST_WEIGHTS, MOST_DECIMALS = 500, 10
 MOST_PATTERNS, MOST_PRODUCTS = 40, 2000  # in all epochs together: patterns, and weights times those
-_OPTIONS = ("l2", "reduction", "momentum", "batch_size", "epochs")
+_OPTIONS = ("l2", "reduction", "momentum", "batch_size", "epochs", "ask", "formulas")
 
 
 class Exercise:
@@ -41,6 +44,9 @@ class Exercise:
     `x` and `d` are one pattern, or rows. The steps are those of `tg.fit` with
     `optim.SGD(lr, momentum)` and `shuffle=False`, and `reduction` is the course's own unless it is
     given. It has `model` (a copy), its other arguments by name, and the `blanks` to fill in.
+
+    `ask` lists the kinds or the names of the blanks to set, if not all. With `formulas=False` the
+    sheet says what is wanted, but not how to get it.
 
     >>> exercise = Exercise.random([2, 2, 1], seed="s1042")
     >>> exercise.blanks[0]
@@ -64,8 +70,10 @@ class Exercise:
         momentum: float = 0,
         batch_size: int | None = None,
         epochs: int = 1,
+        ask: Iterable[str] | None = None,
+        formulas: bool = True,
     ) -> None:
-        self.lr, self.decimals = _checked(lr, decimals)
+        self.lr, self.decimals = _checked_rate(lr), _checked_decimals(decimals)
         course, training = (
             notation_named(notation),
             Training.checked(lr, momentum, batch_size, epochs),
@@ -78,13 +86,40 @@ class Exercise:
         self.batch_size, self.epochs = training.batch_size, training.epochs
         weights = sum(layer.weights.size for layer in problem.network.layers)
         _require_small(weights, len(problem.X) * self.epochs)
-        sheet, precision = NetworkSheet(problem, course, training), Precision(self.decimals, True)
-        self.paper = Paper(Worked(sheet, precision))
-        self.blanks = list(self.paper.blanks.values())
+        self.ask, self.formulas = _checked_ask(ask), _checked_flag(formulas, "formulas")
+        worked = Worked(NetworkSheet(problem, course, training), Precision(self.decimals, True))
+        self._set(Paper(worked, self.ask, self.formulas))
+
+    def _set(self, paper: Paper | GraphPaper) -> None:
+        self.paper, self.blanks = paper, list(paper.blanks.values())
         if not all(math.isfinite(blank.value) for blank in self.blanks):
             raise ValueError("some of this exercise's answers overflow: use smaller numbers")
-        items = [Item(line.cell, *line.index) for line in self.paper.blanks]
-        self.solutions = Solutions(sheet, items, precision)
+        self.solutions = Solutions(paper.sheet, paper.items, Precision(self.decimals, True))
+
+    @classmethod
+    def of_graph(
+        cls,
+        value: Value,
+        decimals: int = 4,
+        *,
+        ask: Iterable[str] | None = None,
+        formulas: bool = True,
+    ) -> Exercise:
+        """An exercise on the graph that ends in `value`, whose labelled leaves are the givens.
+
+        Each computed node has a blank of the kind "value", and each node but the output and the
+        constants has one of the kind "gradient".
+
+        >>> x, y = Value(-2.0, label="x"), Value(5.0, label="y")
+        >>> [blank.value for blank in Exercise.of_graph(x * y, ask=["value"]).blanks]
+        [-10.0]
+        """
+        exercise = cls.__new__(cls)  # `__init__` is for a network
+        exercise.decimals, exercise.variant = _checked_decimals(decimals), ""
+        exercise.ask, exercise.formulas = _checked_ask(ask), _checked_flag(formulas, "formulas")
+        precision = Precision(exercise.decimals, True)
+        exercise._set(GraphPaper(value, precision, exercise.ask, exercise.formulas))
+        return exercise
 
     @classmethod
     def random(
@@ -97,31 +132,82 @@ class Exercise:
         loss: Any = losses.squared_error,
         notation: str | Notation = "article",
         decimals: int = 4,
+        *,
+        bias: bool = True,
+        inactive: int | None = None,
+        l2: float = 0,
+        reduction: str | None = None,
+        momentum: float = 0,
+        batch_size: int | None = None,
+        epochs: int = 1,
+        ask: Iterable[str] | None = None,
+        formulas: bool = True,
     ) -> Exercise:
         """A variant with numbers for a pocket calculator, on which each known mistake shows.
 
         `sizes` starts with the inputs. `seed` is a number or text, such as a student's id, and
-        gives the same variant on every machine and in every release.
+        gives the same variant on every machine and in every release. It has one pattern, or
+        `batch_size` of them. `inactive` is how many units of each hidden relu layer are off for
+        the first pattern: by default one, if the layer has several.
         """
         sizes = [as_count(size, "each size") for size in as_list(sizes, "sizes")]
         if len(sizes) < 2:
             raise ValueError("sizes needs the inputs and then each layer, as in [2, 2, 1]")
-        if not isinstance(seed, (str, Real)) or seed != seed:
-            raise TypeError(f"seed must be a number or text, such as a student's id, not {seed!r}")
-        _require_small(sum(a * b for a, b in itertools.pairwise(sizes)))
-        model = nn.MLP(sizes[0], sizes[1:], activation, output, init=0, seed=0)
+        seed, bias = _checked_seed(seed), _checked_flag(bias, "bias")
+        rows = 1 if batch_size is None else as_count(batch_size, "batch_size")
+        _require_small(sum(a * b for a, b in itertools.pairwise(sizes)), rows)
+        model = nn.MLP(sizes[0], sizes[1:], activation, output, init=0, seed=0, bias=bias)
         rule, zeros = output_rule(loss), [0.0] * sizes[0]
         network = Problem(
             model, zeros, NO_TARGET, losses.squared_error, 0, "sum", False, takes_functions=False
         ).network
         if list(network.keys) != list(model.state_dict()) or len(network.fixed):
             raise ValueError("a variant needs activations that have a name, such as 'tanh'")
-        found = variants.draw(network, loss, *_checked(lr, decimals), plain_id(seed))
-        model.load_state_dict(network.by_key(found.parameters))
-        exercise = cls(
-            model, found.x.tolist(), found.target_for(rule), lr, loss, notation, decimals
+        off = _units_off(network, inactive)
+        first = variants.draw(
+            network, loss, _checked_rate(lr), _checked_decimals(decimals), seed, off
         )
-        exercise.variant = plain_id(seed)
+        model.load_state_dict(network.by_key(first.parameters))
+        patterns = variants.patterns(network, rule, first, rows, seed, off)
+        X, D = [each.x.tolist() for each in patterns], [each.target_for(rule) for each in patterns]
+        x, d = (X, D) if rows > 1 else (X[0], D[0])
+        exercise = cls(
+            model,
+            x,
+            d,
+            lr,
+            loss,
+            notation,
+            decimals,
+            l2=l2,
+            reduction=reduction,
+            momentum=momentum,
+            batch_size=batch_size,
+            epochs=epochs,
+            ask=ask,
+            formulas=formulas,
+        )
+        exercise.variant = seed
+        return exercise
+
+    def vary(self, seed: Any) -> Exercise:
+        """The same exercise on other numbers, which suit a calculator.
+
+        The same relus are off, and the same side of each maximum wins. In a network, inputs that
+        are all 0 or 1 stay, and so do targets that name a class. `seed` is as for `random`.
+        """
+        seed = _checked_seed(seed)
+        if isinstance(self.paper, GraphPaper):
+            value = graph_variants.varied(self.paper.value, seed, self.decimals)
+            exercise = self.of_graph(value, self.decimals, ask=self.ask, formulas=self.formulas)
+        else:
+            sheet = self.paper.sheet
+            givens = varying.varied(sheet, seed, self.decimals)
+            model, x, d = varying.as_arguments(givens, sheet.problem, self.x, self.d)
+            exercise = type(self)(
+                model, x, d, self.lr, self.loss, self.notation, self.decimals, **self._options()
+            )
+        exercise.variant = seed
         return exercise
 
     def sheet(self) -> Document:
@@ -177,24 +263,74 @@ class Exercise:
     @property
     def title(self) -> str:
         """As markup."""
-        heading = self.paper.worked.heading()
+        heading = self.paper.heading()
         return f"{heading}, variant {literal(self.variant)}" if self.variant else heading
 
+    def _options(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _OPTIONS}
+
     def __reduce__(self) -> tuple[Any, ...]:
+        if isinstance(self.paper, GraphPaper):
+            build = functools.partial(type(self).of_graph, ask=self.ask, formulas=self.formulas)
+            return build, (self.paper.value, self.decimals), {"variant": self.variant}
         given = self.model, self.x, self.d, self.lr, self.loss, self.notation, self.decimals
-        options = {name: getattr(self, name) for name in _OPTIONS}
-        return functools.partial(type(self), **options), given, {"variant": self.variant}
+        return functools.partial(type(self), **self._options()), given, {"variant": self.variant}
 
     def __repr__(self) -> str:
         return f"<Exercise: {to_text(self.title)}; {len(self.blanks)} blanks. Print its .sheet()>"
 
 
-def _checked(lr: Any, decimals: Any) -> tuple[float, int]:
+def _checked_rate(lr: Any) -> float:
     if not 0 < as_float(lr, "lr") < np.inf:
         raise ValueError(f"lr must be above 0, not {lr}")
+    return float(lr)
+
+
+def _checked_decimals(decimals: int) -> int:
     if as_count(decimals, "decimals") > MOST_DECIMALS:
         raise ValueError(f"decimals can be {MOST_DECIMALS} at most, not {decimals}")
-    return float(lr), int(decimals)
+    return int(decimals)
+
+
+def _checked_seed(seed: object) -> str:
+    if not isinstance(seed, (str, Real)) or seed != seed:
+        raise TypeError(f"seed must be a number or text, such as a student's id, not {seed!r}")
+    return plain_id(seed)
+
+
+def _checked_flag(flag: object, name: str) -> bool:
+    if flag not in (True, False):
+        raise TypeError(f"{name} must be True or False, not {flag!r}")
+    return bool(flag)
+
+
+def _checked_ask(ask: Iterable[str] | None) -> tuple[str, ...] | None:
+    if ask is None:
+        return None
+    words = tuple(ask) if is_sequence(ask) else (ask,)
+    if not words:
+        raise ValueError(
+            "ask is empty: list some kinds or names of blanks, or leave it out for all"
+        )
+    for word in words:
+        if not isinstance(word, str):
+            raise TypeError(f"ask lists the kinds or the names of blanks, as text, not {word!r}")
+    return tuple(map(str, words))
+
+
+def _units_off(network: Network, inactive: int | None) -> list[int]:
+    """For each layer, how many of its units a variant has off."""
+    count = None if inactive is None else as_count(inactive, "inactive", least=0)
+    off = [0] * len(network.layers)
+    for at, layer in enumerate(network.layers[:-1]):
+        if layer.f.name == "relu":
+            off[at] = min(1, layer.size - 1) if count is None else count
+            if off[at] >= layer.size:
+                raise ValueError(
+                    f"inactive={count} leaves no unit on in a hidden layer of {layer.size}, and so "
+                    f"no signal would pass: it can be {layer.size - 1} at most"
+                )
+    return off
 
 
 def _require_small(weights: int, patterns: int = 1) -> None:

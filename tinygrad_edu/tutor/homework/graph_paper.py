@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from ... import ops
 from ...core.graph import all_nodes, require_fresh, require_value
@@ -16,12 +16,12 @@ from ...sheet.formulas import show
 from ...sheet.graph_by_hand import NodeLine, SheetByHand, WorkedGraph, copy_of
 from ...sheet.graph_lines import op_name
 from ...sheet.precision import Precision
-from ...sheet.writing.document import Block, Equation, Heading, Prose
-from ...sheet.writing.markup import BLANK, literal, to_text
+from ...sheet.writing.document import Block, Heading, Prose
+from ...sheet.writing.markup import literal, to_text
 from ...show.pictures.diagram import Diagram
 from ...show.pictures.graph_diagram import graph_diagram
+from .asking import Questions
 from .blanks import Blank, ascii_name
-from .paper import Handout
 
 MOST_NODES = 100
 _MOST_DIGITS = 14  # of an answer. A float has little more, and a calculator has fewer
@@ -42,13 +42,19 @@ _CONVENTIONS = {
 }
 
 
-class GraphPaper:
-    """`work` has every line and heading, and `blanks` the blank of each line that is asked.
+class GraphPaper(Questions[NodeLine]):
+    """The questions on a graph.
 
     `value` is a copy of the teacher's graph, so neither is changed by what happens to the other.
     """
 
-    def __init__(self, value: Value, precision: Precision) -> None:
+    def __init__(
+        self,
+        value: Value,
+        precision: Precision,
+        ask: Sequence[str] | None = None,
+        formulas: bool = True,
+    ) -> None:
         _require_workable(value)
         self.value, self.precision = copy_of(value, {}), precision
         self.sheet = SheetByHand(self.value)
@@ -56,9 +62,9 @@ class GraphPaper:
         forward, backward = self.worked.forward(), self.worked.backward()
         _require_writable([*forward, *backward], precision)
         start = self.worked.symbols.leaf(self.sheet.gradient(self.value))[0]
-        self.work: list[Block] = [Heading("Forward pass"), *forward, Heading("Backward pass")]
-        self.work += [Prose(f"Start from ${start} = 1$."), *backward]
-        self.blanks = self._blanks_for([*forward, *backward])
+        work: list[Block] = [Heading("Forward pass"), *forward, Heading("Backward pass")]
+        work += [Prose(f"Start from ${start} = 1$."), *backward]
+        super().__init__(work, self._blanks_for([*forward, *backward]), ask, formulas)
 
     @property
     def items(self) -> list[Item]:
@@ -79,13 +85,13 @@ class GraphPaper:
         used = {part.op for part in parts if isinstance(part, Call)}
         conventions = dict.fromkeys(text for op, text in _CONVENTIONS.items() if op in used)
         wanted = " ".join([f"Give {self.precision.count} decimals.", *conventions])
-        return [Prose(f"Inputs: {inputs}."), Prose(wanted)]
+        definitions = [] if self.formulas else [self.definitions]
+        return [Prose(f"Inputs: {inputs}."), *definitions, Prose(wanted)]
 
     @functools.cached_property
     def definitions(self) -> Prose:
         """How each node is computed. Without these formulas there is no question to answer."""
-        lines = [line for line in self.work if isinstance(line, NodeLine)]
-        rules = [f"${line.rule}$" for line in lines if line.cell.role == "value"]
+        rules = [f"${line.rule}$" for line in self.worked.forward()]
         return Prose(f"The graph: {', '.join(rules)}.")
 
     def diagram(self, with_numbers: bool) -> Diagram:
@@ -97,25 +103,9 @@ class GraphPaper:
                 captions[leaf] = text
         return graph_diagram(self.sheet, captions)
 
-    def questions(self) -> Iterator[Block]:
-        """The work. The only lines left are those that have a blank."""
-        for block in self.work:
-            if isinstance(block, NodeLine) and block not in self.blanks:
-                yield Prose(f"On the way: ${block.rule}$.")
-            else:
-                yield block
-
-    def handout(self, title: str, with_answers: bool) -> Handout:
-        """The sheet, or its key."""
-        blocks = [self.diagram(with_numbers=True).figure(), Heading("Given"), *self.given]
-        for block in self.work if with_answers else self.questions():
-            if isinstance(block, NodeLine) and block in self.blanks:
-                working, result = (block.working, block.result) if with_answers else ("", BLANK)
-                name = literal(self.blanks[block].name, 200)
-                blocks.append(Equation(block.rule, working, result, name))
-            else:
-                blocks.append(block)
-        return Handout(title, blocks)
+    def wanted(self, line: NodeLine) -> str:
+        """The node's name, or the symbol of its gradient."""
+        return line.symbol
 
     def advice(self, cause: str) -> str:
         """The rule that mends a mistake, as markup."""

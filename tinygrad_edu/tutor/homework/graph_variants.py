@@ -13,7 +13,7 @@ from ... import ops
 from ...core.graph import all_nodes
 from ...engine import Value
 from ...sheet.graph_by_hand import copy_of
-from .variants import _Dice
+from .variants import Dice
 
 _ROUNDS, _TRIES = 2, 12  # over all the leaves, and for one leaf in one round
 _SMALLEST = 4  # in units of the last decimal: an answer that is not 0
@@ -39,7 +39,7 @@ def varied(value: Value, seed: str, decimals: int) -> Value:
     The leaves change one at a time, and a change stays only if the exercise is still the same one.
     So a leaf that cannot change, such as an index, keeps its number.
     """
-    original, dice = copy_of(value, {}), _Dice(seed)
+    original, dice = copy_of(value, {}), Dice(seed)
     leaves = [node for node in all_nodes(original) if node.op is None and not node.is_constant]
     wanted, numbers = _profile(original), {leaf: leaf.data for leaf in leaves}
     for leaf in leaves * _ROUNDS:

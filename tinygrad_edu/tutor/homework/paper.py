@@ -3,33 +3,31 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ... import ops
+from ...delta.plain import plain_wiring
 from ...judge.mistakes import advice
-from ...sheet.expressions import Call, Expr, Ref, walk
+from ...sheet.expressions import Call, Expr, Item, Ref, walk
 from ...sheet.lines import Step
 from ...sheet.worked import Worked
-from ...sheet.writing.document import Block, Document, Equation, Heading, Prose
-from ...sheet.writing.markup import BLANK, literal
-from ...show.pictures.diagram import diagram_of
-from .blanks import Blank, blanks_for, is_asked
+from ...sheet.writing.document import Block, Prose
+from ...sheet.writing.markup import literal
+from ...show.pictures.diagram import Diagram, diagram_of
+from .asking import Questions
+from .blanks import blanks_for, is_asked
 
 
-class Handout(Document):
-    """A document that is set tightly, so that a small exercise fits on one sheet of paper."""
+class Paper(Questions[Step]):
+    """The questions on a network."""
 
-    latex_setup = r"\small\setlength{\parskip}{1pt}"
-    html_style = "font-size: 10pt; line-height: 1.4"
-
-
-class Paper:
-    """`work` has every line and heading, and `blanks` the blank of each line that is asked."""
-
-    def __init__(self, worked: Worked) -> None:
-        self.worked, self.work = worked, list(worked.work())
-        asked = [block for block in self.work if isinstance(block, Step) and is_asked(block)]
-        self.blanks: dict[Step, Blank] = dict(zip(asked, blanks_for(asked)))
+    def __init__(
+        self, worked: Worked, ask: Sequence[str] | None = None, formulas: bool = True
+    ) -> None:
+        self.worked, self.sheet, work = worked, worked.sheet, list(worked.work())
+        lines = [block for block in work if isinstance(block, Step) and is_asked(block)]
+        super().__init__(work, dict(zip(lines, blanks_for(lines))), ask, formulas)
+        self.items = [Item(line.cell, *line.index) for line in self.blanks]
 
     @functools.cached_property
     def given(self) -> list[Block]:
@@ -43,28 +41,59 @@ class Paper:
         wanted += f"Give {worked.precision.count} decimals."
         if self._has_log():  # a pocket calculator's log key has base 10
             wanted += " Here log is the natural logarithm, ln."
-        return [*worked.givens(), *worked.conventions(), *worked.weights(), Prose(wanted)]
+        conventions = [*worked.conventions(with_slopes=self.formulas)]
+        conventions += [] if self.formulas else self._definitions()
+        return [*worked.givens(), *conventions, *worked.weights(), Prose(wanted)]
 
-    def questions(self) -> Iterator[Block]:
-        """The work without its answers. The only Steps left are those that have a blank."""
-        for block in self.work:
-            if not isinstance(block, Step) or block in self.blanks:
-                yield block
-            elif block.quantity != "slope":
-                yield Prose(f"On the way: ${block.rule}$.")
+    def _definitions(self) -> Iterator[Block]:
+        """What only the formulas would have said: the error, the steps, and any unusual wiring."""
+        worked, problem, notation = self.worked, self.worked.problem, self.worked.notation
+        yield Prose(f"Error: {worked.rules['error']}.")
+        if squash := problem.rule.squash_name:
+            yield Prose(f"Here ${notation.probability}$ is the {squash} of the outputs.")
+        error = (notation.total if problem.has_rows else notation.error).filled()
+        if problem.has_rows or problem.l2:
+            total = f"the {'mean' if problem.is_mean else 'sum'} of its patterns' errors"
+            total = total if problem.has_rows else "that error"
+            if problem.l2:
+                total += f", plus ${notation.decay}/2$ times the sum of the squared weights"
+                total += " (not the biases)" if worked.has_biases else ""
+            error = notation.total.filled()
+            yield Prose(f"A step lowers the total error ${error}$, which is {total}.")
+        yield from self._meaning_of_change(error)
+        if len(self.sheet.batches) > 1 and len(problem.X) > 1:
+            batches = (", ".join(str(row + 1) for row in rows) for rows in self.sheet.batches)
+            yield Prose(f"The patterns of each step, in turn: {'; '.join(batches)}.")
+        if not plain_wiring(problem.model, problem.shape):
+            lines = (block for block in worked.work() if isinstance(block, Step))
+            wiring = (line.rule for line in lines if _is_wiring(line))
+            yield from (Prose(f"Wiring: ${rule}$.") for rule in dict.fromkeys(wiring))
 
-    def handout(self, title: str, with_answers: bool) -> Handout:
-        """The sheet, or its key."""
-        blocks = [diagram_of(self.worked, True).figure(), Heading("Given"), *self.given]
-        for block in self.work if with_answers else self.questions():
-            if isinstance(block, Step) and block in self.blanks:
-                working, result = (block.working, block.result) if with_answers else ("", BLANK)
-                blocks.append(
-                    Equation(block.rule, working, result, literal(self.blanks[block].name))
-                )
-            else:
-                blocks.append(block)
-        return Handout(title, blocks)
+    def _meaning_of_change(self, error: str) -> Iterator[Block]:
+        notation = self.worked.notation
+        weight = notation.units.weight.letter
+        change = notation.change_of(weight, self.worked.problem.has_rows)
+        if notation.rate_in_change:
+            text = f"${change} = −{notation.rate} · ∂{error}/∂{weight}$"
+            if self.sheet.training.momentum:
+                text += f", plus ${notation.momentum}$ times the last ${change}$"
+            yield Prose(f"For each weight, {text}.")
+        elif "∂" not in change:
+            minus = "−" if notation.sign > 0 else ""
+            yield Prose(f"For each weight, ${change} = {minus}∂{error}/∂{weight}$.")
+
+    def diagram(self, with_numbers: bool) -> Diagram:
+        """The network, with its weights as numbers or as symbols."""
+        return diagram_of(self.worked, with_numbers)
+
+    def wanted(self, line: Step) -> str:
+        """The line's symbol. A new weight has the same one as the old, and so is called new."""
+        is_new = line.quantity in ("weight", "bias")
+        return f"{literal('new ')}{line.symbol}" if is_new else line.symbol
+
+    def heading(self) -> str:
+        """Such as "One step of backpropagation in the 2-2-2 network"."""
+        return self.worked.heading()
 
     def advice(self, cause: str) -> str:
         """The rule that mends a mistake, as markup in this exercise's notation."""
@@ -78,3 +107,10 @@ class Paper:
                 formulas += layer.f.written(net, out)
         parts = (part for formula in formulas for part in walk(formula))
         return any(isinstance(part, Call) and part.op in (ops.log, ops.xlogy) for part in parts)
+
+
+def _is_wiring(line: Step) -> bool:
+    """Whether the line says what feeds a unit: it is a net, or the maximum that a pool takes."""
+    if line.quantity == "out":
+        return bool(line.lines.sheet.passes[line.turn].network.layers[line.layer].pool)
+    return line.quantity == "net"
