@@ -42,7 +42,7 @@ def variant(seed):
     sizes, activation, output, loss = KINDS[seed % len(KINDS)]
     notation = NOTATIONS[seed % len(NOTATIONS)]
     return tutor.Exercise.random(
-        sizes, f"s{seed}", activation, output, loss=loss, notation=notation
+        sizes, f"s{seed}", activation, output, loss=loss, notation=notation, inactive=0
     )
 
 

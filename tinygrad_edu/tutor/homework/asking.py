@@ -14,6 +14,7 @@ from .blanks import Blank
 from .typed import plain_name
 
 Line = TypeVar("Line", bound=Equation)
+NAME_LINE = Prose(f"Name: ${BLANK}$")
 
 
 class Handout(Document):
@@ -72,7 +73,7 @@ class Questions(abc.ABC, Generic[Line]):
 
     def handout(self, title: str, with_answers: bool) -> Handout:
         """The sheet, or its key, which always has the formulas."""
-        blocks: list[Block] = [] if with_answers else [Prose(f"Name: ${BLANK}$")]
+        blocks: list[Block] = [] if with_answers else [NAME_LINE]
         blocks += [self.diagram(with_numbers=True).figure(), Heading("Given"), *self.given]
         lines: dict[Block, Equation] = {
             line: Equation(line.rule, line.working, line.result, literal(blank.name, 200))

@@ -29,7 +29,7 @@ from . import graph_variants, variants, varying
 from .graph_paper import GraphPaper
 from .marking import Marks, marked, marks_for
 from .paper import Paper
-from .practice import practice_page
+from .practice import form_page, practice_page
 from .solutions import Solutions, Target
 from .typed import plain_id
 
@@ -221,6 +221,10 @@ class Exercise:
             note = f"At {self.decimals} decimals, these mistakes give the right answers too: "
             key.blocks = [*key.blocks, Prose(note + literal(", ".join(hidden), 500) + ".")]
         return key
+
+    def form(self) -> Page:
+        """One offline page to answer on, which downloads a file to hand in. It holds no answer."""
+        return form_page(self)
 
     def practice(self) -> Page:
         """One offline page that checks each typed answer, and names the likely mistake."""

@@ -10,6 +10,7 @@ from ...sheet.writing.markup import BLANK, to_html, to_text
 from ...show.pages import answer
 from ...show.pages.page import Page, assembled
 from .answer_files import header
+from .asking import NAME_LINE
 from .marker import marker_script
 from .needs import Needs
 
@@ -51,7 +52,7 @@ def _written(exercise: Exercise, has_marker: bool) -> str:
             blanks.append({"symbol": needs.symbol(at), "needs": numbers, "units": units})
         elif isinstance(block, Heading):
             body.append(f"<h2>{to_html(block)}</h2>")
-        else:
+        elif block is not NAME_LINE:
             body.append(f"<p>{to_html(block.line() if isinstance(block, Equation) else block)}</p>")
     about = header(exercise)
     data = {
