@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from tinygrad_edu import nn, tutor
+from tinygrad_edu import Value, nn, tutor
 
 ids = ["s1001", "s1002", "s1003"]
 exercises = {student: tutor.Exercise.random([2, 2, 1], seed=student) for student in ids}
@@ -20,6 +20,14 @@ on_line = tutor.Exercise(
     model, [[1, 0], [0, 1]], [1, 0], lr=0.3, notation="mitchell", momentum=0.9, batch_size=1
 )
 print("Wrote", on_line.key().save("out/09_mitchell_key.html"))
+
+# Any graph of Values is an exercise too. This one is from the notes of CS231n.
+x, y, z = Value(-2, "x"), Value(5, "y"), Value(-4, "z")
+on_a_graph = tutor.Exercise.of_graph((x + y) * z)
+print("Wrote", on_a_graph.vary("s1001").sheet().save("out/09_graph_s1001.html"))
+# This student gives x and y the local slope of the sum, 1, and forgets the gradient from above.
+marks = on_a_graph.mark({"v1": 3, "L": -12, "dL_dv1": -4, "dL_dx": 1, "dL_dy": 1, "dL_dz": 3})
+print(f"\n{marks.summary}")
 
 # What came back. In a real class this is pd.read_csv("answers.csv", index_col=0).
 answers = pd.DataFrame(

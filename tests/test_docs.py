@@ -23,7 +23,8 @@ RESULTS = {
     "playground": r"out/06_playground.html in a browser \(\d{3} kB",
     "symmetry_and_encoder": r"64 of 64.*1.0:2.0:4.0.*8 of 8",
     "two_notations": r"δ\^3 = a\^3 − y +dZ\^\[2\] = A\^\[2\] − Y +\[\[-0.439\]\]",
-    "homework": r"s1001 +1.00 +\[\].*s1002 +0.97.*s1003 +0.71 +\[sign\].*1 carried, 1 wrong",
+    "homework": r"4 of 6 marks.*missing_chain \(first at dL_dx\).*"
+    r"s1001 +1.00 +\[\].*s1002 +0.97.*s1003 +0.71 +\[sign\].*1 carried, 1 wrong",
     "your_own_engine": r"overwritten_gradient in mul.*yours: 3, right: 6.*passed every test",
     "your_own_op": r"DISAGREES.*agrees with finite differences",
     "newton": r"Newton's method \d\.",
