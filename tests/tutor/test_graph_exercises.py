@@ -231,3 +231,16 @@ def test_a_slip_or_an_answer_that_fits_two_mistakes_names_no_cause():
     # The right answer is −1. Both a lost minus and a missing chain rule would give 1.
     exercise = Exercise.of_graph(-(Value(2, "x") + 5), ask=["dL_dx"])
     assert exercise.mark({"dL_dx": 1}).causes == []
+
+
+def test_without_formulas_the_sheet_defines_the_graph_but_hints_at_no_slope():
+    exercise = Exercise.of_graph(with_everything(), formulas=False)
+    sheet, key = exercise.sheet().to_text(), exercise.key().to_text()
+    assert "m = maximum(x, z)" in sheet and "natural logarithm" in sheet
+    assert "wins" not in sheet and "wins(s, t) is 1" in key
+
+
+def test_a_users_slope_that_has_no_formula_is_named_after_its_op():
+    wave = ops.Op("wave", math.sin, lambda out, x: (math.cos(x),))
+    key = Exercise.of_graph(wave(Value(6, "x"))).key().to_text()
+    assert "∂L/∂x = ∂L/∂L · ∂wave/∂x = 1 · 0.9602" in key

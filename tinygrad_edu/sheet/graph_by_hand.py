@@ -90,7 +90,7 @@ class NodeLine(Equation):
 
 
 class _Symbols(NodeSymbols):
-    """Names for values, and ∂L/∂x for gradients and for local slopes that have no formula."""
+    """Names for values, ∂L/∂x for gradients, and ∂op/∂x for a local slope that has no formula."""
 
     def __init__(self, sheet: GraphSheet, precision: Precision) -> None:
         super().__init__({sheet.places[x]: name for x, name in sheet.names.items()}, precision)
@@ -103,7 +103,8 @@ class _Symbols(NodeSymbols):
             return names[node], ATOM
         if ref.role == "gradient":
             return f"∂{names[self.sheet.output]}/∂{names[node]}", PRODUCT
-        return f"∂{names[node]}/∂{names[node.inputs[ref.turn]]}", PRODUCT
+        assert node.op is not None
+        return f"∂{self.op_name(node.op)}/∂{names[node.inputs[ref.turn]]}", PRODUCT
 
 
 class _Numerals(NodeSymbols):

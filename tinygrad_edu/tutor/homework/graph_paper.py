@@ -63,7 +63,9 @@ class GraphPaper(Questions[NodeLine]):
         _require_writable([*forward, *backward], precision)
         start = self.worked.symbols.leaf(self.sheet.gradient(self.value))[0]
         work: list[Block] = [Heading("Forward pass"), *forward, Heading("Backward pass")]
-        work += [Prose(f"Start from ${start} = 1$."), *backward]
+        known = self._conventions("value")
+        new = [text for text in self._conventions("local slope") if text not in known]
+        work += [Prose(" ".join([f"Start from ${start} = 1$.", *new])), *backward]
         super().__init__(work, self._blanks_for([*forward, *backward]), ask, formulas)
 
     @property
@@ -81,10 +83,7 @@ class GraphPaper(Questions[NodeLine]):
         sheet, digits = self.sheet, self.worked.in_full
         leaves = [node for node in sheet.names if node.op is None]
         inputs = ", ".join(f"${sheet.names[leaf]} = {digits.text(leaf.data)}$" for leaf in leaves)
-        parts = (part for formula in sheet.cells.values() for part in walk(formula))
-        used = {part.op for part in parts if isinstance(part, Call)}
-        conventions = dict.fromkeys(text for op, text in _CONVENTIONS.items() if op in used)
-        wanted = " ".join([f"Give {self.precision.count} decimals.", *conventions])
+        wanted = " ".join([f"Give {self.precision.count} decimals.", *self._conventions("value")])
         definitions = [] if self.formulas else [self.definitions]
         return [Prose(f"Inputs: {inputs}."), *definitions, Prose(wanted)]
 
@@ -110,6 +109,12 @@ class GraphPaper(Questions[NodeLine]):
     def advice(self, cause: str) -> str:
         """The rule that mends a mistake, as markup."""
         return GRAPH_MISTAKES[cause].advice
+
+    def _conventions(self, role: str) -> list[str]:
+        """What a reader must be told about the ops in the cells that have this role."""
+        formulas = [formula for cell, formula in self.sheet.cells.items() if cell.role == role]
+        used = {part.op for each in formulas for part in walk(each) if isinstance(part, Call)}
+        return list(dict.fromkeys(text for op, text in _CONVENTIONS.items() if op in used))
 
     def _caption(self, node: Value) -> str:
         """A node's formula if that is short, and otherwise its op."""
