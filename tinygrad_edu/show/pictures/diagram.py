@@ -16,6 +16,7 @@ from .network_layout import Layout, clear_spots
 from .picture import Picture
 
 _ROW, _RADIUS, _MARGIN, _WIDEST = 64.0, 15, 26, 470  # in points
+_TALLEST = 620
 _MOST_LABELLED = 12  # weights into one layer
 _MOST_DIGITS = 8
 Point = tuple[int, int]
@@ -81,17 +82,17 @@ class Diagram(NamedTuple):
         )
 
     def _latex(self) -> str:
+        unit = min(1.0, _WIDEST / self.size[0], _TALLEST / self.size[1])  # to fit on the page
         parts = [
             rf"\qbezier({a},{b})({(a + c) / 2:g},{(b + d) / 2:g})({c},{d})"
             for a, b, c, d in self._ends()
         ]
         parts += [rf"\put({x},{y}){{\circle{{{2 * _RADIUS}}}}}" for (x, y), _ in self.units]
         for i, ((x, y), text) in enumerate([*self.units, *self.labels]):
-            size = r"\footnotesize" if len(to_text(text)) < 9 else r"\tiny"
+            size = r"\footnotesize" if len(to_text(text)) < 9 and unit > 0.85 else r"\tiny"
             content = f"{size} {latex.prose(f'${text}$')}"
             content = content if i < len(self.units) else rf"\colorbox{{white}}{{{content}}}"
             parts.append(rf"\put({x},{y}){{\makebox(0,0){{{content}}}}}")
-        unit = min(1.0, _WIDEST / self.size[0])  # a long graph shrinks to the page's width
         begin = r"{\setlength{\fboxsep}{1pt}\setlength{\unitlength}"
         begin += rf"{{{unit:.3g}pt}}\begin{{picture}}"
         return "\n".join([begin + "({},{})".format(*self.size), *parts, r"\end{picture}}"])
