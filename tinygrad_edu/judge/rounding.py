@@ -23,6 +23,7 @@ class Habit(NamedTuple):
     rounds_terms: bool = False  # each product too, before it is added
     slope_from_out: bool = False  # as out·(1 − out), and not from net
     halves: int = 0  # an exact half is rounded away from 0 (1), towards 0 (−1), or as floats do
+    cuts: bool = False  # the further digits are cut off, in place of rounding
 
 
 EXACT = Habit()
@@ -39,6 +40,7 @@ HABITS = (
 ALL_HABITS = HABITS + tuple(
     habit._replace(halves=way) for habit in HABITS if habit.rounds for way in (1, -1)
 )
+CUTTING = (Habit(rounds=True, cuts=True), ON_PAPER._replace(cuts=True))
 
 
 def numbers_under(
@@ -54,6 +56,8 @@ def numbers_under(
         return evaluate(sheet, written)
 
     def as_written(numbers: Array) -> Array:
+        if habit.cuts:
+            return cut_off(numbers, precision)
         return rounded(numbers, precision, habit.halves)
 
     def result(ref: Ref, numbers: Array) -> Array:
@@ -96,6 +100,12 @@ def rounded(numbers: Array, precision: Precision, halves: int = 0) -> Array:
         scale = 10.0**precision.count if precision.is_decimals else 1 / precision.last_place(nudged)
         result = np.rint(nudged * scale) / scale
     return np.where(np.isfinite(result), result, numbers)
+
+
+def cut_off(numbers: Array, precision: Precision) -> Array:
+    """The numbers with all their further digits dropped."""
+    place = precision.last_place(numbers)
+    return np.asarray(np.trunc(np.round(numbers / place, 6)) * place)  # 0.3 / 0.1 is just under 3
 
 
 def with_slopes_from_outs(sheet: AnySheet) -> AnySheet:

@@ -17,6 +17,7 @@ from ...support.files import StrPath, write_atomically
 _SUFFIXES = (".svg", ".png", ".pdf", ".dot")
 _PNG_DPI, _SCREEN_DPI = 144, 96
 _CELL_SIZE = "-Gsize=10,20"  # inches at most, or one PNG would add megabytes to a notebook
+_SMALL_SIZE = "-Gsize=4,20"
 _SECONDS_ALLOWED = 60
 # The Graphviz inside pygraphviz cannot be interrupted, and reports faults only on stderr, so it
 # gets a process of its own, as `dot` does.
@@ -52,6 +53,11 @@ class Picture:
     def png(self) -> bytes:
         """The picture as a PNG file's bytes."""
         return _render(self.dot, "png")
+
+    @property
+    def small_png(self) -> bytes:
+        """The same, no wider than a column of text, for a file that holds many pictures."""
+        return _render(self.dot, "png", _SMALL_SIZE)
 
     def save(self, path: StrPath) -> Path:
         """Write an `.svg`, `.png`, `.pdf` or `.dot` file, and return its path."""

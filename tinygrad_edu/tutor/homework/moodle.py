@@ -5,23 +5,33 @@ from __future__ import annotations
 import base64
 import functools
 import html
-from collections.abc import Mapping
+import itertools
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-from ...judge.mistakes import MISTAKES
-from ...sheet.lines import Step
-from ...sheet.writing.document import Heading
+from ...judge.rounding import EXACT, ON_PAPER, numbers_under, rounded
+from ...sheet.precision import Precision
+from ...sheet.writing.document import Heading, Prose
 from ...sheet.writing.markup import printable, to_simple_html, to_text
-from ...show.pictures.diagram import diagram_of
 from ...show.pictures.picture import Picture
 from ...support.files import StrPath, write_atomically
+from .asking import Questions
 from .exercise import Exercise
-from .solutions import Target
+from .solutions import Solutions
+from .verdicts import verdicts_for
 
 # Braces in a teacher's own symbols would open or close a blank.
 _WIDE_BRACES = str.maketrans("{}", "｛｝")
+# Moodle reads numbers in the way of the learner's language pack, so both marks are mentioned.
+_HOW_TO_TYPE = (
+    "Type each answer as one plain number with a decimal point, such as -0.25, and not as a "
+    "fraction. Use a decimal comma only if Moodle shows your grades with one."
+)
+_MOST_TIMES_TOLD = 8  # of one mistake. It spoils many later answers, and uploads must be small
+Span = tuple[float, float]  # a value and its tolerance
 
 
 def to_moodle(exercises: Any, path: StrPath, category: str = "Backpropagation") -> Path:
@@ -45,7 +55,7 @@ def to_moodle(exercises: Any, path: StrPath, category: str = "Backpropagation") 
         picture = ElementTree.SubElement(
             body, "file", name="network.png", path="/", encoding="base64"
         )
-        picture.text = _png(diagram_of(exercise.paper.worked, with_numbers=False).picture().dot)
+        picture.text = _png(exercise.paper.diagram(with_numbers=False).picture().dot)
         _text(question, "generalfeedback", "", format="html")
     ElementTree.indent(quiz)
     return write_atomically(path, ElementTree.tostring(quiz, "utf-8", xml_declaration=True))
@@ -60,22 +70,18 @@ def _text(parent: Any, tag: str, text: str, **attributes: str) -> Any:
 @functools.lru_cache(maxsize=8)
 def _png(dot: str) -> str:
     """The diagram shows symbols, so all the variants of one shape share it."""
-    return base64.b64encode(Picture(dot).png).decode()
+    return base64.b64encode(Picture(dot).small_png).decode()
 
 
 def _question(exercise: Exercise) -> str:
-    paper, targets = exercise.paper, dict(zip(exercise.paper.blanks, exercise.targets))
-    advice = {
-        cause: f"{MISTAKES[cause].what}. The rule: {to_text(exercise.advice(cause))}."
-        for cause in exercise.solutions.mistaken
-    }
+    paper: Questions[Any] = exercise.paper
+    fields = dict(zip(paper.blanks, _fields(exercise)))
     lines = [
-        '<p><img src="@@PLUGINFILE@@/network.png" alt="The network" style="max-width: 100%"></p>'
+        '<p><img src="@@PLUGINFILE@@/network.png" alt="The diagram" style="max-width: 100%"></p>'
     ]
-    for block in [*paper.given, *paper.questions()]:
-        if isinstance(block, Step):
-            field = _field(targets[block], advice, exercise.decimals)
-            lines.append(f"<p>{_html(block.rule)} = {field}</p>")
+    for block in [*paper.given, Prose(_HOW_TO_TYPE), *paper.questions()]:
+        if block in fields:
+            lines.append(f"<p>{_html(paper.question(block))} = {fields[block]}</p>")
         elif isinstance(block, str):
             tag = "h4" if isinstance(block, Heading) else "p"
             lines.append(f"<{tag}>{_html(block)}</{tag}>")
@@ -86,19 +92,57 @@ def _html(markup: str) -> str:
     return to_simple_html(markup).translate(_WIDE_BRACES)
 
 
-def _field(target: Target, advice: Mapping[str, str], decimals: int) -> str:
-    """The first answer that matches wins, so the right one comes first."""
+def _fields(exercise: Exercise) -> Iterator[str]:
+    """A field for each blank. The first answer that matches wins, so the right ones come first."""
+    digits, told = exercise.decimals + 2, Counter[str]()
 
     def span(value: float, tolerance: float) -> str:
-        digits = decimals + 2
         return f"{value:.{digits}f}:{tolerance + 10.0**-digits:.{digits}f}"
 
-    answers = [f"={span(target.value, target.tolerance)}#Right."]
-    for causes, found in target.grouped():
-        perhaps = "Perhaps, here or earlier, " + " Or: ".join(advice[cause] for cause in causes)
-        answers.append(f"%0%{span(*found)}#{_feedback(perhaps)}")
-    answers.append("*#Not right: check this step, and the numbers that it uses.")
-    return f"{{1:NUMERICAL:{'~'.join(answers)}}}"
+    def advice(cause: str) -> str:
+        """The rule is given only where the mistake first shows, which keeps the file small."""
+        rule = "" if told[cause] else f" The rule: {to_text(exercise.advice(cause))}."
+        return f"{exercise.solutions.what(cause)}.{rule}"
+
+    for target, shorts in zip(exercise.targets, _right_to_fewer_decimals(exercise.solutions)):
+        answers = [f"={span(target.value, target.tolerance)}#Right."]
+        answers += [
+            f"={span(x, 0)}#Right." for x in shorts if abs(x - target.value) > target.tolerance
+        ]
+        groups = target.grouped()
+        answers += [f"%0%{span(*each)}#Not right." for each in _overlaps([s for _, s in groups])]
+        for causes, found in groups:
+            if all(told[cause] >= _MOST_TIMES_TOLD for cause in causes):
+                continue
+            perhaps = "Perhaps " + " Or: ".join(map(advice, causes))
+            answers.append(f"%0%{span(*found)}#{_feedback(perhaps)}")
+            if abs(found[0] - target.value) > target.tolerance + found[1]:
+                told.update(causes)
+        answers.append("*#Not right: check this step, and the numbers that it uses.")
+        yield f"{{1:NUMERICAL:{'~'.join(answers)}}}"
+
+
+def _right_to_fewer_decimals(solutions: Solutions) -> list[list[float]]:
+    """For each blank, the answers with one decimal too few that `mark` takes as right."""
+    fewer = Precision(solutions.precision.count - 1, True)
+    found: list[set[float]] = [set() for _ in solutions.items]
+    for habit in (EXACT, ON_PAPER):
+        answers = rounded(solutions.in_blanks(numbers_under(solutions.sheet, habit, fewer)), fewer)
+        for own, answer, verdict in zip(found, answers, verdicts_for(solutions, answers)):
+            if verdict == "right":
+                own.add(float(answer))
+    return [sorted(own) for own in found]
+
+
+def _overlaps(spans: Sequence[Span]) -> Iterator[Span]:
+    """The answers that two mistakes both give. Advice could mislead there, so none is given."""
+    for (one, its_room), (other, others_room) in itertools.combinations(spans, 2):
+        low, high = (
+            max(one - its_room, other - others_room),
+            min(one + its_room, other + others_room),
+        )
+        if low <= high:
+            yield (low + high) / 2, (high - low) / 2
 
 
 def _feedback(text: str) -> str:

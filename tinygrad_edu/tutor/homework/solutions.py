@@ -13,6 +13,7 @@ from ...judge import graph_mistakes
 from ...judge.mistakes import MISTAKES, with_mistake
 from ...judge.rounding import (
     ALL_HABITS,
+    CUTTING,
     EXACT,
     ON_PAPER,
     Habit,
@@ -29,6 +30,7 @@ from ...sheet.precision import Precision
 from ...support.tables import Array
 
 _MOST_ROOM = 10  # units of the last decimal
+_USUAL_HABITS = (ON_PAPER, Habit(rounds=True, rounds_terms=True), *CUTTING)
 
 
 class Target(NamedTuple):
@@ -113,6 +115,13 @@ class Solutions:
         return np.where(abs(rows - self.right) > self.unit, rows, np.nan)
 
     @functools.cached_property
+    def extra_room(self) -> Array:
+        """How far each blank may be moved by the rounding of numbers that have no blank."""
+        cut = abs(self.following(self.right, CUTTING) - self.right)
+        room: Array = np.nan_to_num(cut).max(axis=0) + self.softmax_room
+        return np.fmin(room, _MOST_ROOM * self.unit)
+
+    @functools.cached_property
     def softmax_room(self) -> Array:
         """How far each blank may be moved by the rounding of a softmax's exponentials."""
         room, written = np.zeros(len(self.items)), self.in_cells(self.right)
@@ -161,12 +170,14 @@ class Solutions:
 
     def targets(self) -> list[Target]:
         """A tolerance takes in all honest rounding, and a unit or two of the last decimal more."""
-        right, room = self.right, self._tolerances(self.sheet, ALL_HABITS)
+        right, room = self.right, self._tolerances(self.sheet, ALL_HABITS + CUTTING)
+        room += self.softmax_room
         targets = [Target(*span, {}) for span in zip(right.tolist(), room.tolist())]
         for cause, (sheet, answers) in self.mistaken.items():
-            spans = list(zip(answers.tolist(), self._tolerances(sheet, [ON_PAPER]).tolist()))
-            for at in np.flatnonzero(np.isfinite(answers) & (abs(answers - right) > room)).tolist():
-                targets[at].mistakes[cause] = spans[at]
+            own_room, gap = self._tolerances(sheet, _USUAL_HABITS), abs(answers - right)
+            shows = np.isfinite(answers) & (gap > 1e-12) & (gap + own_room > room)
+            for at in np.flatnonzero(shows).tolist():
+                targets[at].mistakes[cause] = float(answers[at]), float(own_room[at])
         return targets
 
     def _tolerances(self, sheet: Sheet, habits: Iterable[Habit]) -> Array:

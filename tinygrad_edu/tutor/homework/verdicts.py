@@ -39,6 +39,7 @@ def verdicts_for(solutions: Solutions, answers: Array) -> list[str]:
             verdicts[is_carried] = "carried"
             repeats = _are_same(answers, answers[verdicts == "wrong"], solutions.unit).sum(axis=1)
             verdicts[is_carried & (repeats > 1)] = "repeated"
+            is_carried &= repeats < 2
             verdicts[_trivial(solutions, answers, is_right, is_carried)] = "trivial"
     return list(verdicts)
 
@@ -70,7 +71,7 @@ def _right(solutions: Solutions, answers: Array) -> Mask:
     while True:
         before = is_right.sum()
         results = solutions.following(_only(answers, is_right), HABITS)
-        is_right |= _is_near(answers, results, RIGHT * unit + solutions.softmax_room)
+        is_right |= _is_near(answers, results, RIGHT * unit + solutions.extra_room)
         is_short = _is_rounded_short(answers, results, unit) & (answers != 0) & ~is_right
         if is_short.any():
             is_right |= is_short & ~_is_near(answers, solutions.lookalikes, SHORT * unit)
@@ -89,7 +90,7 @@ def _carried(solutions: Solutions, answers: Array, is_right: Mask) -> Mask:
         from_right = np.vstack([from_right, solutions.following(nothing, [habit])])
     # A slip has hidden digits too, and a step such as the log of a small number magnifies them.
     low, high = (solutions.following(slips + half)[0] for half in (-unit / 2, unit / 2))
-    follows = _is_near(answers, from_all, CARRIED * unit + solutions.softmax_room)
+    follows = _is_near(answers, from_all, CARRIED * unit + solutions.extra_room)
     follows |= (answers - low) * (answers - high) <= 0
     follows |= _is_rounded_short(answers, from_all, unit) & (answers != 0)
     is_affected = (abs(from_all - from_right) > unit / 4).any(axis=0)
@@ -114,7 +115,8 @@ def _trivial(solutions: Solutions, answers: Array, is_right: Mask, is_carried: M
     is_trivial = is_carried & (is_idle | is_new_copy) & uses(is_0_or_1)
     # A wrong number that is nearly 0 does the same. But to find a 0, as a relu's, does take work.
     is_wrong = ~np.isnan(answers) & ~is_right & ~is_carried
-    while (more := is_carried & is_idle & (result != 0) & ~is_trivial).any():
+    is_found = (answers == 0) & (result == 0)
+    while (more := is_carried & is_idle & ~is_found & ~is_trivial).any():
         more &= uses(is_wrong | is_trivial)
         if not more.any():
             break
