@@ -26,6 +26,7 @@ from .blanks import Blank, ascii_name
 MOST_NODES = 100
 _MOST_DIGITS = 14  # of an answer. A float has little more, and a calculator has fewer
 _LONGEST_CAPTION = 10
+_WIDEST_WITH_FORMULAS = 600  # in points. A wider diagram shrinks, and they would overlap
 _SIGNS = {ops.add: "+", ops.total: "+", ops.sub: "−", ops.mul: "×", ops.div: "÷"}
 # What a reader cannot be expected to know about an op that stands in a formula.
 _NATURAL = "Here log is the natural logarithm, ln."
@@ -100,7 +101,11 @@ class GraphPaper(Questions[NodeLine]):
             text = self.worked.in_full.text(leaf.data)
             if len(text) <= _LONGEST_CAPTION:  # a learner works from the diagram: it never rounds
                 captions[leaf] = text
-        return graph_diagram(self.sheet, captions)
+        diagram = graph_diagram(self.sheet, captions)
+        if diagram.size[0] <= _WIDEST_WITH_FORMULAS:
+            return diagram
+        signs = {node: _sign_of(node.op) for node in captions if node.op is not None}
+        return graph_diagram(self.sheet, captions | signs)
 
     def wanted(self, line: NodeLine) -> str:
         """The node's name, or the symbol of its gradient."""
@@ -123,7 +128,7 @@ class GraphPaper(Questions[NodeLine]):
         if len(to_text(formula)) <= _LONGEST_CAPTION:
             # A stacked fraction would reach into the node's circle.
             return literal(to_text(formula)) if node.op is ops.div else formula
-        return literal(_SIGNS.get(node.op, to_text(op_name(node.op))), _LONGEST_CAPTION)
+        return _sign_of(node.op)
 
     def _blanks_for(self, lines: Sequence[NodeLine]) -> dict[NodeLine, Blank]:
         """Such as q and dL_dq. The names differ even if case is ignored, as it is in marking."""
@@ -143,6 +148,10 @@ class GraphPaper(Questions[NodeLine]):
                 name = free(f"d{typed[self.value]}_d{name}")
             blanks[line] = Blank(name, kind, (to_text(names[line.node]),), line.value)
         return blanks
+
+
+def _sign_of(op: ops.Op) -> str:
+    return literal(_SIGNS.get(op, to_text(op_name(op))), _LONGEST_CAPTION)
 
 
 def _require_workable(value: Value) -> None:
