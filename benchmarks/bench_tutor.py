@@ -1,8 +1,10 @@
 """A class's homework: how long it takes to set and to mark, and how fair the marking is."""
 
 import collections
+import json
 import sys
 import tempfile
+import time
 from functools import partial
 from pathlib import Path
 
@@ -12,6 +14,7 @@ import pandas as pd
 from measure import duration, row, seconds, table
 
 from tinygrad_edu import tutor
+from tinygrad_edu.tutor.homework.answer_files import header
 
 sys.path.append(str(Path(__file__).parents[1]))
 import students
@@ -37,6 +40,26 @@ def set_and_mark(sizes, activation, output, loss, notation):
     yield seconds(lambda: tutor.to_moodle(exercises, Path(tempfile.mkdtemp()) / "q.xml"), rounds=1)
 
 
+def week(size):
+    """Process time for each part of a week in which half the class makes a known mistake."""
+    with tempfile.TemporaryDirectory() as name:
+        folder, start = Path(name), time.process_time()
+        exercises = {f"s{n}": tutor.Exercise.random([2, 2, 1], f"s{n}") for n in range(size)}
+        for student, exercise in exercises.items():
+            exercise.form().save(folder / "forms" / f"{student}.html")
+        yield time.process_time() - start
+        (folder / "answers").mkdir()
+        for n, exercise in enumerate(exercises.values()):
+            mistake = students.MISTAKES[n // 2 % len(students.MISTAKES)] if n % 2 else None
+            typed = {k: str(x) for k, x in students.work(exercise, n // 2 % 8, mistake).items()}
+            content = json.dumps(header(exercise) | {"answers": typed})
+            (folder / "answers" / f"{n}.json").write_text(content)
+        start = time.process_time()
+        marks = tutor.mark_class(exercises, folder / "answers", folder / "feedback")
+        yield time.process_time() - start
+        assert marks.score.notna().all() and len(list((folder / "feedback").iterdir())) == size
+
+
 def by_hand(weights, biases, x, d, wrong=0):
     outs = [x]
     for weight, bias in zip(weights, biases):
@@ -53,6 +76,10 @@ def main():
     for kind, notation in zip(students.KINDS[:1] + students.KINDS[2:], students.NOTATIONS):
         name = f"{'-'.join(map(str, kind[0]))}, {kind[3].__name__}, {notation}"
         row(name, *map(duration, set_and_mark(*kind, notation)))
+    table("A week's homework", "Students", "Variants and forms", "Marks and feedback", "In all")
+    for size in (500, 1000):
+        parts = list(week(size))
+        row(f"{size:,}", *map(duration, [*parts, sum(parts)]))
     table("Checking a learner's code", "Call", "Time")
     for name, check in {
         "`check_engine` on micrograd": lambda: tutor.check_engine(micrograd.engine.Value),

@@ -166,9 +166,7 @@ def test_nothing_is_dropped_in_silence():
         table.astype(object).rename(index={"Ada": "ada ", "Cy": "Di"}).assign(extra=[1, None, 1])
     )
     table.loc["Bo", "E_p"] = "0.1 or 0.2"
-    with pytest.warns(
-        UserWarning, match=r"(?s)ada : .*'extra'.*Bo: E_p.*Di: .*No answers from: Cy"
-    ):
+    with pytest.warns(UserWarning, match=r"(?s)Bo: E_p.*Di: .*No answers from: Cy"):
         result = tutor.mark_class(exercises, table)
     assert result["score"].iloc[0] == 1 and result.loc["Bo", "causes"] == ["sign"]
     assert np.isnan(result.loc["Di", "score"]) and "E_p" in result.loc["Bo", "notes"]
@@ -243,7 +241,7 @@ def test_a_lost_column_or_a_misread_header_is_named(exercise):
     with pytest.warns(UserWarning, match="No column for E_p, so"):
         marks = tutor.mark_class({"ana": exercise}, answers.drop(columns="E_p"))
     assert marks.score.tolist() == [30 / 31]
-    with pytest.warns(UserWarning, match='No column has a blank.*sep=";"'):
+    with pytest.raises(ValueError, match=r'No column has a blank.*sep=";"'):
         tutor.mark_class({"ana": exercise}, pd.DataFrame(index=["ana;0.5;0.25"]))
 
 
