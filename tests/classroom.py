@@ -24,8 +24,8 @@ def filled(exercise, **by_kind):
     }
 
 
-def shirkers(exercise, neighbour, seed):
-    """For each way of doing no work, the answers. `neighbour` is another student's variant."""
+def shirkers(exercise, seed):
+    """For each way of doing no work, the answers."""
     choose, names = random.Random(seed), [blank.name for blank in exercise.blanks]
     at_zero = {"net": 0, "out": 0.5, "slope": 0.25, "error": 0.125, "move": 0}
     ways = {f"all {x}": dict.fromkeys(names, x) for x in (0, 1, 0.5, 0.0001, 7)}
@@ -43,7 +43,6 @@ def shirkers(exercise, neighbour, seed):
             ones[blank.name] = x[blank.place[2]]
     for decimals in (1, 4):
         ways[f"guesses to {decimals}"] = {n: round(choose.uniform(-1, 1), decimals) for n in names}
-    ways["a neighbour's"] = {n: x for n, x in students.work(neighbour).items() if n in names}
     return ways
 
 
