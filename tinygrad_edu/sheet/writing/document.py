@@ -77,10 +77,63 @@ class Figure:
 Block = Heading | Prose | Equation | Figure
 
 
+class Format(NamedTuple):
+    """How a format prints markup, and what it puts around each kind of block."""
+
+    convert: Callable[[str], str]
+    heading: str
+    prose: str
+    equation: str
+    figure: Callable[[Figure], str]
+
+    def of(self, blocks: Sequence[Block]) -> str:
+        """The blocks, one to a line."""
+        return "\n".join(map(self._block, blocks))
+
+    def _block(self, block: Block) -> str:
+        if isinstance(block, Equation):
+            return self.equation.format(self.convert(block.line()))
+        if isinstance(block, Figure):
+            return self.figure(block)
+        form = self.heading if isinstance(block, Heading) else self.prose
+        return form.format(self.convert(block))
+
+
+_TEXT = Format(
+    to_text,
+    heading="\n{}",
+    prose="{}",
+    equation="  {}",
+    figure=lambda figure: "(The other formats have a diagram here.)",
+)
+_MARKDOWN = Format(
+    to_markdown,
+    heading="\n## {}\n",
+    prose="\n{}\n",
+    equation="- {}",
+    figure=lambda figure: f"\n{figure.as_markdown()}\n",
+)
+LATEX = Format(
+    latex.prose,
+    heading="\\subsection*{{{}}}",
+    prose="{}\n",
+    equation="\\hangindent=3em\\hspace*{{1em}}{}\n",
+    figure=lambda figure: f"{figure.latex}\n",
+)
+HTML = Format(
+    to_html,
+    heading='<h4 style="margin: 0.9em 0 0.2em">{}</h4>',
+    prose='<p style="margin: 0.25em 0">{}</p>',
+    equation='<div style="padding-left: 2.5em; text-indent: -1.5em">{}</div>',
+    figure=lambda figure: figure.svg,
+)
+
+
 class Document:
     """Printing shortens a long document and says so. The `to_…` forms and files are whole."""
 
     latex_setup, html_style = "", "line-height: 1.5"
+    latex_macros, latex_format, html_format = "", LATEX, HTML
 
     def __init__(self, title: str, blocks: Sequence[Block]) -> None:
         self.title, self.blocks = title, blocks
@@ -101,7 +154,8 @@ class Document:
 
     def to_latex(self, standalone: bool = True) -> str:
         """A LaTeX document, or just its body, which needs `amsmath`, and `color` for a diagram."""
-        body = f"\\section*{{{latex.prose(self.title)}}}\n{_LATEX.of(self.blocks)}"
+        body = f"\\section*{{{latex.prose(self.title)}}}\n"
+        body += self.latex_macros + self.latex_format.of(self.blocks)
         return (
             f"{latex.PREAMBLE}\\begin{{document}}{self.latex_setup}\n{body}\n\\end{{document}}\n"
             if standalone
@@ -147,10 +201,10 @@ class Document:
         return f"{to_text(self.title)}\n{_TEXT.of(blocks)}\n"
 
     def _fragment(self, blocks: Sequence[Block]) -> str:
-        return f"<h3>{to_html(self.title)}</h3>\n{_HTML.of(blocks)}"
+        return f"<h3>{to_html(self.title)}</h3>\n{self.html_format.of(blocks)}"
 
     def _simple_fragment(self) -> str:
-        simple = _HTML._replace(convert=to_simple_html)
+        simple = HTML._replace(convert=to_simple_html)
         return f"<h3>{to_simple_html(self.title)}</h3>\n{simple.of(self._on_screen())}"
 
     def _on_screen(self) -> list[Block]:
@@ -167,55 +221,3 @@ class Document:
                 run[keep:-keep] = [Prose(gap)]
             shown += [*run, *self.blocks[end : end + 1]]
         return shown
-
-
-class Format(NamedTuple):
-    """How a format prints markup, and what it puts around each kind of block."""
-
-    convert: Callable[[str], str]
-    heading: str
-    prose: str
-    equation: str
-    figure: Callable[[Figure], str]
-
-    def of(self, blocks: Sequence[Block]) -> str:
-        """The blocks, one to a line."""
-        return "\n".join(map(self._block, blocks))
-
-    def _block(self, block: Block) -> str:
-        if isinstance(block, Equation):
-            return self.equation.format(self.convert(block.line()))
-        if isinstance(block, Figure):
-            return self.figure(block)
-        form = self.heading if isinstance(block, Heading) else self.prose
-        return form.format(self.convert(block))
-
-
-_TEXT = Format(
-    to_text,
-    heading="\n{}",
-    prose="{}",
-    equation="  {}",
-    figure=lambda figure: "(The other formats have a diagram here.)",
-)
-_MARKDOWN = Format(
-    to_markdown,
-    heading="\n## {}\n",
-    prose="\n{}\n",
-    equation="- {}",
-    figure=lambda figure: f"\n{figure.as_markdown()}\n",
-)
-_LATEX = Format(
-    latex.prose,
-    heading="\\subsection*{{{}}}",
-    prose="{}\n",
-    equation="\\hangindent=3em\\hspace*{{1em}}{}\n",
-    figure=lambda figure: f"{figure.latex}\n",
-)
-_HTML = Format(
-    to_html,
-    heading='<h4 style="margin: 0.9em 0 0.2em">{}</h4>',
-    prose='<p style="margin: 0.25em 0">{}</p>',
-    equation='<div style="padding-left: 2.5em; text-indent: -1.5em">{}</div>',
-    figure=lambda figure: figure.svg,
-)

@@ -11,17 +11,11 @@ from ...sheet.writing.document import Block, Document, Equation, Heading, Prose
 from ...sheet.writing.markup import BLANK, literal
 from ...show.pictures.diagram import Diagram
 from .blanks import Blank
+from .handout import Handout, Key
 from .typed import plain_name
 
 Line = TypeVar("Line", bound=Equation)
-NAME_LINE = Prose(f"Name: ${BLANK}$")
-
-
-class Handout(Document):
-    """A document that is set tightly, so that a small exercise fits on one sheet of paper."""
-
-    latex_setup = r"\small\setlength{\parskip}{1pt}"
-    html_style = "font-size: 10pt; line-height: 1.4"
+NAME_LINE = Prose(f"Name: ${BLANK * 3}$")
 
 
 class Questions(abc.ABC, Generic[Line]):
@@ -71,7 +65,7 @@ class Questions(abc.ABC, Generic[Line]):
             elif block.rule != self.wanted(block):  # type: ignore[arg-type]
                 yield Prose(f"On the way: ${block.rule}$.")
 
-    def handout(self, title: str, with_answers: bool) -> Handout:
+    def handout(self, title: str, with_answers: bool) -> Document:
         """The sheet, or its key, which always has the formulas."""
         blocks: list[Block] = [] if with_answers else [NAME_LINE]
         blocks += [self.diagram(with_numbers=True).figure(), Heading("Given"), *self.given]
@@ -82,7 +76,9 @@ class Questions(abc.ABC, Generic[Line]):
             for line, blank in self.blanks.items()
         }
         work = self.work if with_answers else self.questions()
-        return Handout(title, blocks + [lines.get(block, block) for block in work])
+        return (Key if with_answers else Handout)(
+            title, blocks + [lines.get(block, block) for block in work]
+        )
 
 
 def chosen(blanks: Sequence[Blank], ask: Sequence[str] | None) -> list[Blank]:

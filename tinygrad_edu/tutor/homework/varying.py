@@ -108,7 +108,8 @@ def _trial(sheet: NetworkSheet, givens: Givens, unit: float) -> _Trial:
     """Train on these givens. `unit` is that of the last decimal."""
     problem, training = copy.copy(sheet.problem), sheet.training
     problem.weights, problem.X, problem.D = givens
-    branches, flaws, move = list[bytes](), 0.0, np.zeros(len(givens.parameters))
+    branches, move = list[bytes](), np.zeros(len(givens.parameters))
+    flaws = float(len(givens.X) - len({x.tobytes() for x in givens.X}))  # a pattern that repeats
     with np.errstate(all="ignore"):
         for step, rows in enumerate(sheet.batches):
             summed = np.zeros(len(move))
@@ -139,9 +140,9 @@ def _branches(run: Run) -> Iterator[bytes]:
         if site.layer.pool:
             yield (site.inputs.round(9) == site.net.round(9)).tobytes()
         elif site.layer.f.slope_below_0 is not None:
-            yield (site.net > 0).tobytes()
+            yield (site.net.round(9) > 0).tobytes()
     if run.loss.name == "hinge":
-        yield (run.D.T * run.outs[run.network.outputs] < 1).tobytes()
+        yield ((run.D.T * run.outs[run.network.outputs]).round(9) < 1).tobytes()
 
 
 def _flaws_at(site: Site, unit: float) -> float:
