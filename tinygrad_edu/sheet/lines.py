@@ -142,15 +142,15 @@ class Step(Equation):
         """What is found, as markup."""
         return self.lines.symbols.leaf(Item(self.cell, *self.index))[0]
 
-    @property
+    @functools.cached_property
     def rule(self) -> str:  # type: ignore[override]
         """The equation in symbols."""
-        return self._texts[0]
+        return self._rule()
 
-    @property
+    @functools.cached_property
     def working(self) -> str:  # type: ignore[override]
         """Its right-hand side in numbers."""
-        return self._texts[1]
+        return self._working()
 
     @property
     def result(self) -> str:  # type: ignore[override]
@@ -165,11 +165,10 @@ class Step(Equation):
         """How many more than usual the working shows, so that it gives the result."""
         return extra_digits(self.formula, self.lines.number_of, self.value, self.lines.precision)
 
-    @functools.cached_property
-    def _texts(self) -> tuple[str, str]:
+    def _working(self) -> str:
         if isinstance(self.formula, Item):  # a copy has nothing to work out
-            return self._rule(), ""
-        return self._rule(), show(self.formula, self.lines.numerals(self.more_digits))
+            return ""
+        return show(self.formula, self.lines.numerals(self.more_digits))
 
     def _rule(self) -> str:
         lines, role = self.lines, self.cell.role
@@ -349,8 +348,7 @@ class ArrayStep(Step):
                 return more
         return 0
 
-    @functools.cached_property
-    def _texts(self) -> tuple[str, str]:
+    def _working(self) -> str:
         if any(self.lines.numbers[ref].size > _LARGEST_FILLED_IN for ref in self.reads):
-            return self._rule(), ""
-        return self._rule(), printed(self.formula, _ArrayNumerals(self.lines, self.more_digits))[0]
+            return ""
+        return show(self.formula, _ArrayNumerals(self.lines, self.more_digits))
