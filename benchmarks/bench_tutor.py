@@ -16,7 +16,7 @@ from measure import duration, row, seconds, table
 from tinygrad_edu import tutor
 from tinygrad_edu.tutor.homework.answer_files import header
 
-sys.path.append(str(Path(__file__).parents[1]))
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import students
 
 IDS = [f"s{number}" for number in range(200)]
