@@ -159,9 +159,8 @@ def test_the_same_side_of_a_maximum_wins_and_inputs_keep_their_names():
     for seed in range(3):
         variant = exercise.vary(seed)
         assert list(variant.x.index) == ["dose", "age"] and variant.x["age"] != 1.21
-        assert [(b.name, b.value == 0) for b in variant.blanks] == [
-            (b.name, b.value == 0) for b in exercise.blanks
-        ]
+        assert list(answers(variant)) == list(answers(exercise))
+        assert np.array_equal(of_kind(variant, "delta") == 0, of_kind(exercise, "delta") == 0)
 
 
 def test_pickles_copies_and_variants_keep_every_option():

@@ -7,7 +7,7 @@ from ...sheet.writing.document import HTML, LATEX, Document
 
 # A question that fits in half a line gets a box of just that width, so that two share the line.
 _QUESTION = r"""\providecommand{\tinygradquestion}[1]{\sbox0{#1}%
-\ifdim\wd0<0.485\linewidth \makebox[0.495\linewidth][l]{#1}\hspace{0pt}%
+\ifdim\wd0<0.48\linewidth \makebox[0.49\linewidth][l]{#1}\hspace{0pt}%
 \else \par\hangindent=2em #1\par \fi}
 """
 
