@@ -118,3 +118,9 @@ def test_moodle_on_a_graph(tmp_path):
     graded, right = in_moodle(exercise, tmp_path), to_decimals(exercise, 4)
     assert all(option.score == 100 for option in graded(right))
     assert any("its own value" in option.feedback for option in graded(right | {"dJ_dv": 11}))
+
+
+def test_a_mistake_that_makes_some_deltas_0_is_still_named():
+    exercise = students.variant(5)
+    answers = students.work(exercise, mistake="softmax_diagonal")
+    assert exercise.mark(answers).causes == ["softmax_diagonal"]

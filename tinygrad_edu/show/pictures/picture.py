@@ -17,7 +17,6 @@ from ...support.files import StrPath, write_atomically
 _SUFFIXES = (".svg", ".png", ".pdf", ".dot")
 _PNG_DPI, _SCREEN_DPI = 144, 96
 _CELL_SIZE = "-Gsize=10,20"  # inches at most, or one PNG would add megabytes to a notebook
-_SMALL_SIZE = "-Gsize=4,20"
 _SECONDS_ALLOWED = 60
 # The Graphviz inside pygraphviz cannot be interrupted, and reports faults only on stderr, so it
 # gets a process of its own, as `dot` does.
@@ -56,8 +55,8 @@ class Picture:
 
     @property
     def small_png(self) -> bytes:
-        """The same, no wider than a column of text, for a file that holds many pictures."""
-        return _render(self.dot, "png", _SMALL_SIZE)
+        """The same at a plain screen's resolution, for a file that holds many pictures."""
+        return _render(self.dot, "png", f"-Gdpi={_SCREEN_DPI}")
 
     def save(self, path: StrPath) -> Path:
         """Write an `.svg`, `.png`, `.pdf` or `.dot` file, and return its path."""
@@ -97,7 +96,7 @@ def _render(dot: str, kind: str, *options: str) -> bytes:
         command = [sys.executable, "-P", "-c", _BUNDLED_DOT]
     else:
         raise _no_graphviz("is not installed")
-    command += [f"-T{kind}", *options, *([f"-Gdpi={_PNG_DPI}"] if kind == "png" else [])]
+    command += [f"-T{kind}", *([f"-Gdpi={_PNG_DPI}"] if kind == "png" else []), *options]
     try:
         done = subprocess.run(
             command,

@@ -165,10 +165,11 @@ class Solutions:
         if isinstance(self.sheet, GraphSheet):
             found = graph_mistakes.causes_in_graph(self.sheet, written, positions, tolerance)
         else:
-            # Several mistakes can give a δ of 0, but it is far likelier that it was not worked out.
-            worked = [
-                item for item, at in positions.items() if answers[at] or item.ref.role != "delta"
-            ]
+            # A mistake can make every δ 0, but it is far likelier that none was worked out.
+            has_deltas = any(
+                np.nan_to_num(x).any() for ref, x in written.items() if ref.role == "delta"
+            )
+            worked = [item for item in positions if has_deltas or item.ref.role != "delta"]
             found = causes_of_wrong_answers(self.sheet, written, worked, tolerance)
         return {cause: positions[item] for cause, item in found.items()}
 
