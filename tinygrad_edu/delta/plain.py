@@ -57,7 +57,7 @@ def _transfer(f: Activation) -> Transfer:
         return ACTIVATIONS[f]
     value = np.vectorize(lambda net: as_value(f(as_value(net))).data)
     slope = np.vectorize(lambda net: as_value(grad(f)(net)).data)
-    return Transfer(getattr(f, "__name__", getattr(f, "name", "f")) + "(…)", value, slope)
+    return Transfer(getattr(f, "__name__", getattr(f, "name", "f")) + "(…)", value, slope, own=f)
 
 
 def _is_just(module: Any, kind: type) -> bool:

@@ -19,6 +19,7 @@ class Transfer(NamedTuple):
     f_prime_from_out: Callable[[Any], Any] | None = None  # the textbooks' shortcut
     written: Callable[[Any, Any], tuple[Any, Any]] | None = None  # f and f′, from net and out
     slope_below_0: float | None = None  # if the f′ that is written holds only above 0
+    own: Callable[[Any], Any] | None = None  # a user's function on Values, if f is made of one
 
     def __deepcopy__(self, memo: Any) -> Transfer:
         return self  # each is known by its identity

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from importlib import resources
 from typing import TYPE_CHECKING
 
@@ -12,12 +12,15 @@ from ...judge.mistakes import MISTAKES, every_slip
 from ...judge.rounding import HABITS, with_slopes_from_outs
 from ...judge.slips import making
 from ...sheet.cells import Sheet
-from ...sheet.expressions import Ref
+from ...sheet.expressions import Activation, Ref
 from ...sheet.graph import GraphSheet
+from ...sheet.lines import Step
+from ...sheet.rules import describe
 from ...sheet.writing.document import Equation
 from ...sheet.writing.markup import to_html
 from ...show.pages import answer
 from ...show.pages.answer.sheet_script import SheetScript
+from .paper import Paper
 from .verdicts import CARRIED, REASONS, RIGHT, SHORT
 
 if TYPE_CHECKING:
@@ -45,6 +48,10 @@ def marker_script(exercise: Exercise) -> str:
     for words, is_common, mistaken in _slips(exercise):
         about = {"advice": advice.setdefault(words, len(advice)), "isCommon": is_common}
         slips.append(_object(about, formulas=script.changes(mistaken)))
+    throughout = [
+        {"advice": advice.setdefault(_words(exercise, cause), len(advice)), "found": found.tolist()}
+        for cause, (_, found) in solutions.mistaken.items()
+    ]
     data = {
         "decimals": exercise.decimals,
         "unit": solutions.unit,
@@ -52,6 +59,8 @@ def marker_script(exercise: Exercise) -> str:
         "reasons": REASONS,
         "right": solutions.right.tolist(),
         "fromZeros": solutions.from_zeros.tolist(),
+        "extraRoom": solutions.extra_room.tolist(),
+        "mistaken": throughout,
         "lookalikes": solutions.lookalikes.tolist(),
         "givens": [numbers.tolist() for numbers in sheet.givens.values()],
         "habits": [habit._asdict() for habit in HABITS],
@@ -68,7 +77,7 @@ def marker_script(exercise: Exercise) -> str:
     return "\n".join([*files, f"window.markedSheet=((ops)=>({whole}))({script.functions()});"])
 
 
-def _object(data: dict[str, object], **code: str) -> str:
+def _object(data: Mapping[str, object], **code: str) -> str:
     """A JavaScript object, some of whose entries are data and some code."""
     texts = {name: json.dumps(value).replace("<", "\\u003c") for name, value in data.items()}
     return "{" + ",".join(f"{name}:{text}" for name, text in (texts | code).items()) + "}"
@@ -76,23 +85,34 @@ def _object(data: dict[str, object], **code: str) -> str:
 
 def _slips(exercise: Exercise) -> Iterator[tuple[str, bool, Sheet]]:
     """For each known way to go wrong: what to say, whether it is common, and the sheet with it."""
-    sheet = exercise.solutions.sheet
+    sheet, paper = exercise.solutions.sheet, exercise.paper
     if isinstance(sheet, GraphSheet):
-        for mistake in GRAPH_MISTAKES.values():
+        for cause, mistake in GRAPH_MISTAKES.items():
             for rewrite in filter(None, mistake.ways(sheet)):
-                words = f"{mistake.what}. The rule: {mistake.advice}."
-                yield words, True, sheet.with_formulas(rewrite)
+                yield _words(exercise, cause), True, sheet.with_formulas(rewrite)
         return
-    for slip in every_slip(sheet):
-        what, rule = MISTAKES[slip.cause].what, exercise.advice(slip.cause)
+    assert isinstance(paper, Paper)
+    for slip in every_slip(paper.sheet):
+        words = _words(exercise, slip.cause)
         if slip.target == "update":  # the δs and the changes are not at fault
-            what, rule = "the weight is moved the wrong way", exercise.paper.worked.rules["update"]
-        yield f"{what}. The rule: {rule}.", slip.is_common, making(sheet, [slip])
+            rule = paper.worked.rules["update"]
+            words = f"the weight is moved the wrong way. The rule: {rule}."
+        yield words, slip.is_common, making(paper.sheet, [slip])
+
+
+def _words(exercise: Exercise, cause: str) -> str:
+    is_graph = isinstance(exercise.solutions.sheet, GraphSheet)
+    what = GRAPH_MISTAKES[cause].what if is_graph else MISTAKES[cause].what
+    return f"{what}. The rule: {exercise.advice(cause)}."
 
 
 def _hints(line: Equation) -> list[str]:
     """The rule, the rule in numbers, and the answer."""
     hints = [f"The rule: ${line.rule}$"]
+    if isinstance(line, Step) and isinstance(line.formula, Activation):  # which says what f is
+        symbols, layers = line.lines.symbols, line.lines.sheet.passes[line.turn].layers
+        f, is_last = symbols.names(line.turn).f(line.layer), line.layer == len(layers) - 1
+        hints = [f"The rule: {describe(line.formula.f, f, symbols.notation, is_last)}"]
     if line.working:
         hints.append(f"With the right numbers: ${line.working}$")
     return [to_html(hint) for hint in (*hints, f"The answer: ${line.result}$")]

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from ...judge.rounding import with_slopes_from_outs
 from ...sheet.cells import Sheet
 from ...sheet.expressions import Item
+from ...sheet.graph_by_hand import NodeLine
 from ...sheet.items import Itemizer, items_in
 from ...sheet.lines import Step
 from ...sheet.network import NetworkSheet
@@ -24,8 +25,9 @@ class Needs:
 
     def __init__(self, exercise: Exercise) -> None:
         self.sheet, self.items = exercise.solutions.sheet, exercise.solutions.items
-        self.lines, self.blanks = list(exercise.paper.blanks), exercise.blanks
-        self._symbols, self._digits = self.lines[0].lines.symbols, exercise.decimals + 4
+        self.lines: list[Step | NodeLine] = [*exercise.paper.blanks]
+        self.blanks = exercise.blanks
+        self._symbols, self._digits = exercise.paper.worked.symbols, max(10, exercise.decimals + 4)
         self._positions = {item: at for at, item in enumerate(self.items)}
         self._sources = functools.cache(self._find_sources)
         # f′ may be worked from the net or from the out, so both are shown.

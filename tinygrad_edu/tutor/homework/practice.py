@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from ...sheet.writing.document import Equation, Figure, Heading
-from ...sheet.writing.markup import BLANK, to_html, to_text
+from ...sheet.writing.document import Equation, Heading
+from ...sheet.writing.markup import to_html, to_text
 from ...show.pages import answer
 from ...show.pages.page import Page, assembled
 from .answer_files import header
-from .asking import NAME_LINE
+from .asking import Questions
 from .marker import marker_script
 from .needs import Needs
 
@@ -37,23 +37,21 @@ def practice_page(exercise: Exercise) -> Page:
 
 def _written(exercise: Exercise, has_marker: bool) -> str:
     """The page has what the printed sheet has, with a field in place of each blank."""
-    needs, lines = Needs(exercise), list(exercise.paper.blanks)
-    diagram, body, blanks = "", [] if has_marker else [_NAME], list[dict[str, object]]()
-    for block in exercise.sheet().blocks:
-        if isinstance(block, Figure):
-            diagram = block.svg
-        elif isinstance(block, Equation) and block.result == BLANK:
-            at, rule = len(blanks), to_html(f"${block.rule} =$")
+    paper: Questions[Any] = exercise.paper
+    needs = Needs(exercise)
+    body, blanks = [] if has_marker else [_NAME], list[dict[str, object]]()
+    for block in [Heading("Given"), *paper.given, *paper.questions()]:
+        if isinstance(block, Equation):
+            at, rule = len(blanks), to_html(f"${paper.question(block)} =$")
             body.append(_ROW.format(at=at, name=exercise.blanks[at].name, rule=rule))
-            if block.rule == lines[at].rule:
+            if paper.formulas:
                 numbers, units = needs.numbers(at), needs.units(at)
-            else:  # the rule is not printed, and a choice of numbers would give it away
+            else:  # a choice of numbers would give the rule away
                 numbers, units = None, needs.units(at)[:1]
             blanks.append({"symbol": needs.symbol(at), "needs": numbers, "units": units})
-        elif isinstance(block, Heading):
-            body.append(f"<h2>{to_html(block)}</h2>")
-        elif block is not NAME_LINE:
-            body.append(f"<p>{to_html(block.line() if isinstance(block, Equation) else block)}</p>")
+        elif isinstance(block, str):
+            tag = "h2" if isinstance(block, Heading) else "p"
+            body.append(f"<{tag}>{to_html(block)}</{tag}>")
     about = header(exercise)
     data = {
         "blanks": blanks,
@@ -62,7 +60,9 @@ def _written(exercise: Exercise, has_marker: bool) -> str:
         "key": f"{'practice' if has_marker else 'form'} {list(about.values())}",
         "file": re.sub(r"[^\w-]+", "_", f"answers {exercise.variant}".strip())[:80] + ".json",
     }
-    parts = {"DIAGRAM": diagram, "BODY": "\n".join(body), "MARKER": ""}
+    # The diagram stays in view, so over several steps it must not show the first step's weights.
+    diagram = paper.diagram(with_numbers=exercise.blanks[-1].step == 0)
+    parts = {"DIAGRAM": diagram.figure().svg, "BODY": "\n".join(body), "MARKER": ""}
     if has_marker:
         parts["HOW"] = "Type each answer and press Enter. For a hint, press the ? key or Hint."
         parts["BUTTON"] = '<button id="hint">Hint</button>'

@@ -20,7 +20,7 @@ function rightAmong(sheet, answers) {
     isRight = answers.map(
       (x, i) =>
         before[i] ||
-        isNearAny(x, i, results, room.right * unit) ||
+        isNearAny(x, i, results, room.right * unit + sheet.extraRoom[i]) ||
         (isRoundedShort(sheet, x, i, results) && !isNearAny(x, i, sheet.lookalikes, room.short * unit)),
     );
     if (isRight.every((is, i) => is === before[i])) return isRight;
@@ -41,7 +41,7 @@ function carriedAmong(sheet, answers, isRight) {
   const [low, high] = [-unit / 2, unit / 2].map((half) => following(sheet, slips.map((x) => x + half)));
   return answers.map((x, i) => {
     const follows =
-      isNearAny(x, i, fromAll, room.carried * unit) ||
+      isNearAny(x, i, fromAll, room.carried * unit + sheet.extraRoom[i]) ||
       (x - low[i]) * (x - high[i]) <= 0 ||
       isRoundedShort(sheet, x, i, fromAll);
     const isAffected = fromAll.some((row, n) => Math.abs(row[i] - fromRight[n][i]) > unit / 4);
@@ -64,9 +64,10 @@ function trivialAmong(sheet, answers, isRight, isCarried) {
   const uses0or1 = uses((i) => [0, 1, -1].includes(answers[i]) && !isRight[i]);
   const isTrivial = isCarried.map((is, i) => is && uses0or1[i] && (isIdle[i] || (isCopy(answers, i) && !isCopy(right, i))));
   const isWrong = answers.map((x, i) => !Number.isNaN(x) && !isRight[i] && !isCarried[i]);
+  const isFound = (i) => answers[i] === 0 && result[i] === 0;
   for (;;) {
     const usesSlip = uses((i) => isWrong[i] || isTrivial[i]);
-    const more = [...answers.keys()].filter((i) => isCarried[i] && isIdle[i] && result[i] !== 0 && !isTrivial[i] && usesSlip[i]);
+    const more = [...answers.keys()].filter((i) => isCarried[i] && isIdle[i] && !isFound(i) && !isTrivial[i] && usesSlip[i]);
     if (!more.length) return isTrivial;
     for (const i of more) isTrivial[i] = true;
   }
@@ -76,7 +77,6 @@ function trivialAmong(sheet, answers, isRight, isCarried) {
 function verdictsFor(sheet, answers) {
   const isRight = rightAmong(sheet, answers);
   const isCarried = carriedAmong(sheet, answers, isRight);
-  const isTrivial = trivialAmong(sheet, answers, isRight, isCarried);
   const verdicts = answers.map((x, i) => {
     if (Number.isNaN(x)) return "blank";
     if (isRight[i]) return "right";
@@ -84,11 +84,9 @@ function verdictsFor(sheet, answers) {
     return isRoundedShort(sheet, x, i, [sheet.right]) ? "short" : "wrong";
   });
   const wrong = answers.filter((_, i) => verdicts[i] === "wrong");
-  return verdicts.map((verdict, i) => {
-    if (isTrivial[i]) return "trivial";
-    const isRepeated = isCarried[i] && wrong.filter((x) => isSame(answers[i], x, sheet.unit)).length > 1;
-    return isRepeated ? "repeated" : verdict;
-  });
+  const isRepeated = answers.map((x, i) => isCarried[i] && wrong.filter((y) => isSame(x, y, sheet.unit)).length > 1);
+  const isTrivial = trivialAmong(sheet, answers, isRight, isCarried.map((is, i) => is && !isRepeated[i]));
+  return verdicts.map((verdict, i) => (isTrivial[i] ? "trivial" : isRepeated[i] ? "repeated" : verdict));
 }
 
 /** As in marking.py, `1,234` is read in whichever way is nearer to the right answer. */

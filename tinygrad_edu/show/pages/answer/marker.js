@@ -1,9 +1,11 @@
 // What the practice page says about each answer, and its hints.
 /* global answersOf, following, verdictsFor */
 
+const isCloseTo = (sheet, a, b) => Math.abs(a - b) <= sheet.room.carried * sheet.unit;
+
 /** The known mistakes that make this wrong answer of the learner's own earlier ones. */
 function causesAt(sheet, answers, at, results) {
-  const isNear = (a, b) => Math.abs(a - b) <= sheet.room.carried * sheet.unit;
+  const isNear = (a, b) => isCloseTo(sheet, a, b);
   if (isNear(results.right[at], answers[at])) return [];
   const fitting = results.slips.filter(({ found }) => isNear(found[at], answers[at]));
   // A mistake is likelier if it also gives the other answers that it would change.
@@ -32,7 +34,12 @@ window.newMarker = (boxes) => {
       if (mark === "carried") return [mark, "↳ This follows from your earlier answers."];
       if (mark !== "wrong") return ["wrong", `✗ No mark: ${sheet.reasons[mark]}.`];
       const causes = causesAt(sheet, answers, at, results).map((cause) => sheet.advice[cause]);
-      return [mark, causes.length ? `✗ Perhaps ${causes.join(" Or perhaps ")}` : "✗ Not right yet. Press Hint if you are stuck."];
+      if (causes.length) return [mark, `✗ Perhaps ${causes.join(" Or perhaps ")}`];
+      // The number may come from work on paper that is not the work typed above.
+      const earlier = sheet.mistaken.filter(({ found }) => isCloseTo(sheet, found[at], answers[at]));
+      const advice = earlier.filter(({ found }) => !isCloseTo(sheet, found[at], sheet.right[at])).map((each) => sheet.advice[each.advice]);
+      if (advice.length) return [mark, `✗ Perhaps, here or earlier, ${advice.join(" Or perhaps ")}`];
+      return [mark, "✗ Not right yet. Press Hint if you are stuck."];
     });
   }
 

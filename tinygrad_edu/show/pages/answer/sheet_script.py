@@ -5,8 +5,13 @@ from __future__ import annotations
 import json
 
 from .... import ops
-from ....delta.transfers import SOFTMAX
+from ....calculus import gradients
+from ....delta.transfers import SOFTMAX, Transfer
+from ....engine import Value, as_value
+from ....native import tracing
 from ....native.compiler.graph import Graph, Rule
+from ....native.compiler.lowering import lowered
+from ....native.compiler.matrices import Layout
 from ....native.compiler.symbols import compute, slopes
 from ....sheet import expressions as ex
 from ....sheet.cells import Sheet
@@ -20,7 +25,7 @@ class SheetScript:
     def __init__(self, sheet: Sheet) -> None:
         self.sheet = sheet
         self.places = {ref: at for at, ref in enumerate([*sheet.givens, *sheet.cells])}
-        self._ops: dict[tuple[ops.Op, int, bool], int] = {}
+        self._ops: dict[tuple[ops.Op | Transfer, int, bool], int] = {}
 
     def formula(self, expr: ex.Expr) -> str:
         """A function from a calculator to the formula's array."""
@@ -34,14 +39,7 @@ class SheetScript:
 
     def functions(self) -> str:
         """The ops that the formulas so far have called. The compiler writes each from its code."""
-        functions = []
-        for op, count, is_slope in self._ops:
-            graph = Graph(count)
-            graph.results = [compute(graph, op, graph.inputs, [])]
-            if is_slope:
-                graph.results = slopes(graph, Rule(op, tuple(graph.inputs)), graph.results[0], [])
-            functions.append(function(graph))
-        return f"[{','.join(functions)}]"
+        return f"[{','.join(function(_graph_of(*each)) for each in self._ops)}]"
 
     def _code(self, expr: ex.Expr) -> str:
         parts = [self._code(child) for child in ex.children(expr)]
@@ -49,7 +47,7 @@ class SheetScript:
         def method(name: str, *settings: object) -> str:
             return f"c.{name}({','.join([*parts, *map(json.dumps, settings)])})"
 
-        def call(op: ops.Op, is_slope: bool = False) -> str:
+        def call(op: ops.Op | Transfer, is_slope: bool = False) -> str:
             number = self._ops.setdefault((op, len(parts), is_slope), len(self._ops))
             return f"c.call(ops[{number}],{','.join(parts)})"
 
@@ -61,7 +59,7 @@ class SheetScript:
             case ex.Call():
                 return call(expr.op)
             case ex.Activation() if expr.f is not SOFTMAX:
-                return call(op_for(expr), expr.is_slope)
+                return call(expr.f if expr.f.own else op_for(expr), expr.is_slope)
             case ex.Softmax() | ex.Activation():
                 return method("softmax")
             case ex.Product():
@@ -81,3 +79,30 @@ class SheetScript:
             case ex.Reshaped():
                 return method("reshaped", expr.columns)
         return json.dumps([[expr]])
+
+
+def _graph_of(op: ops.Op | Transfer, count: int, is_slope: bool) -> Graph:
+    """The compiler's graph for an op of so many operands, or for its slope."""
+    if isinstance(op, Transfer):
+        return _traced(op, is_slope)
+    graph = Graph(count)
+    graph.results = [compute(graph, op, graph.inputs, [])]
+    if is_slope:
+        graph.results = slopes(graph, Rule(op, tuple(graph.inputs)), graph.results[0], [])
+    return graph
+
+
+def _traced(f: Transfer, is_slope: bool) -> Graph:
+    """A user's own activation has no op, so it is traced as it runs on a Value."""
+
+    def run(net: list[Value]) -> list[Value]:
+        assert f.own is not None
+        out = as_value(f.own(net[0]))
+        return [as_value(gradients(out, net)[0]) if is_slope else out]
+
+    trace = tracing.record(run, [0.5])
+    graph = lowered(trace, Layout(trace, []), with_scans=False)
+    if any(node.kind == "weight" for node in graph.nodes):
+        raise ValueError(f"a practice page cannot work {f.name}, which reads Values of its own")
+    graph.nodes = [node for node in graph.nodes if node.kind != "check"]
+    return graph

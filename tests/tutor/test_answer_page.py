@@ -1,0 +1,205 @@
+"""The page that a student answers on, as the form and as the practice page."""
+
+import json
+import random
+
+import numpy as np
+import pytest
+import students
+from playwright.sync_api import expect
+
+import tinygrad_edu as tg
+from tinygrad_edu import tutor
+from tinygrad_edu.tutor.homework.answer_files import header
+from tinygrad_edu.tutor.homework.marking import marks_for
+from tinygrad_edu.tutor.homework.practice import form_page
+from tinygrad_edu.tutor.homework.typed import read_number
+
+PHONE = {"width": 390, "height": 720}
+TYPED = {
+    **{"0.25": 0.25, "=0.25": 0.25, "≈ ,25": 0.25, "−0,25": -0.25, "– 0.25": -0.25, "'1.": 1},
+    **{"-2.79 x 10^-2": -0.0279, "2,5×10⁻¹": 0.25, "3*10^(2)": 300, "1E-3": 0.001, "１２": 12},
+    **{" 1 / 4 ": 0.25, "¼": 0.25, "1/-4": -0.25, "1,234.5": 1234.5, "1.234,5": 1234.5},
+    **{"1 234,5": 1234.5, "0.123 4": 0.1234, "\u200e0.5\u00a0": 0.5, "1,234": 1.234},
+    **dict.fromkeys(["10²", "2²", "1 2", "1 1/4", "1¼", "1/0", "1/2/3", "0.o5", "1e999", "--1"]),
+    **dict.fromkeys(["", "-", "?", "nan", "inf", "0x10", "1_0", "50%", "1.2.3", "٣", "<b>"]),
+}
+MARKS = """(sheets) => sheets.map((texts) => verdictsFor(markedSheet, answersOf(markedSheet, texts))
+  .map((verdict) => (verdict in markedSheet.reasons ? "wrong" : verdict)).join())"""
+
+
+@pytest.fixture(scope="module")
+def exercise():
+    return tutor.Exercise.random([2, 2, 1], "s1042")
+
+
+def box(page, name):
+    return page.locator(f"[name={name}]")
+
+
+def row(page, name):
+    return page.locator(f".blank:has([name={name}])")
+
+
+def fill(page, answers):
+    page.evaluate(
+        """(answers) => Object.entries(answers).forEach(([name, x]) => {
+          const [box] = document.getElementsByName(name);
+          box.value = x;
+          box.dispatchEvent(new Event("input"));
+        })""",
+        answers,
+    )
+
+
+def worked_on(exercise, slips, decimals=4):
+    """Answers by name. Each slip takes a blank's result to what is written in its place."""
+    answers = np.full(len(exercise.blanks), np.nan)
+    for at, blank in enumerate(exercise.blanks):
+        if blank.name in slips:
+            answers[at] = slips[blank.name](exercise.solutions.following(answers)[0][at])
+    results = np.where(np.isnan(answers), exercise.solutions.following(answers)[0], answers)
+    return {b.name: round(x, decimals) for b, x in zip(exercise.blanks, results.tolist())}
+
+
+def sheets_of(exercise, count):
+    """Typed answers with slips, known mistakes, zeros, gaps and too few decimals, all mixed."""
+    choose, names = random.Random(0), [blank.name for blank in exercise.blanks]
+    slips = [lambda x: -x, lambda x: 0, lambda x: 1, lambda x: 1e-4, lambda x: x + 3e-4, abs]
+    mistaken = [dict(zip(names, row)) for _, row in exercise.solutions.mistaken.values()]
+    for _ in range(count):
+        chosen = choose.sample(names, choose.choice([0, 1, 1, 2, 3]))
+        answers = worked_on(exercise, {name: choose.choice(slips) for name in chosen}, 12)
+        if mistaken and choose.random() < 0.25:
+            answers = choose.choice(mistaken)
+        form, gaps = choose.choice([".4f", ".4f", ".3f", ".8f"]), choose.choice([0, 0, 0.2])
+        numbers = np.nan_to_num([answers[name] for name in names], posinf=9, neginf=-9)
+        yield ["" if choose.random() < gaps else format(x, form) for x in numbers]
+
+
+def on_a_graph(**options):
+    x, y, z = tg.Value(1.5, "x"), tg.Value(-0.4, "y"), tg.Value(2, "z")
+    q = x * y + tg.maximum(x, z)
+    q.label = "q"
+    return tutor.Exercise.of_graph(tg.sigmoid(q) * tg.log(x) - z / q + y**2, **options)
+
+
+def test_python_and_the_page_read_typed_numbers_alike(show, exercise):
+    def in_python(text):
+        try:
+            return read_number(text)
+        except ValueError:
+            return None
+
+    page = show(form_page(exercise).to_html())
+    read = "(texts) => texts.map(readNumber).map((x) => (Number.isFinite(x) ? x : null))"
+    assert page.evaluate(read, list(TYPED)) == list(map(in_python, TYPED)) == list(TYPED.values())
+    choose, pieces = random.Random(0), [*"0011259  ..,,-−/e=²", "x10^", "000"]
+    texts = ["".join(choose.choices(pieces, k=choose.randint(1, 6))) for _ in range(5000)]
+    assert page.evaluate(read, texts) == list(map(in_python, texts))
+
+
+@pytest.mark.parametrize(
+    "make, count",
+    [
+        (lambda: tutor.Exercise.random([2, 2, 1], 0), 300),
+        (lambda: tutor.Exercise.random([2, 2, 1], 1, "relu", ask=["delta", "weight"]), 150),
+        (
+            lambda: tutor.Exercise.random(
+                [2, 2, 2], 2, "tanh", "softmax", loss=tg.losses.negative_log_likelihood
+            ),
+            100,
+        ),
+        (lambda: students.longer(3), 30),
+        (on_a_graph, 100),
+        (
+            lambda: tutor.Exercise(
+                tg.nn.MLP(1, [2, 1], lambda v: v * v.sigmoid(), seed=0), [1], [1]
+            ),
+            20,
+        ),
+    ],
+)
+def test_the_page_gives_the_verdicts_of_mark(show, make, count):
+    exercise = make()
+    sheets = list(sheets_of(exercise, count))
+    found = show(exercise.practice().to_html()).evaluate(MARKS, sheets)
+    assert {"right", "carried", "wrong", "blank"} == set(",".join(found).split(","))
+    for texts, marks in zip(sheets, found, strict=True):
+        answers = np.array([float(text or "nan") for text in texts])
+        assert marks.split(",") == marks_for(exercise.solutions, answers), texts
+
+
+def test_a_mistake_is_named_where_it_is_made_and_then_carried(show, exercise):
+    page = show(exercise.practice().to_html())
+    fill(page, answers := worked_on(exercise, {"delta_o1": lambda x: -x}))
+    assert page.locator(".wrong").count() == 1
+    assert "the sign is reversed" in row(page, "delta_o1").inner_text()
+    marks = page.evaluate("rows.map((row) => row.classList[1])")
+    assert marks == list(exercise.mark(answers).marks.values()) and marks.count("carried") == 20
+    fill(page, right := worked_on(exercise, {}))
+    last, change = exercise.blanks[-1], [b for b in exercise.blanks if b.kind == "change"][-1]
+    for more, words in ((0.5, "learning rate is left out"), (-1, "moved the wrong way")):
+        fill(page, {last.name: round(right[last.name] + more * change.value, 4)})
+        said = row(page, last.name).locator(".verdict").inner_text()
+        assert words in said and "Or perhaps" not in said
+
+
+def test_hints_come_in_steps_and_the_numbers_stay_in_view_on_a_phone(show, exercise):
+    page = show(exercise.practice().to_html(), viewport=PHONE)
+    answers, names = worked_on(exercise, {}), [blank.name for blank in exercise.blanks]
+    fill(page, {name: answers[name] for name in names[: names.index("delta_h1")]})
+    box(page, "delta_h1").focus()
+    for part in ("#needs", "#diagram .own", "[name=delta_h1]"):
+        expect(page.locator(part)).to_be_in_viewport(ratio=1)
+    assert f"{abs(answers['delta_o1'])}" in page.inner_text("#needs")
+    for count, words in enumerate(["The rule", "With the right numbers", "The answer"], 1):
+        page.keyboard.press("?")
+        hints = row(page, "delta_h1").locator("[id^=hints] p")
+        assert hints.count() == count and hints.last.inner_text().startswith(words)
+    expect(hints.last).to_be_in_viewport(ratio=1)
+    assert box(page, "delta_h1").input_value() == ""
+
+
+@pytest.mark.parametrize("make", [lambda: students.longer(3), on_a_graph])
+def test_a_form_holds_no_answer_and_no_verdict(make):
+    exercise = make()
+    source, sheet = form_page(exercise).to_html(), exercise.sheet().to_html()
+    numbers = {f"{abs(b.value):.{n}f}"[:-1] for b in exercise.blanks for n in (5, 9)}
+    numbers |= {f"{abs(b.value):.4f}" for b in exercise.blanks}
+    assert not [number for number in numbers if number in source and number not in sheet]
+    assert "verdictsFor" not in source and "✓" not in source
+
+
+def test_a_form_loses_nothing_and_downloads_what_is_typed(browser, tmp_path, exercise):
+    address = form_page(exercise).save(tmp_path / "form.html").as_uri()
+    with browser.new_context() as context:
+        older, newer = context.new_page(), context.new_page()
+        older.goto(address), newer.goto(address)
+        newer.fill("#student", "Zoë <b>")
+        box(newer, "net_h1").fill("−0,25")
+        expect(box(older, "net_h1")).to_have_value("−0,25")
+        box(older, "out_h1").fill("1 2")
+        older.click("#clear")
+        older.reload()
+        assert box(older, "net_h1").input_value() == ""
+        box(older, "net_h2").fill("3")
+        older.click("#undo")
+        expect(box(newer, "out_h1")).to_have_value("1 2")
+        newer.reload()
+        assert "not one plain number" in row(newer, "out_h1").inner_text()
+        with newer.expect_download() as download:
+            newer.click("#download")
+        assert download.value.suggested_filename == "answers_s1042.json"
+        answers = {"net_h1": "−0,25", "out_h1": "1 2", "net_h2": "3"}
+        found = json.loads(download.value.path().read_text("utf-8"))
+        assert found == header(exercise) | {"name": "Zoë <b>", "answers": answers}
+
+
+def test_without_formulas_the_choice_of_numbers_gives_no_rule_away(show):
+    exercise = tutor.Exercise.random([2, 2, 1], 0, ask=["delta"], formulas=False)
+    page, shown = show(form_page(exercise).to_html()), set()
+    for blank in exercise.blanks:
+        box(page, blank.name).focus()
+        shown.add(page.inner_text("#needs"))
+    assert len(shown) == 1 and shown.pop().count("=") == 12
