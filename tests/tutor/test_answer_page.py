@@ -9,10 +9,12 @@ import students
 from playwright.sync_api import expect
 
 import tinygrad_edu as tg
-from tinygrad_edu import tutor
+from tinygrad_edu import ops, tutor
+from tinygrad_edu.sheet.cells import Sheet
+from tinygrad_edu.sheet.expressions import Call
+from tinygrad_edu.show.pages.answer.sheet_script import SheetScript
 from tinygrad_edu.tutor.homework.answer_files import header
 from tinygrad_edu.tutor.homework.marking import marks_for
-from tinygrad_edu.tutor.homework.practice import form_page
 from tinygrad_edu.tutor.homework.typed import read_number
 
 PHONE = {"width": 390, "height": 720}
@@ -91,7 +93,7 @@ def test_python_and_the_page_read_typed_numbers_alike(show, exercise):
         except ValueError:
             return None
 
-    page = show(form_page(exercise).to_html())
+    page = show(exercise.form().to_html())
     read = "(texts) => texts.map(readNumber).map((x) => (Number.isFinite(x) ? x : null))"
     assert page.evaluate(read, list(TYPED)) == list(map(in_python, TYPED)) == list(TYPED.values())
     choose, pieces = random.Random(0), [*"0011259  ..,,-−/e=²", "x10^", "000"]
@@ -164,7 +166,7 @@ def test_hints_come_in_steps_and_the_numbers_stay_in_view_on_a_phone(show, exerc
 @pytest.mark.parametrize("make", [lambda: students.longer(3), on_a_graph])
 def test_a_form_holds_no_answer_and_no_verdict(make):
     exercise = make()
-    source, sheet = form_page(exercise).to_html(), exercise.sheet().to_html()
+    source, sheet = exercise.form().to_html(), exercise.sheet().to_html()
     numbers = {f"{abs(b.value):.{n}f}"[:-1] for b in exercise.blanks for n in (5, 9)}
     numbers |= {f"{abs(b.value):.4f}" for b in exercise.blanks}
     assert not [number for number in numbers if number in source and number not in sheet]
@@ -172,7 +174,7 @@ def test_a_form_holds_no_answer_and_no_verdict(make):
 
 
 def test_a_form_loses_nothing_and_downloads_what_is_typed(browser, tmp_path, exercise):
-    address = form_page(exercise).save(tmp_path / "form.html").as_uri()
+    address = exercise.form().save(tmp_path / "form.html").as_uri()
     with browser.new_context() as context:
         older, newer = context.new_page(), context.new_page()
         older.goto(address), newer.goto(address)
@@ -198,8 +200,34 @@ def test_a_form_loses_nothing_and_downloads_what_is_typed(browser, tmp_path, exe
 
 def test_without_formulas_the_choice_of_numbers_gives_no_rule_away(show):
     exercise = tutor.Exercise.random([2, 2, 1], 0, ask=["delta"], formulas=False)
-    page, shown = show(form_page(exercise).to_html()), set()
+    page, shown = show(exercise.form().to_html()), set()
     for blank in exercise.blanks:
         box(page, blank.name).focus()
         shown.add(page.inner_text("#needs"))
     assert len(shown) == 1 and shown.pop().count("=") == 12
+
+
+def test_every_op_gives_the_same_number_on_the_page(show, exercise):
+    script, formulas, expected = SheetScript(Sheet()), [], []
+    for op in ops.TABLE.values():
+        count = op.partials.__code__.co_argcount - 1 or 4
+        for numbers in ([0.7, 0.3, 2.0, 1.0], [-0.4, 2.0, 3.0, 0.0]):
+            try:
+                expected.append(op.forward(*numbers[:count]))
+            except ValueError:  # outside its domain
+                continue
+            formulas.append(script.formula(Call(op, tuple(numbers[:count]))))
+    code = f"((ops) => [{','.join(formulas)}])({script.functions()})"
+    page = show(exercise.practice().to_html())
+    found = page.evaluate(f"() => {code}.map((formula) => formula(new Calculator([]))[0][0])")
+    assert len(found) > 50 and found == pytest.approx(expected, rel=1e-12, nan_ok=True)
+
+
+def test_on_a_graph_the_node_is_lit_and_the_mistake_is_named(show):
+    exercise = on_a_graph(ask=["gradient"])
+    page = show(exercise.practice().to_html(), viewport=PHONE)
+    fill(page, {"dL_dv5": 1, "dL_dv4": 0.8022, "dL_dv3": 0.8022})
+    box(page, "dL_dv3").focus()
+    assert page.locator("#diagram .own + text").text_content() == "v3"
+    assert "own value as its slope" in row(page, "dL_dv3").inner_text()
+    assert page.locator(".wrong").count() == 1

@@ -5,16 +5,17 @@ from __future__ import annotations
 import functools
 import html
 import re
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ...judge.rounding import with_slopes_from_outs
 from ...sheet.cells import Sheet
-from ...sheet.expressions import Item
+from ...sheet.expressions import Item, Ref
 from ...sheet.graph_by_hand import NodeLine
 from ...sheet.items import Itemizer, items_in
 from ...sheet.lines import Step
 from ...sheet.network import NetworkSheet
 from ...sheet.writing.markup import number, to_html, to_simple_html
+from .asking import Questions
 
 if TYPE_CHECKING:
     from .exercise import Exercise
@@ -27,6 +28,7 @@ class Needs:
         self.sheet, self.items = exercise.solutions.sheet, exercise.solutions.items
         self.lines: list[Step | NodeLine] = [*exercise.paper.blanks]
         self.blanks = exercise.blanks
+        self._paper: Questions[Any] = exercise.paper
         self._symbols, self._digits = exercise.paper.worked.symbols, max(10, exercise.decimals + 4)
         self._positions = {item: at for at, item in enumerate(self.items)}
         self._sources = functools.cache(self._find_sources)
@@ -49,8 +51,12 @@ class Needs:
         return found
 
     def symbol(self, at: int) -> str:
-        """That of a blank, as HTML."""
-        return self._labelled(self.lines[at].symbol, self.blanks[at].pattern)
+        """That of a blank, as HTML. With no formulas it stands among all the others."""
+        line, blank = self.lines[at], self.blanks[at]
+        if self._paper.formulas:
+            return self._labelled(line.symbol, blank.pattern)
+        when = f" in step {blank.step + 1}" if self.blanks[-1].step else ""
+        return self._labelled(self._paper.wanted(line), blank.pattern) + when
 
     def numbers(self, at: int) -> dict[str, list[int]]:
         """The positions of the givens and of the answers that a blank is worked from."""
@@ -66,7 +72,8 @@ class Needs:
         if isinstance(line, Step):
             titles = _titles_of_units(line)
         else:
-            titles = [self._symbols.leaf(each)[0] for each in (item, *self._sources(item))]
+            nodes = (Ref("value", each.ref.at) for each in (item, *self._sources(item)))
+            titles = [self._symbols.leaf(Item(node))[0] for node in nodes]
         plain = (html.unescape(re.sub("<.*?>", "", to_simple_html(title))) for title in titles)
         return list(dict.fromkeys(plain))
 

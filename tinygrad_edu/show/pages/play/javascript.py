@@ -20,6 +20,7 @@ _EXPRESSIONS: dict[Kind, str] = {
     **{ops.pow: "Math.pow({},{})", ops.power: "Math.pow({},{})"},
     **{ops.absolute: "Math.abs({})", ops.erf: "erf({})"},
     **{"less": "+({}<{})", "at_most": "+({}<={})", "equal": "+({}==={})", "select": "{}?{}:{}"},
+    "alias": "{}",  # spelling an op out may leave one, as that of a power's slope does
 }
 
 
