@@ -9,7 +9,7 @@ import students
 from playwright.sync_api import expect
 
 import tinygrad_edu as tg
-from tinygrad_edu import ops, tutor
+from tinygrad_edu import nn, ops, tutor
 from tinygrad_edu.sheet.cells import Sheet
 from tinygrad_edu.sheet.expressions import Call
 from tinygrad_edu.show.pages.answer.sheet_script import SheetScript
@@ -86,6 +86,12 @@ def on_a_graph(**options):
     return tutor.Exercise.of_graph(tg.sigmoid(q) * tg.log(x) - z / q + y**2, **options)
 
 
+def on_an_image():
+    layers = nn.Conv2d(1, 1, 2, padding=1, activation="tanh", seed=0), nn.MaxPool2d(3)
+    model = nn.Sequential(*layers, nn.Flatten(), nn.MLP(1, [1], seed=0))
+    return tutor.Exercise(model, [[[0.1, 0.7], [-0.4, 0.9]]], [1])
+
+
 def test_python_and_the_page_read_typed_numbers_alike(show, exercise):
     def in_python(text):
         try:
@@ -114,10 +120,9 @@ def test_python_and_the_page_read_typed_numbers_alike(show, exercise):
         ),
         (lambda: students.longer(3), 30),
         (on_a_graph, 100),
+        (on_an_image, 10),
         (
-            lambda: tutor.Exercise(
-                tg.nn.MLP(1, [2, 1], lambda v: v * v.sigmoid(), seed=0), [1], [1]
-            ),
+            lambda: tutor.Exercise(nn.MLP(1, [2, 1], lambda v: v * v.sigmoid(), seed=0), [1], [1]),
             20,
         ),
     ],

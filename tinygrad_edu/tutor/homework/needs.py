@@ -7,9 +7,10 @@ import html
 import re
 from typing import TYPE_CHECKING, Any
 
+from ... import ops
 from ...judge.rounding import with_slopes_from_outs
 from ...sheet.cells import Sheet
-from ...sheet.expressions import Item, Ref
+from ...sheet.expressions import Item, Reduced, Ref, Selection
 from ...sheet.graph_by_hand import NodeLine
 from ...sheet.items import Itemizer, items_in
 from ...sheet.lines import Step
@@ -86,7 +87,10 @@ class Needs:
         """A cell that is not asked stands for the givens and the answers that it comes from."""
         itemizer, found = Itemizer(self.sheet.shapes), list[Item]()
         for sheet in self._sheets:
-            for read in items_in(itemizer.item(sheet.cells[item.ref], item.row, item.column)):
+            formula = sheet.cells[item.ref]
+            if isinstance(formula, Selection):  # which input a pool takes depends on all of them
+                formula = Reduced(ops.largest, formula.inner, sheet.shapes[item.ref][0])
+            for read in items_in(itemizer.item(formula, item.row, item.column)):
                 is_known = read in self._positions or read.ref in sheet.givens
                 found += [read] if is_known else self._sources(read)
         return list(dict.fromkeys(found))
@@ -103,4 +107,5 @@ def _titles_of_units(line: Step) -> list[str]:
     slots = [layers[line.layer].units.start + line.unit]
     for at, unit, source in links:
         slots += [layers[at].units.start + unit, layers[at].sources.item(source)]
-    return [names.title(slot) for slot in slots if slot >= 0]
+    constants = range(names.network.inputs, names.network.first_unit)  # as an image's padding
+    return [names.title(slot) for slot in slots if slot not in constants]
