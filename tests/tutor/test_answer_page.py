@@ -77,6 +77,8 @@ def sheets_of(exercise, count):
         form, gaps = choose.choice([".4f", ".4f", ".3f", ".8f"]), choose.choice([0, 0, 0.2])
         numbers = np.nan_to_num([answers[name] for name in names], posinf=9, neginf=-9)
         yield ["" if choose.random() < gaps else format(x, form) for x in numbers]
+    for numbers in (np.zeros(len(names)), exercise.solutions.from_zeros):  # no work at all
+        yield [format(x, ".4f") for x in np.nan_to_num(numbers, posinf=9, neginf=-9)]
 
 
 def on_a_graph(**options):
@@ -119,6 +121,7 @@ def test_python_and_the_page_read_typed_numbers_alike(show, exercise):
             100,
         ),
         (lambda: students.longer(3), 30),
+        (lambda: tutor.Exercise.random([2, 2, 1], 3, "relu", "linear"), 50),
         (on_a_graph, 100),
         (on_an_image, 10),
         (

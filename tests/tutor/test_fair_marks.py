@@ -124,3 +124,13 @@ def test_a_mistake_that_makes_some_deltas_0_is_still_named():
     exercise = students.variant(5)
     answers = students.work(exercise, mistake="softmax_diagonal")
     assert exercise.mark(answers).causes == ["softmax_diagonal"]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_zeros_behind_a_relu_earn_marks_only_beside_some_work(seed):
+    exercise = tutor.Exercise.random([2, 2, 1], seed, "relu")
+    for way, answers in classroom.shirkers(exercise, seed).items():
+        assert exercise.mark(answers).score <= 0.25, way
+    zeros = {blank.name: 0 for blank in exercise.blanks if blank.value == 0}
+    for answers in (zeros, classroom.filled(exercise, delta=0, change=0)):
+        assert {exercise.mark(answers).marks[name] for name in zeros} == {"right"}

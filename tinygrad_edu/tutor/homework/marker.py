@@ -21,7 +21,7 @@ from ...sheet.writing.markup import to_html
 from ...show.pages import answer
 from ...show.pages.answer.sheet_script import SheetScript
 from .paper import Paper
-from .verdicts import CARRIED, REASONS, RIGHT, SHORT
+from .verdicts import CARRIED, FAILED_PER_WORKED, REASONS, RIGHT, SHORT
 
 if TYPE_CHECKING:
     from .exercise import Exercise
@@ -56,6 +56,7 @@ def marker_script(exercise: Exercise) -> str:
         "decimals": exercise.decimals,
         "unit": solutions.unit,
         "room": {"right": RIGHT, "carried": CARRIED, "short": SHORT},
+        "failedPerWorked": FAILED_PER_WORKED,
         "reasons": REASONS,
         "right": solutions.right.tolist(),
         "fromZeros": solutions.from_zeros.tolist(),

@@ -12,6 +12,7 @@ from .solutions import Solutions
 # In units of the last decimal. A learner who keeps more digits than they write down carries a
 # slightly different number forward, so what is carried gets more room.
 RIGHT, CARRIED, SHORT = 1 + 1e-6, 2.5, 5 + 1e-6
+FAILED_PER_WORKED = 4  # past so many wrong answers for each worked one, a sheet shows no work
 Mask = NDArray[np.bool_]  # for each blank, whether it is meant
 
 # The verdicts that earn no mark although the number is not simply wrong, and why.
@@ -19,6 +20,7 @@ REASONS = {
     "trivial": "an earlier slip of yours, such as a factor of 0 or 1, left nothing to work out",
     "repeated": "the same number stands in several blanks where it is wrong",
     "short": "with a decimal too few, it cannot be told from 0, or from what a mistake gives",
+    "unworked": "it takes no arithmetic, and nothing else on the sheet leads to it",
 }
 
 
@@ -41,6 +43,7 @@ def verdicts_for(solutions: Solutions, answers: Array) -> list[str]:
             verdicts[is_carried & (repeats > 1)] = "repeated"
             is_carried &= repeats < 2
             verdicts[_trivial(solutions, answers, is_right, is_carried)] = "trivial"
+            verdicts[_unworked(solutions, verdicts)] = "unworked"
     return list(verdicts)
 
 
@@ -122,6 +125,14 @@ def _trivial(solutions: Solutions, answers: Array, is_right: Mask, is_carried: M
             break
         is_trivial |= more
     return np.asarray(is_trivial)
+
+
+def _unworked(solutions: Solutions, verdicts: NDArray[np.object_]) -> Mask:
+    """Answers that are right without arithmetic, as behind a relu that is off, amid wrong ones."""
+    right, earns = solutions.right, np.isin(verdicts, ("right", "carried"))
+    is_free = np.isin(right, (0, 1)) | (abs(right - solutions.from_zeros) < 1e-12)
+    worked, failed = (earns & ~is_free).sum(), (~earns & (verdicts != "blank")).sum()
+    return np.asarray(earns & is_free & (failed > FAILED_PER_WORKED * (worked + 1)))
 
 
 def _is_copy(solutions: Solutions, answers: Array) -> Mask:

@@ -74,6 +74,14 @@ function trivialAmong(sheet, answers, isRight, isCarried) {
 }
 
 /** For each blank: "right", "carried", "wrong", "blank", or one of the sheet's `reasons`. */
+function unworkedAmong({ right, fromZeros, failedPerWorked }, verdicts) {
+  const earns = verdicts.map((verdict) => verdict === "right" || verdict === "carried");
+  const isFree = right.map((x, i) => x === 0 || x === 1 || Math.abs(x - fromZeros[i]) < 1e-12);
+  const worked = earns.filter((does, i) => does && !isFree[i]).length;
+  const failed = earns.filter((does, i) => !does && verdicts[i] !== "blank").length;
+  return earns.map((does, i) => does && isFree[i] && failed > failedPerWorked * (worked + 1));
+}
+
 function verdictsFor(sheet, answers) {
   const isRight = rightAmong(sheet, answers);
   const isCarried = carriedAmong(sheet, answers, isRight);
@@ -86,7 +94,9 @@ function verdictsFor(sheet, answers) {
   const wrong = answers.filter((_, i) => verdicts[i] === "wrong");
   const isRepeated = answers.map((x, i) => isCarried[i] && wrong.filter((y) => isSame(x, y, sheet.unit)).length > 1);
   const isTrivial = trivialAmong(sheet, answers, isRight, isCarried.map((is, i) => is && !isRepeated[i]));
-  return verdicts.map((verdict, i) => (isTrivial[i] ? "trivial" : isRepeated[i] ? "repeated" : verdict));
+  const soFar = verdicts.map((verdict, i) => (isTrivial[i] ? "trivial" : isRepeated[i] ? "repeated" : verdict));
+  const isUnworked = unworkedAmong(sheet, soFar);
+  return soFar.map((verdict, i) => (isUnworked[i] ? "unworked" : verdict));
 }
 
 /** As in marking.py, `1,234` is read in whichever way is nearer to the right answer. */
