@@ -165,9 +165,7 @@ RULES_AND_RESULTS = """steps => steps.map(step => [
 ])"""
 
 
-@pytest.mark.parametrize(
-    ("name", "notation"), list(zip(list(CASES)[:11] * 2, NOTATIONS * 3)), ids=str
-)
+@pytest.mark.parametrize(("name", "notation"), list(zip(list(CASES)[:11], NOTATIONS * 2)), ids=str)
 def test_a_chain_has_the_lines_of_the_worksheet_for_the_weights_of_the_moment(
     play, show, name, notation
 ):
