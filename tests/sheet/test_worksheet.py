@@ -181,3 +181,12 @@ def test_a_teachers_v_is_not_the_move_too():
 def test_weight_decay_stands_outside_the_sum_over_patterns():
     text = str(delta.worksheet(nn.MLP(1, [1]), [[1], [2]], [1, 0], l2=0.1))
     assert "Δw_o1,i1 = (Σ_p δ_o1 · out_i1) − λ · w_o1,i1" in text
+
+
+@pytest.mark.parametrize(
+    ("output", "loss"), [("sigmoid", losses.log_loss), ("linear", losses.binary_cross_entropy)]
+)
+def test_the_error_is_exact_where_a_later_step_saturates(output, loss):
+    model = nn.MLP(1, [1], output=output, init=0)
+    sheet = delta.worksheet(model, [[10], [10]], [1, 0], lr=2, batch_size=1, loss=loss)
+    assert values(sheet, "error") == pytest.approx([np.log(2), 101])

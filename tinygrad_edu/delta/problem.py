@@ -260,10 +260,13 @@ class Problem:
         _require_fit(self.rule, network)
         part = slice(rows.start, rows.stop)
         run = Run(network, self.weights, self.X[part], self.D[part], self.rule)
-        out = run.outs[network.outputs]
-        if self.rule.partner and ((out < 0) | (out > 1)).any():
-            self.loss(out[(out < 0) | (out > 1)][0], 1.0)
+        self.require_probabilities(run.outs[network.outputs])
         return run
+
+    def require_probabilities(self, out: Array) -> None:
+        """Refuse outputs that are not from 0 to 1, if the loss takes probabilities."""
+        if self.rule.partner and (bad := out[(out < 0) | (out > 1)]).size:
+            self.loss(bad[0], 1.0)  # which has the words for what is wrong
 
     @property
     def decay(self) -> Any:

@@ -11,12 +11,11 @@ import numpy as np
 from .. import ops
 from ..delta.network import Network
 from ..delta.problem import Problem
-from ..delta.transfers import ACTIVATIONS
 from ..support.arguments import as_count, as_float
 from ..support.tables import Array
 from .banks import Banks
 from .cells import Numbers, Sheet
-from .evaluation import evaluate
+from .evaluation import Calculator, evaluate
 from .expressions import Expr, Part, Reduced, Ref, ratio, times, total
 from .notation import ARTICLE, Notation
 from .passes import Pass
@@ -89,6 +88,8 @@ class NetworkSheet(Sheet):
             self._add_step(
                 step, wirings[step % len(wirings)] if is_as_read else self._read_again(step)
             )
+        if problem.rule.partner or problem.rule.squash_name:
+            self._mend_saturated_errors()
 
     def by_place(self, numbers: Numbers, role: str, step: int = 0) -> Array:
         """Each parameter's number in the cells of this role: "weight", "change" or "move"."""
@@ -134,7 +135,7 @@ class NetworkSheet(Sheet):
             self.passes.append(each)
             X, D = problem.X[rows.start : rows.stop], problem.D[rows.start : rows.stop]
             each.forward(X)
-            each.add_error(problem.rule, D, self._is_saturated(network, rows))
+            each.add_error(problem.rule, D, is_saturated=False)
             sums_to_1 = bool(abs(D.sum(axis=1) - 1).max() < 1e-9)
             each.backward(
                 problem.rule, notation.sign, mean if notation.signal_holds_mean else 1.0, sums_to_1
@@ -155,13 +156,15 @@ class NetworkSheet(Sheet):
                 old = self.banks.ref(bank, step)
                 self.add(self.banks.ref(bank, step + 1), op(old, move), self.shapes[old])
 
-    def _is_saturated(self, network: Network, rows: range) -> bool:
-        loss = self.problem.rule
-        if not (loss.partner or loss.squash_name):
-            return False
-        out = self.problem.run_on(network, rows).outs[network.outputs]
-        p = ACTIVATIONS[loss.squash_name].f(out) if loss.squash_name else out
-        return bool((np.minimum(p, 1 - p) < _SATURATED).any())
+    def _mend_saturated_errors(self) -> None:
+        """Where a probability has rounded to 0 or 1, at any step, take its log from the nets."""
+        problem, calculator = self.problem, Calculator(evaluate(self))
+        for each in self.passes:
+            p = calculator.value(each.probability or each.rows_of(each.network.outputs))
+            problem.require_probabilities(p)
+            if (np.minimum(p, 1 - p) < _SATURATED).any():
+                D = problem.D[each.rows.start : each.rows.stop]
+                each.add_error(problem.rule, D, is_saturated=True)
 
     def _add_total(self, step: int, passes: list[Pass], mean: Expr) -> None:
         errors = [Reduced(ops.total, each.error, len(each.rows), "patterns") for each in passes]
