@@ -10,7 +10,7 @@ import pytest
 import tinygrad_edu as tg
 from tinygrad_edu import Value, delta, losses, nn
 from tinygrad_edu.sheet.writing.document import Document, Equation
-from tinygrad_edu.sheet.writing.tree import BLANK, MATRIX, cells
+from tinygrad_edu.sheet.writing.tree import BLANK, cells
 
 NOTATIONS = ["article", "nielsen", "ng", "bishop", "cs231n", "mitchell", "han"]
 FORMS = ["units", "matrix"]
@@ -143,7 +143,7 @@ def evaluate(markup, activation, in_columns):
         return 1 / (1 + np.exp(-z))
 
     arrays = []
-    text = MATRIX.sub(array, markup)
+    text = re.sub("⟦(.*?)⟧", array, markup)
     for pattern, python in [
         (r"(g\^\{\[\d′?\]′\}|\b[fhσ]′)\(", "slope("),
         (r"(g\^\{\[\d\]\}|\b[hσ])\(", "f("),

@@ -15,8 +15,15 @@ from .precision import Precision
 MOST_EXTRA_DIGITS = 17  # by then, a number is printed exactly
 
 
-class _AbridgedError(Exception):
+class AbridgedError(Exception):
     """Some of a sum's terms are not printed, so nobody can work it out."""
+
+
+def require_in_full(part: Call | Series, most_terms: float = MOST_TERMS) -> None:
+    """Raise if the part has more terms than are printed."""
+    count = len(part.operands if isinstance(part, Call) else part.positions)
+    if (count // 2 if part.op is ops.dot else count) > most_terms:
+        raise AbridgedError
 
 
 def value_of(
@@ -24,12 +31,10 @@ def value_of(
 ) -> float:
     """What the formula for one number gives, with `number_of` each item and each constant in it."""
     if isinstance(formula, Call):
-        if len(formula.operands) > most_terms * (2 if formula.op is ops.dot else 1):
-            raise _AbridgedError
+        require_in_full(formula, most_terms)
         return formula.op.forward(*[value_of(x, number_of, most_terms) for x in formula.operands])
     if isinstance(formula, Series):
-        if len(formula.positions) > most_terms:
-            raise _AbridgedError
+        require_in_full(formula, most_terms)
         terms = [value_of(formula.term(at), number_of, most_terms) for at in formula.positions]
         return formula.op.forward(*terms)
     if isinstance(formula, Activation):
@@ -53,7 +58,7 @@ def extra_digits(
     for more in range(MOST_EXTRA_DIGITS):
         try:
             found = value_of(formula, as_printed, MOST_TERMS)
-        except _AbridgedError:
+        except AbridgedError:
             return 0
         except (ArithmeticError, ValueError):  # such as the log of a number that was rounded to 0
             continue

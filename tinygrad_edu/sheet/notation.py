@@ -337,7 +337,7 @@ NIELSEN = _course(
     patterns_in_columns=True,
     vectors_are_flat=False,
 )
-NG = _course(
+_course(
     "ng",
     "Ng, Deep Learning Specialization",
     units=_symbols(
@@ -367,7 +367,7 @@ NG = _course(
     patterns_in_columns=True,
     vectors_are_flat=False,
 )
-BISHOP = _course(
+_course(
     "bishop",
     "Bishop, Pattern Recognition and Machine Learning",
     units=_symbols(

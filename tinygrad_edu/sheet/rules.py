@@ -8,10 +8,8 @@ from __future__ import annotations
 
 import functools
 
-import numpy as np
-
 from .. import losses, nn
-from ..delta.output_rules import OutputRule
+from ..delta.output_rules import OUTPUT_RULES, OutputRule
 from ..delta.problem import Problem
 from ..delta.transfers import ACTIVATIONS, SOFTMAX, Transfer
 from .expressions import Activation, Count, Expr, Item, Ref
@@ -109,22 +107,10 @@ def _rules(
 def _small_sheet(
     notation: Notation, loss: str, output: str, has_biases: bool, momentum: float
 ) -> NetworkSheet:
-    model, function = (
-        nn.MLP(2, [2] * 4, "tanh", output, init=0, seed=0, bias=has_biases),
-        getattr(losses, loss),
-    )
-    wrong_targets = losses.FACTS[function].wrong_targets
-    problem = Problem(
-        model, [0, 0], _some_target(wrong_targets), function, 0, "sum", has_rows=False
-    )
+    model = nn.MLP(2, [2] * 4, "tanh", output, init=0, seed=0, bias=has_biases)
+    d = [1.0] if OUTPUT_RULES[loss].takes_index else [1.0, 1.0]  # which every loss accepts
+    problem = Problem(model, [0, 0], d, getattr(losses, loss), 0, "sum", has_rows=False)
     return NetworkSheet(problem, notation, Training(1.0, momentum, epochs=2 if momentum else 1))
-
-
-def _some_target(wrong_targets: losses.TargetTest | None) -> list[float]:
-    """A class index where the loss takes one, and else a target for each of two outputs."""
-    if wrong_targets is not None and wrong_targets(np.array([[0.5]]), 2).any():
-        return [1.0] if not wrong_targets(np.array([[0.0]]), 2).any() else [1.0, 1.0]
-    return [1.0, 0.0]
 
 
 class _Letters(Speller):

@@ -12,7 +12,6 @@ from typing import NamedTuple
 BLANK = "□"  # where a learner writes the answer
 LITERAL, GAP, END = "\x02", "\x04", "\x03"  # `printable` lets none of these through
 DOLLAR = "\x05"  # a user's $, which ends no formula
-MATRIX = re.compile("⟦(.*?)⟧")
 
 
 class Atom(NamedTuple):

@@ -247,7 +247,7 @@ class Exercise:
 
     def hidden_mistakes(self) -> list[str]:
         """The known mistakes that change these answers, but by too little to cost a mark."""
-        hidden, right = [], np.array([blank.value for blank in self.blanks])
+        hidden, right = [], self.solutions.right
         for cause, (_, answers) in self.solutions.mistaken.items():
             if 1e-12 < abs(answers - right).max() < variants.CLEAR * self.solutions.unit:
                 written = np.array([round(x, self.decimals) for x in answers.tolist()])

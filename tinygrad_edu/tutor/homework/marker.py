@@ -8,7 +8,7 @@ from importlib import resources
 from typing import TYPE_CHECKING
 
 from ...judge.graph_mistakes import GRAPH_MISTAKES
-from ...judge.mistakes import MISTAKES, every_slip
+from ...judge.mistakes import every_slip
 from ...judge.rounding import HABITS, with_slopes_from_outs
 from ...judge.slips import making
 from ...sheet.cells import Sheet
@@ -102,9 +102,7 @@ def _slips(exercise: Exercise) -> Iterator[tuple[str, bool, Sheet]]:
 
 
 def _words(exercise: Exercise, cause: str) -> str:
-    is_graph = isinstance(exercise.solutions.sheet, GraphSheet)
-    what = GRAPH_MISTAKES[cause].what if is_graph else MISTAKES[cause].what
-    return f"{what}. The rule: {exercise.advice(cause)}."
+    return f"{exercise.solutions.what(cause)}. The rule: {exercise.advice(cause)}."
 
 
 def _hints(line: Equation) -> list[str]:

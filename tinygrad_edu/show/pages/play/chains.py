@@ -9,8 +9,9 @@ from typing import NamedTuple
 from .... import ops
 from ....native.compiler.graph import Graph, Node, Rule
 from ....native.compiler.symbols import compute, slopes
+from ....sheet.digits import AbridgedError, require_in_full
 from ....sheet.expressions import Activation, Call, Expr, Item, Ref, Series, Softmax, children
-from ....sheet.formulas import ATOM, MOST_TERMS, Printed, Speller, show
+from ....sheet.formulas import ATOM, Printed, Speller, show
 from ....sheet.items import Itemizer
 from ....sheet.network import RATE
 from ....sheet.symbols import Symbols
@@ -177,10 +178,6 @@ class _Gaps(Speller):
         return gap(str(self.leaves.setdefault(leaf, len(self.leaves)))), ATOM
 
 
-class _AbridgedError(Exception):
-    """Some of a sum's terms are not printed, so nobody can work it out."""
-
-
 def _program(formula: Expr, leaves: dict[Leaf, int], is_softmax: bool) -> str:
     graph = Graph(len(leaves))
     inputs = graph.inputs
@@ -194,14 +191,13 @@ def _program(formula: Expr, leaves: dict[Leaf, int], is_softmax: bool) -> str:
             out = compute(graph, op, [net], [])
             return slopes(graph, Rule(op, (net,)), out, [])[0] if expr.is_slope else out
         if isinstance(expr, (Call, Series)):
-            if len(expr.operands if isinstance(expr, Call) else expr.positions) > MOST_TERMS:
-                raise _AbridgedError
+            require_in_full(expr)
             return compute(graph, expr.op, [node(part) for part in children(expr)], [])
         assert isinstance(expr, (Item, float, int))
         return inputs[leaves[expr]] if expr in leaves else graph.constant(expr)  # type: ignore[arg-type]
 
     try:
         graph.results = [node(formula)]
-    except _AbridgedError:
+    except AbridgedError:
         return "null"
     return program(graph)
