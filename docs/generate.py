@@ -26,7 +26,7 @@ RETURNED += (
     Diagnosis,
     tg.tutor.homework.blanks.Blank,
 )
-RETURNED += (tg.tutor.homework.marking.Marks, tg.tutor.code.learners_code.CodeReport)
+RETURNED += (tg.tutor.homework.marking.Marks, tg.tutor.code.report.CodeReport)
 
 
 def public_names():

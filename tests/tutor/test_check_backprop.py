@@ -11,9 +11,9 @@ import pytest
 
 from tinygrad_edu import losses
 from tinygrad_edu.sheet.notation import Notation
-from tinygrad_edu.tutor.code import learners_code
-from tinygrad_edu.tutor.code.backprop_check import check_backprop
-from tinygrad_edu.tutor.code.learners_code import Crash, run
+from tinygrad_edu.tutor.code import running
+from tinygrad_edu.tutor.code.backprop.check import check_backprop
+from tinygrad_edu.tutor.code.running import Crash, run
 
 NOTATIONS = ["article", "nielsen", "ng", "bishop", "cs231n"]
 TAKE_THE_MEAN = ["nielsen", "ng", "cs231n"]
@@ -370,7 +370,7 @@ def recurses(*args):
     ],
 )
 def test_a_crash_is_a_finding(f, text, monkeypatch):
-    monkeypatch.setattr(learners_code, "MOST_SECONDS", 0.05)
+    monkeypatch.setattr(running, "MOST_SECONDS", 0.05)
     report = check_backprop(f)
     assert report.causes == ["crash"]
     assert text in report.summary

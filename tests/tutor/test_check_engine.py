@@ -9,7 +9,7 @@ from engines import RIGHT, WRONG, build
 import tinygrad_edu as tg
 from tinygrad_edu.support.report import Report
 from tinygrad_edu.tutor import check_engine
-from tinygrad_edu.tutor.code import learners_code
+from tinygrad_edu.tutor.code import running
 
 
 @pytest.mark.parametrize("name", RIGHT)
@@ -36,7 +36,7 @@ def test_micrograds_limits_are_remarks():
 @pytest.mark.parametrize("name", WRONG)
 def test_a_wrong_engine_gets_its_causes_and_ops(name, monkeypatch):
     if name.startswith("endless"):
-        monkeypatch.setattr(learners_code, "MOST_SECONDS", 0.05)
+        monkeypatch.setattr(running, "MOST_SECONDS", 0.05)
     source, edits, causes, ops = WRONG[name]
     report = check_engine(build(*edits, source=source))
     assert not report

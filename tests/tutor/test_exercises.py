@@ -17,7 +17,7 @@ from helpers import LABELS
 from moodle_xml_parser.parser import parse_file
 
 from tinygrad_edu import delta, losses, nn, tutor
-from tinygrad_edu.judge.mistakes import MISTAKES
+from tinygrad_edu.judge.causes import CAUSES
 from tinygrad_edu.tutor.homework.typed import read_number
 
 
@@ -215,7 +215,7 @@ def test_moodle_accepts_honest_rounding_and_refuses_the_known_mistakes(tmp_path,
     assert all(option.score == 100 for answers in honest for option in graded(answers))
     for mistake in students.MISTAKES:
         if (answers := students.work(exercise, 0, mistake)) != honest[0]:
-            what = MISTAKES[mistake].what
+            what = CAUSES[mistake]
             assert any(o.score == 0 and what in o.feedback for o in graded(answers)), mistake
 
 

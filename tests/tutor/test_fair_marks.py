@@ -6,7 +6,7 @@ import students
 from moodle_xml_parser.parser import parse_file
 
 from tinygrad_edu import Value, tutor
-from tinygrad_edu.judge.mistakes import MISTAKES
+from tinygrad_edu.judge.causes import CAUSES
 
 
 @pytest.fixture(scope="module")
@@ -108,7 +108,7 @@ def test_moodle_takes_what_mark_takes_and_gives_the_right_advice_or_none(exercis
         assert all(o.score == 100 for o, mark in zip(graded(answers), marks) if mark == "right")
     for mistake in students.MISTAKES:
         for option in graded(students.work(exercise, 0, mistake)):
-            assert "Perhaps" not in option.feedback or MISTAKES[mistake].what in option.feedback
+            assert "Perhaps" not in option.feedback or CAUSES[mistake] in option.feedback
     text = (tmp_path / "quiz.xml").read_bytes()
     assert 40 * len(text) < 2_000_000 and b"decimal point" in text
 

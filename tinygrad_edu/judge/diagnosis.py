@@ -15,11 +15,12 @@ from ..sheet.notation import Notation, notation_named
 from ..sheet.rules import rules
 from ..sheet.writing.markup import number, to_text
 from ..support.report import Report
+from .causes import CAUSES
 from .findings import Findings, findings
 from .forward_pass import WrongOutput
 from .gradients import Gradients, Mask
 from .layouts import Layout, layouts, problems
-from .mistakes import MISTAKES, about_reduction, advice
+from .mistakes import about_reduction, advice
 from .mix_ups import Loss, doubt_about_model
 from .search import Explanation
 
@@ -162,7 +163,7 @@ def _causes(
     general = rules(course, problem.rule, problem.network.layers[-1].f.name)
 
     def lines(cause: str, where: str) -> Iterator[str]:
-        yield f"  {cause} ({where}): {MISTAKES[cause].what}."
+        yield f"  {cause} ({where}): {CAUSES[cause]}."
         if cause == "forward_pass":
             yield from (f"    {_seems(gradients, each, course)}" for each in found.wrong_outputs)
         yield f"    The rule: {to_text(advice(cause, general))}."

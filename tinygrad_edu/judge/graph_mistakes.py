@@ -17,9 +17,8 @@ Rewrite = dict[Ref, Expr]  # the cells that a learner works by another formula
 
 
 class GraphMistake(NamedTuple):
-    """What the learner did, the advice that mends it, and the ways to make it, the usual first."""
+    """The advice that mends a mistake, and the ways to make it, the usual first."""
 
-    what: str
     advice: str
     ways: Callable[[GraphSheet], Iterator[Rewrite]]
 
@@ -88,33 +87,27 @@ def _sign(sheet: GraphSheet) -> Iterator[Rewrite]:
 
 GRAPH_MISTAKES = {
     "missing_chain": GraphMistake(
-        "a local slope is written without the gradient from above",
         "an input gets the gradient of the node that uses it, times the local slope",
         _missing_chain,
     ),
     "own_operand": GraphMistake(
-        "a factor of a product has its own value as its slope",
         "the slope of $a · b$ with respect to $a$ is the other factor, $b$",
         _own_operand,
     ),
     "wrong_branch": GraphMistake(
-        "the gradient is passed to a side that was not taken",
         "a maximum or a minimum passes the gradient only to the input that it took, and a relu "
         "only to an input above 0",
         _wrong_branch,
     ),
     "overwritten_gradient": GraphMistake(
-        "one path is kept in place of the sum of all",
         "a node that is used several times gets the sum of what comes back from each use",
         _overwritten_gradient,
     ),
     "log_base": GraphMistake(
-        "log is taken to base 10",
         "log is the natural logarithm, which is ln on a calculator",
         _log_base,
     ),
     "sign": GraphMistake(
-        "the minus of a local slope is lost",
         "the slopes of $−b$, $a − b$, $a / b$ and $cos(b)$ with respect to $b$ each have a minus",
         _sign,
     ),

@@ -1,6 +1,6 @@
 """The known mistakes in backpropagation. Each is a rewrite of one formula of the sheet.
 
-Diagnosis, marking, feedback and the check of a learner's code all read this one table.
+Their names, and what each means, are in causes.py.
 """
 
 from __future__ import annotations
@@ -37,12 +37,11 @@ _WIDEST_TRIED_IN_FULL = 16
 
 
 class Mistake(NamedTuple):
-    """What the learner did, the advice that mends it, and its slips. The usual one is first.
+    """The advice that mends a mistake, and its slips. The usual one is first.
 
     `advice` names the general rules of sheet/rules.py in braces.
     """
 
-    what: str
     advice: str
     slips: Callable[[Site], Iterable[Slip]]
 
@@ -320,110 +319,88 @@ def _fitted(site: Site) -> list[Slip]:
 
 # Slips of one formula are made in this order: those that replace it, and then those that scale it.
 MISTAKES = {
-    "missing_derivative": Mistake("f′ is left out of δ", "{output} and {hidden}", _no_slope),
+    "missing_derivative": Mistake("{output} and {hidden}", _no_slope),
     "derivative_at_output": Mistake(
-        "f′ is taken at the unit's output, so the activation is applied twice",
         "f′ is taken before the activation: {hidden}",
         _at_output,
     ),
     "shortcut_at_net": Mistake(
-        "the weighted sum is put into a formula for f′ that is meant for the unit's output",
         "in $s · (1 − s)$ and $1 − s^{{2}}$, $s$ is the number after the activation",
         _shortcut,
     ),
     "other_slope": Mistake(
-        "the f′ of another activation is used",
         "each layer has the f′ of its own activation: $s · (1 − s)$ is for a sigmoid's output $s$, "
         "and $1 − s^{{2}}$ for a tanh's",
         _other_slope,
     ),
     "softmax_diagonal": Mistake(
-        "only the diagonal of softmax's Jacobian, p·(1 − p), is used",
         "each score moves every probability, by $−p_{{k}} · p_{{m}}$ too, which gives {output}",
         _diagonal,
     ),
     "overwritten_gradient": Mistake(
-        "one path, or one use of a shared weight, is kept in place of their sum",
         "whatever is used several times gets the sum of the gradients from all its uses",
         _overwritten,
     ),
     "extra_derivative": Mistake(
-        "a cross-entropy δ is multiplied by f′ again",
         "the loss has cancelled f′ already: {output}",
         _extra,
     ),
-    "sign": Mistake("the sign is reversed", "{sign}, so {gradient}", _sign),
+    "sign": Mistake("{sign}, so {gradient}", _sign),
     "factor_two": Mistake(
-        "the numbers are off by a factor of 2",
         "{error}, so {output}: a square brings down a 2, and a ½ cancels it",
         lambda site: [*_times(site, lambda _: 2.0), *_times(site, lambda _: 0.5, False)],
     ),
-    "mean_over_outputs": Mistake(
-        "a sum over the outputs and their mean are mixed up", "{error}", _over_outputs
-    ),
+    "mean_over_outputs": Mistake("{error}", _over_outputs),
     "batch_scale": Mistake(
-        "a sum over the patterns and their mean are mixed up",
         "the gradient of a mean is divided by the number of patterns once, and that of a sum never",
         _over_patterns,
     ),
     "updated_weights": Mistake(
-        "δ is passed back through weights that have already been updated",
         "{hidden} uses the old weights: compute every δ before any weight moves",
         _updated,
     ),
     "transposed": Mistake(
-        "a weight matrix is used or written the wrong way round",
         "{layout}: {hidden} and {weight}",
         _transposed,
     ),
     "missing_sum": Mistake(
-        "one unit stands in for the sum over all of them",
         "{hidden} gathers from every unit that this one feeds",
         _one_term,
     ),
     "raw_error": Mistake(
-        "the error is passed back without the f′ of the layer that it leaves",
         "what goes back through the weights is δ, with f′ in it: {hidden}",
         _raw,
     ),
     "missing_input": Mistake(
-        "a weight's gradient lacks the input that the weight multiplies",
         "{weight}",
         lambda site: [Slip("inputs in a change", _ones)],
     ),
     "missing_bias": Mistake(
-        "the bias gradients are left at zero",
         "a bias is a weight on a constant input of 1, so {bias}",
         lambda site: [Slip("biases' share", lambda _, share: 0.0 * share)],
     ),
     "bias_from_weights": Mistake(
-        "a bias's gradient is the sum of its unit's weight gradients",
         "a bias has an input of its own, which is 1, so {bias}",
         _from_weights,
     ),
     "bias_summed": Mistake(
-        "every bias of a layer gets the sum over all its units",
         "each bias has its own δ, {bias}: add over the patterns only",
         lambda site: [Slip("biases' share", _summed)],
     ),
-    "forgotten_bias": Mistake("the bias is left out of a weighted sum", "{net}", _no_bias),
+    "forgotten_bias": Mistake("{net}", _no_bias),
     "missing_rate": Mistake(
-        "the learning rate is left out of the update",
         "each step is scaled by the learning rate: {update}",
         lambda site: [Slip("rate", lambda _, rate: 1.0)],
     ),
     "log_base": Mistake(
-        "the logarithm is taken to base 10",
         "log is the natural logarithm, which a calculator calls ln: {error}",
         _in_base_10,
     ),
     "forward_pass": Mistake(
-        "the gradients follow rightly from a wrong output",
         "work the forward pass again: {net}",
         _fitted,
     ),
     "scaled": Mistake(
-        "one array is off by a constant factor",
         "look for a stray or a missing constant in that one line",
         _fitted,
     ),

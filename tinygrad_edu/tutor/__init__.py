@@ -1,7 +1,7 @@
 """Exercises that mark themselves, and checks that find the bug in a learner's own code."""
 
-from .code.backprop_check import check_backprop
-from .code.engine_check import check_engine
+from .code.backprop.check import check_backprop
+from .code.engine.check import check_engine
 from .homework.classes import mark_class
 from .homework.exercise import Exercise
 from .homework.moodle import to_moodle

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from importlib import resources
 from typing import TYPE_CHECKING
 
+from ...judge.causes import CAUSES
 from ...judge.graph_mistakes import GRAPH_MISTAKES
 from ...judge.mistakes import every_slip
 from ...judge.rounding import HABITS, with_slopes_from_outs
@@ -102,7 +103,7 @@ def _slips(exercise: Exercise) -> Iterator[tuple[str, bool, Sheet]]:
 
 
 def _words(exercise: Exercise, cause: str) -> str:
-    return f"{exercise.solutions.what(cause)}. The rule: {exercise.advice(cause)}."
+    return f"{CAUSES[cause]}. The rule: {exercise.advice(cause)}."
 
 
 def _hints(line: Equation) -> list[str]:

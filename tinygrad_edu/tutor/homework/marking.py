@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from ...judge.causes import CAUSES
 from ...sheet.writing.document import Block, Document, Heading, Prose
 from ...sheet.writing.markup import literal, to_text
 from ...support.files import StrPath
@@ -88,7 +89,7 @@ def marked(exercise: Exercise, entries: Entries) -> tuple[Marks, list[str]]:
     if counts["carried"]:
         lines[0] += " A carried answer follows from your own earlier ones."
     for cause, first in causes.items():
-        lines.append(f"{cause} (first at {blanks[first].name}): {solutions.what(cause)}.")
+        lines.append(f"{cause} (first at {blanks[first].name}): {CAUSES[cause]}.")
         lines.append(f"  The rule: {to_text(exercise.advice(cause))}.")
     for verdict, reason in REASONS.items():
         if names := [blank.name for blank, each in zip(blanks, verdicts) if each == verdict]:

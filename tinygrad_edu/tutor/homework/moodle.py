@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
+from ...judge.causes import CAUSES
 from ...judge.rounding import EXACT, ON_PAPER, numbers_under, rounded
 from ...sheet.precision import Precision
 from ...sheet.writing.document import Heading, Prose
@@ -102,7 +103,7 @@ def _fields(exercise: Exercise) -> Iterator[str]:
     def advice(cause: str) -> str:
         """The rule is given only where the mistake first shows, which keeps the file small."""
         rule = "" if told[cause] else f" The rule: {to_text(exercise.advice(cause))}."
-        return f"{exercise.solutions.what(cause)}.{rule}"
+        return f"{CAUSES[cause]}.{rule}"
 
     for target, shorts in zip(exercise.targets, _right_to_fewer_decimals(exercise.solutions)):
         answers = [f"={span(target.value, target.tolerance)}#Right."]

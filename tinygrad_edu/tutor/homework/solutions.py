@@ -153,12 +153,6 @@ class Solutions:
             sheets = mistaken_sheets(self.sheet, list(MISTAKES))
         return {cause: (each, self.in_blanks(evaluate(each))) for cause, each in sheets.items()}
 
-    def what(self, cause: str) -> str:
-        """What a learner who makes this mistake has done."""
-        if isinstance(self.sheet, GraphSheet):
-            return graph_mistakes.GRAPH_MISTAKES[cause].what
-        return MISTAKES[cause].what
-
     def causes(self, answers: Array, wrong: Sequence[int], tolerance: float) -> dict[str, int]:
         """Each known mistake that was made, and the first of the `wrong` answers that it gives."""
         positions, written = {self.items[at]: at for at in wrong}, self.in_cells(answers)

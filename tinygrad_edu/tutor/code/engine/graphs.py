@@ -6,8 +6,8 @@ import itertools
 import random
 from collections.abc import Iterator
 
-from .engine_forms import Forms
-from .engine_programs import RUNS, Engine, Finding, Operand, Program, Step, Trial, close, one_step
+from .forms import Forms
+from .programs import RUNS, Engine, Finding, Operand, Program, Step, Trial, close, one_step
 
 RANDOM_GRAPHS = 120
 MOST_STEPS = 10  # a right engine may walk every path, and their number can double with each step

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from types import FrameType
 from typing import Any
 
-from .engine_programs import Engine, Form, close, one_step
-from .learners_code import is_on_purpose
+from ..running import is_on_purpose
+from .programs import Engine, Form, close, one_step
 
 Point = Sequence[float]
 Forms = dict[Form, list[Point]]

@@ -10,13 +10,13 @@ import itertools
 import math
 from typing import NamedTuple
 
-from ... import losses
-from ...delta.output_rules import OUTPUT_RULES
-from ...judge.gradients import right_gradients
-from ...judge.mistakes import MISTAKES
-from ...judge.mix_ups import Loss
-from ...judge.search import MOST_CAUSES, Explanation
-from .backprop_trials import Trial
+from .... import losses
+from ....delta.output_rules import OUTPUT_RULES
+from ....judge.gradients import right_gradients
+from ....judge.mistakes import MISTAKES
+from ....judge.mix_ups import Loss
+from ....judge.search import MOST_CAUSES, Explanation
+from .trials import Trial
 
 Factors = dict[str, float]  # by key, for the arrays that are off by a constant
 

@@ -7,11 +7,13 @@ import html
 import textwrap
 from collections.abc import Iterator, Sequence
 
-from ...support.report import for_notebook
-from .engine_advice import cause_of, explain
-from .engine_forms import OPS, Forms, methods_used, points_to_try
-from .engine_graphs import search_graphs, watch_order
-from .engine_probes import (
+from ....support.report import for_notebook
+from ..report import CodeReport
+from ..running import Crash, run
+from .advice import cause_of, explain
+from .forms import OPS, Forms, methods_used, points_to_try
+from .graphs import search_graphs, watch_order
+from .probes import (
     probe_alone,
     probe_bystander,
     probe_chain,
@@ -19,8 +21,7 @@ from .engine_probes import (
     probe_sharing,
     probe_start,
 )
-from .engine_programs import Endless, Engine, Finding, Form, Program, close, one_step
-from .learners_code import CodeReport, Crash, run
+from .programs import Endless, Engine, Finding, Form, Program, close, one_step
 
 # What most ops show alike is the fault of backward(), and this is what it then means.
 IN_BACKWARD = {

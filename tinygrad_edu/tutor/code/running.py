@@ -1,10 +1,9 @@
-"""Running a learner's code so that whatever it does is a finding, and the report on that code."""
+"""Running a learner's code so that whatever it does is a finding, and never our own failure."""
 
 from __future__ import annotations
 
 import contextlib
 import dis
-import html
 import io
 import sys
 import sysconfig
@@ -12,14 +11,12 @@ import threading
 import time
 import traceback
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import FrameType
 from typing import Any
 
 import numpy as np
-
-from ...support.report import Report, for_notebook
 
 # A call is endless once it has used both, so that one slow line is not taken for a loop.
 MOST_SECONDS, MOST_LINES = 1.0, 20_000
@@ -27,22 +24,6 @@ _OURS = str(Path(__file__).parents[1] / "_")[:-1]
 _LIBRARIES = (*(sysconfig.get_path(name) for name in ("stdlib", "purelib")), "<frozen", "<__array")
 _JUMP_TO_ITSELF = bytes([dis.opmap["JUMP_BACKWARD"], 1])  # `while True: pass` starts no new line
 _one_at_a_time = threading.RLock()  # all threads share sys.stdout and the warning filters
-
-
-class CodeReport(Report):
-    """`causes` names the mistakes found. `example` is the smallest failing case, or "" if ok."""
-
-    def __init__(self, ok: bool, summary: str, causes: Iterable[str] = (), example: str = ""):
-        super().__init__(ok, summary)
-        self.causes, self.example = list(causes), "" if ok else example
-
-    def __repr__(self) -> str:
-        return f"{self.summary}\n\n{self.example}".rstrip()
-
-    def _repr_html_(self) -> str:
-        example = f"<pre>{html.escape(self.example)}</pre>" if self.example else ""
-        notes = "".join(f"<p>{html.escape(line)}</p>" for line in self.summary.splitlines())
-        return for_notebook(notes + example)
 
 
 class Crash(Exception):

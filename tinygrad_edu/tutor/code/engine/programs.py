@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...ops.op import TABLE
-from .engine_insides import walk, watch
-from .learners_code import Crash, run
+from ....ops.op import TABLE
+from ..running import Crash, run
+from .insides import walk, watch
 
 SYMBOLS = {"add": "+", "mul": "*", "sub": "-", "truediv": "/", "pow": "**"}
 RUNS = 8  # the order of a set of nodes changes from run to run, and so may the mistake

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...delta.problem import Problem, output_rule
-from ...delta.transfers import ACTIVATIONS
-from ...judge.mix_ups import Loss
-from ...nn import MLP
-from ...sheet.notation import Notation
-from ...support.tables import Array
+from ....delta.problem import Problem, output_rule
+from ....delta.transfers import ACTIVATIONS
+from ....judge.mix_ups import Loss
+from ....nn import MLP
+from ....sheet.notation import Notation
+from ....support.tables import Array
 
 DEPTHS = (1, 2, 3, 4)
 _MOST_DRAWS = 200

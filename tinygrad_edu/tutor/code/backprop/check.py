@@ -6,17 +6,18 @@ import inspect
 import itertools
 from collections.abc import Callable, Iterator
 
-from ... import losses
-from ...delta.transfers import ACTIVATIONS
-from ...judge.mix_ups import Loss
-from ...sheet.network import Training
-from ...sheet.notation import ARTICLE, CS231N, NIELSEN, Notation, notation_named
-from ...support.arguments import as_count
-from . import backprop_words as words
-from .backprop_cases import Task, cases
-from .backprop_causes import Theory, common_factor, other_loss, theories
-from .backprop_trials import Trial, forms, trials
-from .learners_code import CodeReport, is_on_purpose
+from .... import losses
+from ....delta.transfers import ACTIVATIONS
+from ....judge.mix_ups import Loss
+from ....sheet.network import Training
+from ....sheet.notation import ARTICLE, CS231N, NIELSEN, Notation, notation_named
+from ....support.arguments import as_count
+from ..report import CodeReport
+from ..running import is_on_purpose
+from . import words
+from .cases import Task, cases
+from .causes import Theory, common_factor, other_loss, theories
+from .trials import Trial, forms, trials
 
 
 class BackpropReport(CodeReport):

@@ -6,17 +6,18 @@ from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
-from ...judge import mistakes
-from ...sheet.evaluation import evaluate
-from ...sheet.names import Names
-from ...sheet.network import NetworkSheet
-from ...sheet.rules import rules
-from ...sheet.writing.markup import number, to_text
-from ...support.report import Report
-from ...support.tables import Array
-from .backprop_cases import Case
-from .backprop_causes import Theory
-from .backprop_trials import Trial, arguments
+from ....judge import mistakes
+from ....judge.causes import CAUSES
+from ....sheet.evaluation import evaluate
+from ....sheet.names import Names
+from ....sheet.network import NetworkSheet
+from ....sheet.rules import rules
+from ....sheet.writing.markup import number, to_text
+from ....support.report import Report
+from ....support.tables import Array
+from .cases import Case
+from .causes import Theory
+from .trials import Trial, arguments
 
 _MOST_ROWS = 12
 _TRAITS: dict[str, Callable[[Case], bool]] = {
@@ -107,7 +108,7 @@ def advice(theories: list[Theory]) -> Iterator[str]:
                 f"{_array_name(key)} is {factor:.3g} times the right one"
                 for key, factor in theory.factors[case.depth].items()
             ]
-            yield f"  {cause}: {mistakes.MISTAKES[cause].what}."
+            yield f"  {cause}: {CAUSES[cause]}."
             yield f"    Where, in {case}: {', '.join(where)}."
             yield f"    The rule: {to_text(mistakes.advice(cause, _rules(case)))}."
             if cause == "batch_scale":

@@ -5,8 +5,8 @@ The later ones compare the engine with itself, so a wrong slope does not hide a 
 
 from __future__ import annotations
 
-from .engine_forms import Forms, Point
-from .engine_programs import RUNS, Engine, Finding, Form, Program, close, one_step
+from .forms import Forms, Point
+from .programs import RUNS, Engine, Finding, Form, Program, close, one_step
 
 
 def probe_start(engine: Engine, forms: Forms) -> Finding | None:

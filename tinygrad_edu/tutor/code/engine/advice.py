@@ -6,7 +6,7 @@ import re
 import textwrap
 from collections.abc import Sequence
 
-from .engine_programs import Finding
+from .programs import Finding
 
 # kind: (its cause, what to say). A cause is None where the experiment does not show one.
 ADVICE: dict[str, tuple[str | None, str]] = {

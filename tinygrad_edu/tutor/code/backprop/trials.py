@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...delta.problem import output_rule
-from ...judge.gradients import Mask, as_answers, gradient_sheet
-from ...judge.rounding import rounded
-from ...judge.search import Answers, Search, fitted_factor
-from ...sheet.precision import Precision
-from ...support.tables import Array, as_numpy
-from .backprop_cases import Case, Task
-from .learners_code import Crash, run
+from ....delta.problem import output_rule
+from ....judge.gradients import Mask, as_answers, gradient_sheet
+from ....judge.rounding import rounded
+from ....judge.search import Answers, Search, fitted_factor
+from ....sheet.precision import Precision
+from ....support.tables import Array, as_numpy
+from ..running import Crash, run
+from .cases import Case, Task
 
 _ROUNDED = Precision(4, is_decimals=True)  # the coarsest results that still tell mistakes apart
 _WANTED = "Return (weight_gradients, bias_gradients): two lists, each with an array per layer."

@@ -1,0 +1,1 @@
+"""`check_backprop`: the gradients of a whole network, in NumPy."""

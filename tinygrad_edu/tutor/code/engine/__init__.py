@@ -1,0 +1,1 @@
+"""`check_engine`: a learner's own micrograd."""

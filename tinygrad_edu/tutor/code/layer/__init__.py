@@ -1,0 +1,1 @@
+"""`check_layer`: the backward pass of one layer, against its own forward pass."""
