@@ -14,7 +14,7 @@ CAUSES = {
     ),
     "other_slope": "the f′ of another activation is used",
     "softmax_diagonal": "only the diagonal of softmax's Jacobian, p·(1 − p), is used",
-    "overwritten_gradient": "one path, or one use of a shared number, is kept in place of their sum",
+    "overwritten_gradient": "one path, or one use of a number, is kept in place of their sum",
     "extra_derivative": "a cross-entropy δ is multiplied by f′ again",
     "sign": "the sign is reversed",
     "factor_two": "the numbers are off by a factor of 2",
