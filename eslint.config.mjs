@@ -1,11 +1,11 @@
-// The scripts of a page are joined: page.js, and then every name*.js beside name.html. So each
+// The scripts of a page are joined: the shell's, and then every name*.js beside name.html. So each
 // may use what the others declare, and none may declare it again.
 import { readdirSync, readFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 
 const ROOT = dirname(fileURLToPath(import.meta.url));
-const SHARED = join("tinygrad_edu", "show", "pages", "page.js");
+const SHELL = join("tinygrad_edu", "show", "pages", "shell");
 const BROWSER = `AbortController Blob CSS DOMPoint DOMRect Event File FileReader Image ImageData
   IntersectionObserver MessageChannel MutationObserver Option Path2D ResizeObserver URL URLSearchParams Worker addEventListener
   atob btoa cancelAnimationFrame clearInterval clearTimeout devicePixelRatio document getComputedStyle history
@@ -32,7 +32,7 @@ function declaredIn(file) {
 
 function globalsFor(file) {
   const page = pages.find((stem) => dirname(stem) === dirname(file) && basename(file).startsWith(basename(stem)));
-  const others = scripts.filter((other) => other !== file && (other === SHARED || other.startsWith(page)));
+  const others = scripts.filter((other) => other !== file && (dirname(other) === SHELL || other.startsWith(page)));
   return Object.fromEntries([...BROWSER.map((name) => [name, "readonly"]), ...others.flatMap(declaredIn)]);
 }
 

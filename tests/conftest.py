@@ -1,7 +1,8 @@
 import os
+import zlib
 
 import pytest
-from browsers import CHROMIUM
+from browsers import CHROMIUM, FIREFOX, HALL, chromium_tabs, firefox_tabs, running_firefox
 from hypothesis import settings
 from playwright.sync_api import sync_playwright
 
@@ -34,6 +35,35 @@ def browser():
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=CHROMIUM, args=quiet)
+
+
+@pytest.fixture(scope="session")
+def firefox(tmp_path_factory):
+    if not FIREFOX:
+        pytest.skip("needs firefox")
+    with running_firefox(tmp_path_factory.mktemp("firefox")) as running:
+        yield running
+
+
+@pytest.fixture(params=["chromium", "firefox"])
+def open_page(request, tmp_path):
+    """Opens HTML in a new tab, and gives its `browsers.Tab`. The same HTML has the same address."""
+    if request.param == "chromium":
+        tabs = chromium_tabs(request.getfixturevalue("browser"))
+    else:
+        tabs = firefox_tabs(request.getfixturevalue("firefox"))
+
+    with tabs as new_tab:
+
+        def open_in_new_tab(content, size=HALL, hash=""):
+            path = tmp_path / f"page-{zlib.crc32(content.encode()):x}.html"
+            path.write_text(content, encoding="utf-8")
+            tab = new_tab()
+            tab.resize(*size)
+            tab.goto(path.as_uri() + hash)
+            return tab
+
+        yield open_in_new_tab
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Pages: one offline HTML file each. They share a frame, a style and a few helpers."""
+"""Pages: one offline HTML file each. They share the frame and the scripts in `shell/`."""
 
 from __future__ import annotations
 
@@ -6,13 +6,27 @@ import fnmatch
 import html
 import json
 import re
+import zlib
 from collections.abc import Callable
 from importlib import resources
+from importlib.resources.abc import Traversable
 from pathlib import Path
-from typing import Any
 
 from ...support.files import StrPath, write_atomically
 from ...support.report import for_notebook
+
+# In the order in which they run: each uses only those before it.
+_SHELL_SCRIPTS = [
+    "basics",
+    "numbers",
+    "notice",
+    "links",
+    "address",
+    "sharing",
+    "keys",
+    "setting",
+    "screen",
+]
 
 
 class Page:
@@ -38,37 +52,41 @@ class Page:
         return f'<Page: {self.title}. Write it to a file with .save("page.html")>'
 
 
-def assembled(package: Any, name: str, title: str, data: Any, **parts: str) -> str:
+def assembled(package: str | None, name: str, title: str, data: object, **parts: str) -> str:
     """The page that a package's files `name.html`, `name*.css` and `name*.js` make, with `data`.
 
-    The scripts share their globals. They run in the order of their names, but `name.js` last.
+    The scripts share their globals. They run after the shell's, in the order of their names, but
+    `name.js` last. Each of `parts` replaces its `@NAME@` in `name.html`.
     """
-
-    def filled(template: str, parts: dict[str, str]) -> str:
-        return re.sub(r"@([A-Z]+)@", lambda mark: parts[mark[1]], template)
-
-    def asset(package: Any, file: str) -> str:
-        return resources.files(package).joinpath(file).read_text(encoding="utf-8")
-
-    def both(suffix: str) -> str:
-        files = fnmatch.filter(
-            (file.name for file in resources.files(package).iterdir()), f"{name}*.{suffix}"
-        )
-        files.sort(key=lambda file: (file == f"{name}.{suffix}", file))
-        return "\n".join(
-            [asset(__package__, f"page.{suffix}"), *(asset(package, f) for f in files)]
-        )
-
-    controls, _, body = filled(asset(package, f"{name}.html"), parts).rpartition("<!-- body -->")
+    assert package is not None
+    shell = resources.files(__package__) / "shell"
+    own = resources.files(package)
+    styles = [shell / "frame.css", *_files_named(own, name, ".css")]
+    scripts = [shell / f"{script}.js" for script in _SHELL_SCRIPTS] + _files_named(own, name, ".js")
+    controls, _, body = _filled(own / f"{name}.html", parts).rpartition("<!-- body -->")
+    data_text = json.dumps(data, allow_nan=False).replace("<", "\\u003c")
+    # A link carries this, so that a page can tell a link that was made for other data.
+    fingerprint = zlib.crc32(json.dumps([data_text, parts]).encode())
     frame = {
         "TITLE": html.escape(title),
-        "STYLE": both("css"),
-        "SCRIPT": both("js"),
+        "FINGERPRINT": f"{fingerprint:08x}",
+        "STYLE": "\n".join(file.read_text("utf-8") for file in styles),
+        "SCRIPT": "\n".join(file.read_text("utf-8") for file in scripts),
         "CONTROLS": controls,  # these go in the header
         "BODY": body,
-        "DATA": json.dumps(data, allow_nan=False).replace("<", "\\u003c"),
+        "DATA": data_text,
     }
-    return filled(asset(__package__, "page.html"), frame)
+    return _filled(shell / "frame.html", frame)
+
+
+def _files_named(folder: Traversable, name: str, suffix: str) -> list[Traversable]:
+    """The files `name*suffix` in the order of their names, but with `name` itself last."""
+    files = [file for file in folder.iterdir() if fnmatch.fnmatch(file.name, f"{name}*{suffix}")]
+    return sorted(files, key=lambda file: (file.name == name + suffix, file.name))
+
+
+def _filled(template: Traversable, parts: dict[str, str]) -> str:
+    return re.sub(r"@([A-Z]+)@", lambda mark: parts[mark[1]], template.read_text("utf-8"))
 
 
 def framed(page: str, fallback: str) -> str:

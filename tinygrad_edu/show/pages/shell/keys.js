@@ -1,0 +1,87 @@
+// Keys and focus. PageUp and PageDown always go to the page. So do its other keys, except those
+// that work the control in use: one that the reader has tabbed to, or a field that they are
+// typing in, until they press Enter or choose from its list.
+
+/** Adds keys to the page, as `{key: action}` with the names of `KeyboardEvent.key`. */
+const shortcuts = (() => {
+  const TEXT_FIELD = "input:not([type]), [type=text], [type=number], textarea";
+  const KEYS_OF_CONTROLS = [
+    ["button, summary, a, select, [role=button]", /^( |Enter)$/],
+    ["[type=checkbox], [type=radio]", /^ $/],
+    ["[type=range], [type=radio]", /^(Arrow.*|Home|End)$/],
+  ];
+  const actions = new Map();
+  let isInUse = true; // whether the control with the focus is in use
+
+  const isPageKey = (key) => key === "PageUp" || key === "PageDown";
+
+  function isForField(field, { key, shiftKey }) {
+    if (key === "Enter") return true;
+    const isMove = /^(Arrow(Left|Right)|Home|End| )$/.test(key);
+    if (isMove && field.value === "") return false;
+    if (isInUse || (isMove && shiftKey)) return true;
+    // The start of a number takes the field up again. A clicker's "." must not spoil its text.
+    if (key === ".") return field.value === "" || field.selectionStart !== field.selectionEnd;
+    return /^[\d+=-]$/.test(key);
+  }
+
+  function isForControl(control, event) {
+    if (isPageKey(event.key)) return false;
+    if (/^Arrow(Up|Down)$/.test(event.key)) {
+      // These work a list or a counter one choice at a time, so a choice cannot end their use.
+      if (control.matches("select, [type=number]")) return true;
+      if (control.matches(TEXT_FIELD)) return false;
+    }
+    if (control.matches(TEXT_FIELD)) return isForField(control, event);
+    const works = ([kind, keys]) => control.matches(kind) && keys.test(event.key);
+    return isInUse && KEYS_OF_CONTROLS.some(works);
+  }
+
+  function onKey(event) {
+    const { key, target } = event;
+    if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing || !key) return;
+    const isField = target.matches(TEXT_FIELD);
+    const action = actions.get(key.toLowerCase());
+    const isForPage = action && !isForControl(target, event);
+
+    if (key === "Tab") isInUse = true;
+    if (isField && (key === "Enter" || isPageKey(key))) isInUse = false;
+    // A clicker sends F5 to start a slide show. A reload would end full screen, or a notebook.
+    if (key === "F5" && (document.fullscreenElement || !address.exists)) event.preventDefault();
+    if (!isForPage) return;
+
+    event.preventDefault();
+    event.stopPropagation();
+    if (key === " " && !isField) target.blur(); // or releasing Space may still press it
+    action(event);
+  }
+
+  addEventListener("keydown", onKey, true);
+  addEventListener("keydown", ({ key, target }) => {
+    if (key === "Escape" && target.matches(TEXT_FIELD)) target.blur();
+  });
+  addEventListener("pointerdown", ({ target }) => {
+    const control = target.closest("label")?.control ?? target;
+    isInUse = control.matches(TEXT_FIELD);
+  }, true);
+  addEventListener("input", ({ target }) => {
+    if (target.matches(TEXT_FIELD)) isInUse = true;
+    if (target.matches("select")) isInUse = false;
+  }, true);
+
+  // A control that is disabled while it has the focus would swallow every key.
+  const releaseFocus = () => {
+    if (document.activeElement?.disabled) document.activeElement.blur();
+  };
+  new MutationObserver(releaseFocus).observe(document.body, {
+    subtree: true,
+    attributeFilter: ["disabled"],
+  });
+
+  return (more) => {
+    for (const [key, action] of Object.entries(more)) actions.set(key.toLowerCase(), action);
+  };
+})();
+
+// A clicker sends these to blank the screen. A list would take them for the start of a choice.
+shortcuts({ b() {}, "."() {} });

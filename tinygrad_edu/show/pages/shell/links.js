@@ -1,0 +1,53 @@
+// A state as the text after the # of a link, and back. A state is an object of strings.
+//
+// A link starts with `check=<page>-<checksum>-<length>`, so that whatever is cut from its end,
+// the check remains. A link with no check, such as #step=12, was written by hand and is trusted.
+
+const stateLinks = (() => {
+  const LONGEST = 8000; // characters: mail and chat programs cut longer links
+  const FEW_SETTINGS = 60; // characters: no weights fit in these, so nothing in them is hidden
+  const PAGE = document.documentElement.dataset.fingerprint;
+
+  /** The 32-bit FNV-1a hash. */
+  function checksum(text) {
+    let hash = 0x811c9dc5;
+    for (let i = 0; i < text.length; i++) hash = Math.imul(hash ^ text.charCodeAt(i), 0x01000193);
+    return (hash >>> 0).toString(36);
+  }
+
+  const textOf = (state) => String(new URLSearchParams(state));
+  const checkOf = (text) => `${PAGE}-${checksum(text)}-${text.length}`;
+
+  return {
+    /** All of a state, however long. */
+    whole(state) {
+      const text = textOf(state);
+      if (!text) return "";
+      return `check=${checkOf(text)}&${text}`;
+    },
+
+    /** What an address holds of `whole`: all of it, or else only its check. */
+    shortened(whole) {
+      if (whole.length <= LONGEST) return whole;
+      return `${whole.slice(0, whole.indexOf("&"))}&state=in-a-file`;
+    },
+
+    /**
+     * Gives `{state, fault}`. A fault is "edited", "damaged", "foreign" or "lacking", and only an
+     * edited link still gives a state.
+     */
+    read(link) {
+      const { check, ...state } = Object.fromEntries(new URLSearchParams(link));
+      if (link && "check".startsWith(link)) return { fault: "damaged" };
+      if (check === undefined) return { state };
+      const parts = check.match(/^(\w+)-\w+-(\d+)$/);
+      if (!parts) return { fault: "damaged" };
+      const [, page, length] = parts;
+      if (page !== PAGE) return { fault: "foreign" };
+      if (check === checkOf(textOf(state))) return { state };
+      if (state.state === "in-a-file") return { fault: "lacking" };
+      if (Number(length) <= FEW_SETTINGS) return { state, fault: "edited" };
+      return { fault: "damaged" };
+    },
+  };
+})();
