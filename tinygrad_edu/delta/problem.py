@@ -32,7 +32,7 @@ from .closed_form import Run
 from .network import Array, Network
 from .output_rules import OUTPUT_RULES, OutputRule
 from .plain import plain_wiring
-from .transfers import ACTIVATIONS
+from .transfers import Transfer
 from .wiring import NoClosedFormError, Parameters, Reading
 
 NO_TARGET = object()  # for a picture of the forward pass alone
@@ -232,11 +232,17 @@ class Problem:
         )
         return other
 
-    def with_activations(self, hidden: str, output: str) -> Problem:
+    def with_penalty(self, l2: float) -> Problem:
+        """The same, with another l2. It may be negative, as a learner's may be by mistake."""
+        other = copy.copy(self)
+        other.l2 = l2
+        return other
+
+    def with_activations(self, hidden: Transfer, output: Transfer) -> Problem:
         """The same weights, in a net whose last layer has `output`, and the others `hidden`."""
         other, layers = copy.copy(self), self.network.layers
-        names = [hidden] * (len(layers) - 1) + [output]
-        layers = [dataclasses.replace(x, f=ACTIVATIONS[name]) for x, name in zip(layers, names)]
+        transfers = [hidden] * (len(layers) - 1) + [output]
+        layers = [dataclasses.replace(layer, f=f) for layer, f in zip(layers, transfers)]
         other.network = dataclasses.replace(self.network, layers=layers)
         return other
 

@@ -79,8 +79,8 @@ def _other_net(gradients: Gradients) -> str:
     guesses.sort(key=lambda guess: sum(a != b for a, b in zip(guess, (*own, problem.loss))))
     for hidden, output, loss in guesses:
         with contextlib.suppress(ValueError), np.errstate(all="ignore"):  # the loss does not fit
-            other = problem.with_activations(hidden or output, output).with_loss(loss)
-            if gradients.are_nearly(right_gradients(other)):
+            other = problem.with_activations(ACTIVATIONS[hidden or output], ACTIVATIONS[output])
+            if gradients.are_nearly(right_gradients(other.with_loss(loss))):
                 also = "" if loss is problem.loss else f", and pass loss=losses.{loss.__name__}"
                 return (
                     f"Your gradients are right for {_as_arguments(hidden, output)}, but the model "
