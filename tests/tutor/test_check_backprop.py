@@ -94,6 +94,8 @@ def learner(*bugs, notation="article", activation="sigmoid", output="sigmoid", *
             biases, x, d = [b[:, None] for b in biases], np.atleast_2d(x).T, np.atleast_2d(d).T
         lr = options.get("lr", 0.5)
         dW, dB = in_columns(weights, biases, x, d, bugs, activation, output, loss, reduction, lr)
+        if notation in ("nielsen", "ng"):
+            dB = [np.reshape(db, (-1, 1)) for db in dB]
         return [w.T for w in dW] if notation == "cs231n" else dW, dB
 
     return f
@@ -209,7 +211,8 @@ def in_float32(weights, biases, x, d):
         in_place,
         in_float32,
         changed(lambda w, b: (tuple(w), (each[None] for each in b))),
-        changed(lambda w, b: [[np.squeeze(each) for each in w], [each[:, None] for each in b]]),
+        changed(lambda w, b: [[each[0] if len(each) == 1 else each for each in w], b]),
+        changed(lambda w, b: ([each.round(7) for each in w], [each.round(7) for each in b])),
         changed(lambda w, b: ([each.round(4) for each in w], [each.round(4) for each in b])),
     ],
 )
@@ -264,18 +267,31 @@ def test_an_unknown_mistake_gets_no_cause(change):
 @pytest.mark.parametrize(
     ("change", "text"),
     [
-        (lambda w, b: None, "returns None"),
+        (lambda w, b: None, "returns None, and leaves the weights as they were"),
         (lambda w, b: (0.5, w, b), "a sequence of 3"),
         (lambda w, b: (b, w), "swapped"),
         (lambda w, b: (w[::-1], b[::-1]), "in reverse"),
-        (lambda w, b: (w, [None] * len(b)), "is None"),
+        (lambda w, b: ([None] * len(w), b), "is None"),
         (lambda w, b: (dict(enumerate(w)), b), "dict"),
-        (lambda w, b: ([each.ravel() for each in w], b), "has the shape"),
     ],
 )
 def test_a_wrong_structure_is_explained(change, text):
     report = check_backprop(changed(change))
     assert (report.ok, report.causes) == (False, [])
+    assert text in report.summary
+
+
+@pytest.mark.parametrize(
+    ("change", "text"),
+    [
+        (lambda w, b: ([each.ravel() for each in w], b), "has the shape (20,)"),
+        (lambda w, b: ([each.squeeze() for each in w], b), "broadcast the two to (2, 2)"),
+        (lambda w, b: (w, [each[:, None] for each in b]), "broadcast the two to (3, 3)"),
+    ],
+)
+def test_a_wrong_shape(change, text):
+    report = check_backprop(changed(change), layers=2)
+    assert (report.ok, report.causes) == (False, ["wrong_shape"])
     assert text in report.summary
 
 
@@ -402,6 +418,8 @@ def test_run_in_a_thread_and_under_ctrl_c():
         (lambda x, y: 0, {}, "these four"),
         (RIGHT, {"activation": "gelu"}, "unknown activation"),
         (RIGHT, {"layers": 0}, "layers"),
+        (RIGHT, {"l2": -0.1}, "l2 must be 0 or more"),
+        (RIGHT, {"l2": "much"}, "l2"),
         (RIGHT, {"reduction": "avg"}, "reduction"),
         (RIGHT, {"loss": losses.cross_entropy}, "takes logits"),
     ],
@@ -434,7 +452,11 @@ def test_finite_differences_are_right():
     assert report, report
 
 
-def classifier(weights, biases, X, Y, count=lambda X: X.shape[1], add=lambda dZ: dZ.sum(axis=1)):
+def over_patterns(dZ):
+    return dZ.sum(axis=1, keepdims=True)
+
+
+def classifier(weights, biases, X, Y, count=lambda X: X.shape[1], add=over_patterns):
     A1 = np.tanh(weights[0] @ X + biases[0])
     dZ2 = sigmoid(weights[1] @ A1 + biases[1]) - Y
     dZ1 = weights[1].T @ dZ2 * (1 - A1**2)
@@ -449,9 +471,15 @@ def classifier(weights, biases, X, Y, count=lambda X: X.shape[1], add=lambda dZ:
         ({"count": lambda X: 1}, ["batch_scale"], "only where there is more than one pattern"),
         ({"count": len}, [], "every number is 1.75 times"),
         ({"add": np.sum}, ["bias_summed"], "layer 1 (hidden)"),
-        ({"add": lambda dZ: dZ}, [], "Add over the patterns"),
-        ({"add": lambda dZ: dZ.sum(axis=0)}, [], "has the shape"),
-        ({"add": lambda dZ: dZ.sum(axis=1) * dZ.shape[1]}, ["batch_scale"], "Likely cause"),
+        ({"add": lambda dZ: dZ}, ["wrong_shape"], "Add over the patterns"),
+        ({"add": lambda dZ: dZ.sum(axis=0)}, ["wrong_shape"], "has the shape"),
+        ({"add": lambda dZ: dZ.sum(axis=1)}, ["wrong_shape"], "reshape the gradient to (3, 1)"),
+        (
+            {"add": lambda dZ: dZ.sum(axis=1), "count": lambda X: 1},
+            ["batch_scale", "wrong_shape"],
+            "Likely",
+        ),
+        ({"add": lambda dZ: over_patterns(dZ) * dZ.shape[1]}, ["batch_scale"], "Likely cause"),
     ],
 )
 def test_wrong_axes_in_a_batch(slip, causes, text):

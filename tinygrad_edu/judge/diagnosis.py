@@ -18,11 +18,12 @@ from ..support.report import Report
 from .causes import CAUSES
 from .findings import Findings, findings
 from .forward_pass import WrongOutput
-from .gradients import Gradients, Mask
+from .gradients import Mask
 from .layouts import Layout, layouts, problems
 from .mistakes import about_reduction, advice
 from .mix_ups import Loss, doubt_about_model
 from .search import Explanation
+from .typed import TypedGradients
 
 if TYPE_CHECKING:
     from ..nn import Module
@@ -69,7 +70,7 @@ def diagnose(
     reports = []
     for problem in problems(course, model, x, d, loss, l2, reduction):
         for layout in layouts(gradients, problem.network, course):
-            reports.append(_report(Gradients(layout.arrays, problem, rate), layout, course))
+            reports.append(_report(TypedGradients(layout.arrays, problem, rate), layout, course))
             if reports[-1].ok:
                 return reports[-1]
     return min(reports, key=lambda r: (not r.right_for, not r.causes, len(r.causes)))
@@ -82,7 +83,7 @@ class _Row(NamedTuple):
     verdict: str
 
 
-def _report(gradients: Gradients, layout: Layout, course: Notation) -> Diagnosis:
+def _report(gradients: TypedGradients, layout: Layout, course: Notation) -> Diagnosis:
     problem, found = gradients.problem, findings(gradients)
     rows, flagged = _rows(gradients, layout, found.is_right)
     lines = ["Your gradients are right, to the digits given."]
@@ -102,7 +103,7 @@ def _report(gradients: Gradients, layout: Layout, course: Notation) -> Diagnosis
 
 
 def _rows(
-    gradients: Gradients, layout: Layout, is_right: Mask
+    gradients: TypedGradients, layout: Layout, is_right: Mask
 ) -> tuple[list[tuple[str, float, float, str]], list[int]]:
     """A row for each number, from the last layer to the first, and which rows are wrong."""
     network = gradients.problem.network
@@ -129,7 +130,7 @@ def _backward(network: Network, keys: list[str]) -> list[str]:
     return sorted(keys, key=lambda key: -last_use[network.keys[key]].max())
 
 
-def _opening(gradients: Gradients, found: Findings, first: _Row) -> list[str]:
+def _opening(gradients: TypedGradients, found: Findings, first: _Row) -> list[str]:
     """What the numbers would be right for, if anything, and the first that is wrong here."""
     wrong = (
         f"backward, the first wrong number is {first.place}: you have {number(first.theirs, 6)}, "
@@ -147,7 +148,7 @@ def _opening(gradients: Gradients, found: Findings, first: _Row) -> list[str]:
 
 
 def _causes(
-    gradients: Gradients, found: Findings, layout: Layout, course: Notation
+    gradients: TypedGradients, found: Findings, layout: Layout, course: Notation
 ) -> Iterator[str]:
     problem = gradients.problem
     if found.left_at_zero:
@@ -182,10 +183,14 @@ def _causes(
 
 
 def _where(
-    gradients: Gradients, explanation: Explanation, cause: str, layout: Layout, course: Notation
+    gradients: TypedGradients,
+    explanation: Explanation,
+    cause: str,
+    layout: Layout,
+    course: Notation,
 ) -> str:
     if explanation.scaled and cause == "scaled":
-        ref, factor = explanation.scaled
+        ref, factor = explanation.scaled[0]
         keys, bank_of = gradients.problem.network.keys, gradients.sheet.banks.bank_of
         names = [layout.names[key] for key in layout.arrays if (bank_of[keys[key]] == ref.at).any()]
         return f"{', '.join(names)} is {factor:.3g} times the right one"
@@ -200,7 +205,7 @@ def _in_layers(layers: list[tuple[Network, int]], course: Notation) -> str:
     return f"in {titles}" if course.first_layer else f"in the {titles}"
 
 
-def _seems(gradients: Gradients, output: WrongOutput, course: Notation) -> str:
+def _seems(gradients: TypedGradients, output: WrongOutput, course: Notation) -> str:
     network = gradients.problem.network
     slot = network.layers[output.layer].units.start + output.unit
     symbol = to_text(f"${Names(network, course).unit('out', slot)}$")
@@ -215,7 +220,7 @@ def _seems(gradients: Gradients, output: WrongOutput, course: Notation) -> str:
     )
 
 
-def _remarks(gradients: Gradients, found: Findings, wrong: int, count: int) -> Iterator[str]:
+def _remarks(gradients: TypedGradients, found: Findings, wrong: int, count: int) -> Iterator[str]:
     factor, lr = found.common_factor, gradients.lr
     if factor and gradients.nonzero > 2 and number(factor, 3) != "1" and not found.wrong_outputs:
         remark = f"Every number is {number(factor, 3)} times the right one."

@@ -5,10 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from .forward_pass import WrongOutput, wrong_outputs
-from .gradients import Gradients, Mask, as_answers
+from .gradients import Mask
 from .mix_ups import Loss, common_factor, other_loss, other_question
-from .search import MOST_CAUSES, Explanation, Search
+from .search import MOST_CAUSES, Explanation, Scaling, Search
 from .slips import making
+from .typed import TypedGradients
 
 
 @dataclass
@@ -31,7 +32,7 @@ class Findings:
         return list(dict.fromkeys(cause for each in self.explanations for cause in each.causes))
 
 
-def findings(gradients: Gradients) -> Findings:
+def findings(gradients: TypedGradients) -> Findings:
     """Rounding is the first account to be tried, and a wrong forward pass the last."""
     to_the_digit = gradients.agree(gradients.right, gradients.half_unit)
     if to_the_digit.all():
@@ -54,7 +55,7 @@ def findings(gradients: Gradients) -> Findings:
     return found
 
 
-def _left_at_zero(gradients: Gradients, is_right: Mask) -> list[str]:
+def _left_at_zero(gradients: TypedGradients, is_right: Mask) -> list[str]:
     """The keys of the weights that have only zeros, where they should not."""
     network = gradients.problem.network
     return [
@@ -66,10 +67,10 @@ def _left_at_zero(gradients: Gradients, is_right: Mask) -> list[str]:
     ]
 
 
-def _explanations(gradients: Gradients, is_right: Mask) -> tuple[list[Explanation], bool]:
+def _explanations(gradients: TypedGradients, is_right: Mask) -> tuple[list[Explanation], bool]:
     """The likeliest, and whether they give the numbers with no rounding on the way."""
     sheet = gradients.sheet
-    to_the_digit = as_answers(sheet, gradients.numbers, gradients.half_unit)
+    to_the_digit = gradients.answers(gradients.half_unit)
     search = Search(sheet, to_the_digit.numbers)
     # No array that is right is "scaled", by a factor that only undoes some other slip.
     may_be_scaled = [
@@ -77,23 +78,21 @@ def _explanations(gradients: Gradients, is_right: Mask) -> tuple[list[Explanatio
     ]
     if gradients.nonzero < 2:  # one number is always some multiple of the right one
         may_be_scaled = []
+    scaling = Scaling(may_be_scaled)
 
     def gives_the_numbers(explanation: Explanation) -> bool:
         mistaken = making(sheet, explanation.slips)
-        if explanation.scaled:
-            ref, factor = explanation.scaled
+        for ref, factor in explanation.scaled:
             mistaken = mistaken.with_formulas({ref: factor * mistaken.cells[ref]})
         return bool(gradients.agree_with(mistaken).all())
 
     def on_paper(most: int) -> list[Explanation]:
         if not gradients.may_be_on_paper:
             return []
-        rough = as_answers(sheet, gradients.numbers, gradients.widest_tolerance)
-        return search.explanations(
-            rough, may_be_scaled=may_be_scaled, most=most, confirm=gives_the_numbers
-        )
+        rough = gradients.answers(gradients.widest_tolerance)
+        return search.explanations(rough, scaling=scaling, most=most, confirm=gives_the_numbers)
 
-    exact = search.explanations(to_the_digit, may_be_scaled=may_be_scaled)
+    exact = search.explanations(to_the_digit, scaling=scaling)
     if not exact:
         return on_paper(MOST_CAUSES), False
     # Among so many pairs of mistakes, one may by chance match what one and rounding explain.
@@ -104,7 +103,7 @@ def _explanations(gradients: Gradients, is_right: Mask) -> tuple[list[Explanatio
     return exact, True
 
 
-def _try_forward_pass(gradients: Gradients, found: Findings, is_exact: bool) -> None:
+def _try_forward_pass(gradients: TypedGradients, found: Findings, is_exact: bool) -> None:
     """A wrong output can account for nearly any δ, so it takes the place of weak accounts only."""
     factor = found.common_factor
     if factor and gradients.lr and abs(factor) == abs(gradients.lr):

@@ -137,6 +137,9 @@ def _other_slope(site: Site) -> Iterator[Slip]:
         for name in ("sigmoid", "tanh", "relu"):
             if name != site.cells.layer.f.name:
                 yield from slips(ACTIVATIONS[name])
+        f, leaky = site.cells.layer.f, ACTIVATIONS["leaky_relu"]
+        if f.name == leaky.name and f is not leaky:  # the leak was changed in f, but not in f′
+            yield from slips(leaky)
 
 
 def _diagonal(site: Site) -> Iterator[Slip]:

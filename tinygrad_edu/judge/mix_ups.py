@@ -15,8 +15,8 @@ from ..delta.transfers import ACTIVATIONS
 from ..nn import MLP
 from ..sheet.writing.markup import number
 from ..support.tables import Array
+from .factors import fitted_factor, plainest_factor
 from .gradients import Gradients, right_gradients
-from .search import fitted_factor
 
 Loss = Callable[..., object]
 
@@ -100,14 +100,22 @@ def _multiple(
     return None
 
 
-def _new_weights(gradients: Gradients) -> str:
-    """Homework often asks for the weights after the step, so those are what a learner has."""
+def rate_of_new_weights(gradients: Gradients) -> float | None:
+    """The learning rate, if the learner's numbers are the right weights after a step."""
     old, lr = gradients.problem.weights, gradients.lr
     factor = _multiple(gradients, old, gradients.right, [-lr] if lr else [])
     if not factor or factor > 0 or not _is_telling(gradients) or gradients.are_nearly(old):
+        return None
+    return -factor
+
+
+def _new_weights(gradients: Gradients) -> str:
+    """Homework often asks for the weights after the step, so those are what a learner has."""
+    rate = rate_of_new_weights(gradients)
+    if rate is None:
         return ""
     return (
-        f"Your numbers are the right new weights, at a learning rate of {number(-factor, 3)}. "
+        f"Your numbers are the right new weights, at a learning rate of {number(rate, 3)}. "
         "diagnose takes the gradients: (old weight − new weight) / learning rate."
     )
 
@@ -128,6 +136,19 @@ def _other_penalty(gradients: Gradients) -> str:
                 f"½·l2·Σw² over the weights alone, with l2={number(problem.l2, 3)}."
             )
     return ""
+
+
+def penalty_by_array(gradients: Gradients) -> dict[str, float]:
+    """Each array's own l2, if the learner's numbers are right but for those. Else it is empty."""
+    problem, found = gradients.problem, {}
+    extra = gradients.numbers - (gradients.right - problem.decay)
+    for key in gradients.arrays:
+        own = problem.network.keys[key]
+        l2 = plainest_factor(extra[own], problem.weights[own], gradients.tolerance[own])
+        if l2 is None or (l2 and own.size <= 2):  # one or two numbers fit nearly anything
+            return {}
+        found[key] = l2
+    return found
 
 
 def common_factor(gradients: Gradients) -> float | None:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from ..sheet.expressions import Item, Ref
 from ..sheet.network import NetworkSheet
 from ..support.tables import Array
+from .factors import fitted_factor
 from .mistakes import MISTAKES, slips_in, usual_among
 from .reworking import CellSet, Reworking
 from .slips import Slip, sites_by_layer
@@ -42,27 +43,39 @@ class Answers:
         tolerance = self._tolerance[ref] if slack == 1 else slack * self._tolerance[ref]
         return np.asarray((np.abs(self.numbers[ref] - result) <= tolerance) | self._is_blank[ref])
 
-    def factor(self, ref: Ref, result: Array) -> float | None:
-        """The constant that makes the learner's numbers of this result, if there is one."""
-        factor = fitted_factor(self.numbers[ref], result)
-        # It is fitted to rounded numbers, so it is itself a little off.
-        return factor if factor and self.agree(ref, factor * result, slack=2.0).all() else None
+
+class Scaling(NamedTuple):
+    """The `cells` that may be off by a constant factor: at `most` so many, and one in each layer.
+
+    A factor is fitted to the learner's numbers, unless the `factors` to choose from are known.
+    """
+
+    cells: Collection[Ref] = ()
+    most: int = 1
+    factors: Collection[float] = ()
+
+    def factor(self, ref: Ref, numbers: Reworking, answers: Answers) -> float | None:
+        """The constant that makes the learner's answers of this cell, if there is one."""
+        if ref not in self.cells:
+            return None
+        result = numbers.result(ref)
+        if not self.factors and result.size <= 2 and numbers.slips:
+            return None  # one or two numbers can be scaled to fit nearly anything
+        for factor in self.factors or [fitted_factor(answers.numbers[ref], result)]:
+            # It is fitted to rounded numbers, so it is itself a little off.
+            if factor and answers.agree(ref, factor * result, slack=2.0).all():
+                return factor
+        return None
 
 
-def fitted_factor(theirs: Array, ours: Array) -> float:
-    """The factor that takes `ours` nearest to `theirs`, where that is not NaN, or else 0."""
-    is_given = ~np.isnan(theirs)
-    theirs, ours = theirs[is_given], ours[is_given]
-    with np.errstate(all="ignore"):
-        factor = float(np.divide(theirs @ ours, ours @ ours))
-    return factor if np.isfinite(factor) else 0.0
+_NO_SCALING = Scaling()
 
 
 class Explanation(NamedTuple):
-    """Slips, and perhaps one cell with the factor that it is off by."""
+    """Slips, and the cells that are `scaled`, each with the factor that it is off by."""
 
     slips: tuple[Slip, ...] = ()
-    scaled: tuple[Ref, float] | None = None
+    scaled: tuple[tuple[Ref, float], ...] = ()
 
     @property
     def causes(self) -> list[str]:
@@ -148,7 +161,7 @@ class Search:
         self,
         answers: Answers,
         among: Collection[str] = MISTAKES,
-        may_be_scaled: Collection[Ref] = (),
+        scaling: Scaling = _NO_SCALING,
         most: int = MOST_CAUSES,
         confirm: Callable[[Explanation], bool] | None = None,
     ) -> list[Explanation]:
@@ -161,7 +174,7 @@ class Search:
         for count in range(1, min(most, len(causes)) + 1):
             for starts in self._starts(causes, count):
                 with np.errstate(all="ignore"):
-                    more = self._fitting(starts, answers, causes, may_be_scaled, count)
+                    more = self._fitting(starts, answers, causes, scaling, count)
                 found = _likeliest(more, confirm, to_beat=found)
                 if found and not found[0].is_unusual and not found[0].scaled:
                     return found
@@ -173,18 +186,22 @@ class Search:
         """The slips to start from: first none, and then each mistake as made in every layer.
 
         A slip may be too small to show in its own layer, or that layer's cells may be left out.
+        And the slips of a forward pass all show in the last layer, too many to be tried at once.
         """
         yield [()]
-        if most == 1 or len(self._stages) < len(self._layers):
-            usual = (tuple(usual_among(self.slips_of(cause))) for cause in causes)
-            yield [slips for slips in usual if len(slips) > 1]
+        usual = [tuple(usual_among(self.slips_of(cause))) for cause in causes]
+        usual = [slips for slips in usual if len(slips) > 1]
+        if most > 1 and len(self._stages) >= len(self._layers):
+            last = self._dependencies.set_of(self._stages[0])
+            usual = [slips for slips in usual if all(self._reach[slip] & last for slip in slips)]
+        yield usual
 
     def _fitting(
         self,
         starts: list[tuple[Slip, ...]],
         answers: Answers,
         causes: list[str],
-        may_be_scaled: Collection[Ref],
+        scaling: Scaling,
         most: int,
     ) -> list[Explanation]:
         """It goes backward through the layers, and drops each trail as soon as it stops fitting."""
@@ -197,7 +214,7 @@ class Search:
             trails = [
                 longer
                 for trail in trails
-                for longer in self._extended(trail, refs, options, answers, may_be_scaled, most)
+                for longer in self._extended(trail, refs, options, answers, scaling, most)
             ]
             trails.sort(key=self._rank)
             del trails[_MOST_TRAILS:]
@@ -214,7 +231,7 @@ class Search:
         refs: list[Ref],
         options: list[Slip],
         answers: Answers,
-        may_be_scaled: Collection[Ref],
+        scaling: Scaling,
         most: int,
     ) -> Iterator[_Trail]:
         """The trail with each choice of further slips under which these cells fit too."""
@@ -222,7 +239,7 @@ class Search:
         made = set(map(_kind, so_far.slips))
         options = [slip for slip in options if len(causes) < most or slip.cause in causes]
         options = [slip for slip in options if _kind(slip) not in made]
-        may_scale = bool(may_be_scaled) and not so_far.scaled
+        may_scale = bool(scaling.cells) and len(so_far.scaled) < scaling.most
 
         @functools.cache
         def misfits_with(*slips: Slip) -> CellSet:
@@ -232,23 +249,22 @@ class Search:
         for count in range(_MOST_SLIPS_AT_ONCE + 1):
             is_settled = False
             for chosen in _choices(options, count, causes, most):
-                can_scale = may_scale and len(causes.union(s.cause for s in chosen)) < most
+                with_scaled = causes.union(["scaled"], (slip.cause for slip in chosen))
+                most_misfits = 1 if may_scale and len(with_scaled) <= most else 0
                 # The last slip must at least reach the cells that the others leave wrong.
-                if (
-                    misfits_with(*chosen[:-1]) & ~self._reach_of(chosen[-1:])
-                ).bit_count() > can_scale:
+                out_of_reach = misfits_with(*chosen[:-1]) & ~self._reach_of(chosen[-1:])
+                if out_of_reach.bit_count() > most_misfits:
                     continue
                 numbers = self._with_slips(trail.numbers, chosen)
-                misfits = list(itertools.islice(_misfits(numbers, refs, answers), 1 + can_scale))
+                misfits = list(itertools.islice(_misfits(numbers, refs, answers), most_misfits + 1))
                 if not misfits:
                     is_settled |= all(slip.is_common for slip in chosen)
                     yield _Trail(Explanation(numbers.slips, so_far.scaled), numbers)
-                elif can_scale and len(misfits) == 1 and (ref := misfits[0]) in may_be_scaled:
-                    result = numbers.result(ref)
-                    # One or two numbers can be scaled to fit nearly anything.
-                    is_telling = result.size > 2 or not numbers.slips
-                    if is_telling and (factor := answers.factor(ref, result)):
-                        yield _Trail(Explanation(numbers.slips, (ref, factor)), numbers)
+                elif len(misfits) == most_misfits:
+                    factor = scaling.factor(misfits[0], numbers, answers)
+                    if factor is not None:
+                        scaled = (*so_far.scaled, (misfits[0], factor))
+                        yield _Trail(Explanation(numbers.slips, scaled), numbers)
             if is_settled:  # more slips would explain nothing more
                 return
 

@@ -4,155 +4,254 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 
-import numpy as np
-
 from ....judge import mistakes
 from ....judge.causes import CAUSES
+from ....judge.computed import ComputedGradients
+from ....judge.mix_ups import rate_of_new_weights
+from ....judge.search import Explanation
+from ....judge.several_nets import factor_of_all, most_telling
 from ....sheet.evaluation import evaluate
 from ....sheet.names import Names
 from ....sheet.network import NetworkSheet
 from ....sheet.rules import rules
 from ....sheet.writing.markup import number, to_text
-from ....support.report import Report
-from ....support.tables import Array
-from .cases import Case
-from .causes import Theory
-from .trials import Trial, arguments
+from .attempts import Attempt
+from .calling import NetResult
+from .conclusions import Conclusion
+from .example import gradient_rows
+from .nets import SmallNet, key_of, kind_and_layer
+from .other_tasks import as_arguments
+from .reading import array_name
 
-_MOST_ROWS = 12
-_TRAITS: dict[str, Callable[[Case], bool]] = {
-    "there is more than one pattern": lambda case: case.rows > 1,
-    "there is more than one output": lambda case: case.sizes[-1] > 1,
-    "there is a hidden layer": lambda case: case.depth > 1,
-    "there are two hidden layers or more": lambda case: case.depth > 2,
-    "a size is 1, where squeeze() drops an axis": lambda case: (
-        1 in case.sizes or (case.task.batch and case.rows == 1)
+_TRAITS: dict[str, Callable[[SmallNet], bool]] = {
+    "there is more than one pattern": lambda net: net.rows > 1,
+    "there is more than one output": lambda net: net.sizes[-1] > 1,
+    "there is a hidden layer": lambda net: net.depth > 1,
+    "there are two hidden layers or more": lambda net: net.depth > 2,
+    "an array has an axis of length 1": lambda net: (
+        1 in net.sizes or (net.task.batch and net.rows == 1)
     ),
-    "the layers differ in width": lambda case: not case.is_square,
+    "the layers differ in width": lambda net: not net.is_square,
 }
 
 
-def example(trial: Trial) -> str:
-    """The call, ready to be repeated, and what came of it."""
-    case, task = trial.case, trial.case.task
-    weights, biases, x, d = arguments(case, trial.form)
-    hidden = f"{task.activation} hidden units, " if case.depth > 1 else ""
-    lines = [
-        f"On {case} ({hidden}{task.output} output, {case.problem.rule.name}):",
-        f"  weights = [{', '.join(map(_as_code, weights))}]",
-        f"  biases = [{', '.join(map(_as_code, biases))}]",
-        f"  x = {_as_code(x)}",
-        f"  d = {_as_code(d)}",
-    ]
-    if trial.fault:
-        return "\n".join([*lines, trial.fault])
-    rows = list(_rows(trial))
-    shown = rows if len(rows) <= _MOST_ROWS else [row for row in rows if row[-1]][:_MOST_ROWS]
-    rest = f"... and {len(rows) - len(shown)} more" if len(shown) < len(rows) else ""
-    table = Report(False, rest, ("gradient", "in your result", "yours", "right", ""), shown)
-    return "\n".join([*lines, repr(table)]).rstrip()
+def praise(attempt: Attempt) -> str:
+    """The summary for code that is right, with all that was taken as its design."""
+    task, first, last = attempt.task, attempt.results[0], attempt.results[-1]
+    subject = "updates" if last.is_update else "gradients"
+    text = (
+        f"Your {subject} are right on {len(attempt.results)} nets, from {first.net} to {last.net}"
+    )
+    text += ", with d as class indices." if attempt.handover.as_index else "."
+    if last.net.own_biases.absent:
+        text += " Where your net has no biases, it was tried with biases of 0."
+    if last.net.own_biases.shared:
+        text += " The units of a layer were taken to share one bias."
+    if task.has_own_leak:
+        text += f" Your leaky relu has the slope {task.leak:g} below 0."
+    if task.one_output:
+        text += " Your code refuses nets with more than one output."
+    return text
 
 
-def first_difference(trial: Trial) -> str:
-    """Where to start looking."""
-    symbol, place, theirs, ours, _ = next(row for row in _rows(trial) if row[-1])
+def summary(conclusion: Conclusion) -> Iterator[str]:
+    """The lines for code that is not right. The gist is first, since pytest shortens a message."""
+    attempt, account = conclusion.attempt, conclusion.account
+    yield from _mix_up(conclusion)
+    if account.causes and not conclusion.right_for:
+        tied = (" and ".join(explanation.causes) for explanation in account.explanations)
+        yield f"Likely cause: {', or '.join(tied)}."
+    if conclusion.has_own_penalty:
+        yield _own_penalty(conclusion)
+    yield from _faults(conclusion)
+    if conclusion.gives_new_weights or conclusion.penalties:
+        return
+
+    wrong = [each for each in attempt.gradients if not each.are_right(account.is_exact).all()]
+    if conclusion.right_for:
+        yield f"The rest holds only if your loss is losses.{attempt.task.loss.__name__}."
+    has_numbers_everywhere = len(attempt.gradients) == len(attempt.results)
+    is_unreadable = any(not each.gradients and not each.crash for each in attempt.results)
+    if account.causes or (wrong and not is_unreadable):
+        yield _first_difference(attempt.result_with(wrong[0]), wrong[0], account.is_exact)
+    if account.causes and account.telling:
+        for count, explanation in enumerate(account.explanations):
+            yield "Or, just as well:" if count else "This reproduces your numbers:"
+            yield from _advice(explanation, attempt.result_with(account.telling), account.telling)
+    elif has_numbers_everywhere and not conclusion.is_explained:
+        yield from _unknown(attempt, wrong)
+    if wrong and any(each.has_single_bias for each in attempt.results):
+        yield (
+            "You give one number for all the biases of a layer, but each unit has its own. If they "
+            "are meant to share one, use only the first of each layer's biases."
+        )
+    yield from _scope(conclusion)
+
+
+def _mix_up(conclusion: Conclusion) -> Iterator[str]:
+    """The other question that the numbers answer, if there is one."""
+    attempt, telling = conclusion.attempt, conclusion.account.telling
+    if conclusion.right_for:
+        name = f"losses.{conclusion.right_for.__name__}"
+        yield f"Your gradients are right for {name}. If that is your loss, pass loss={name}."
+    if conclusion.other_task:
+        other = as_arguments(conclusion.other_task, conclusion.given)
+        yield f"Your code is right for {other}. If that is what you meant, pass it."
+    if conclusion.gives_new_weights:
+        rate = rate_of_new_weights(most_telling(attempt.gradients))
+        if rate is None:
+            yield "Your function seems to return the new weights, and not the gradients."
+        else:
+            yield f"Your function returns the new weights, for a learning rate of {rate:.3g}."
+        yield "Return the gradients. Or else update the arrays in place, and pass lr."
+    if conclusion.penalties and telling:
+        result, l2 = attempt.result_with(telling), conclusion.given.l2
+        yield f"Your gradients are right but for a weight penalty. On {result.net}:"
+        for key, own in conclusion.penalties.items():
+            kind, at = kind_and_layer(key)
+            right = l2 if kind == "weight" else 0.0
+            if own or right:
+                name = array_name(kind, at, result.is_update)
+                yield f"  {name} has a penalty of {own:g}, and should have {right:g}."
+        yield "With l2, every weight's gradient gains l2·w, and no bias's gains anything."
+
+
+def _own_penalty(conclusion: Conclusion) -> str:
+    task, given = conclusion.attempt.task, conclusion.given.l2
+    is_all = conclusion.attempt.is_right() and not conclusion.account.causes
+    rest = "The rest is right." if is_all else "The rest of this report allows for that."
+    if task.l2 == 0:
+        return (
+            f"Your gradients lack the weight penalty: with l2={given:g}, each weight's gains "
+            f"{given:g}·w. {rest}"
+        )
+    size = f"{abs(task.l2):g}/m, for m patterns" if task.divides_l2 else f"{abs(task.l2):g}"
+    question = f"Does your code have a weight penalty of {size}?"
+    if task.l2 < 0:
+        return (
+            f"{question} Its sign is reversed: a penalty adds l2·w to each weight's gradient, so "
+            f"that the weight shrinks. {rest}"
+        )
+    if task.divides_l2:
+        return (
+            f"{question} {rest} l2 is not divided by m: to pass the check, give your code "
+            "λ = l2·m, or turn its penalty off."
+        )
+    advice = f"If you mean it, pass l2={task.l2:g}."
+    if given:
+        advice += f" With l2={given:g}, the error has ½·l2·Σw², whose gradient is {given:g}·w."
+    return f"{question} {rest} {advice}"
+
+
+def _faults(conclusion: Conclusion) -> Iterator[str]:
+    """Crashes, and results of the wrong kind or shape."""
+    results, causes = conclusion.attempt.results, conclusion.causes
+    crashed = [each for each in results if each.crash]
+    unreadable = [each for each in results if each.fault and not each.crash]
+    if "crash" in causes and not conclusion.other_task:
+        yield f"crash: {CAUSES['crash']}."
+    if crashed:
+        yield f"Your code crashes on {crashed[0].net}. {crashed[0].fault}"
+    if "wrong_shape" in causes:
+        yield f"wrong_shape: {CAUSES['wrong_shape']}."
+    if unreadable:  # the largest net shows best which axis is which
+        yield f"On {unreadable[-1].net}: {unreadable[-1].fault}"
+    if "transposed" in causes and "crash" not in causes and (crashed or unreadable):
+        yield "A transposed matrix fits only where the layers are equally wide."
+
+
+def _first_difference(result: NetResult, gradients: ComputedGradients, is_exact: bool) -> str:
+    row = next(row for row in gradient_rows(result, gradients, is_exact) if row.verdict)
+    place = f"from the update of {row.place}" if result.is_update else row.place
     return (
-        f"On {trial.case}, going backward, the first wrong number is {symbol} ({place}): "
-        f"you have {number(theirs, 6)}, and it should be {number(ours, 6)}."
+        f"On {result.net}, going backward, the first wrong number is {row.symbol} ({place}): "
+        f"you have {number(row.theirs, 6)}, and it should be {number(row.right, 6)}."
     )
 
 
-def where_to_look(trial: Trial) -> Iterator[str]:
+def _advice(
+    explanation: Explanation, result: NetResult, gradients: ComputedGradients
+) -> Iterator[str]:
+    """Each cause, where it shows, and the rule that mends it."""
+    net, general = result.net, _rules(result.net)
+    names = Names(net.problem.network, net.task.course)
+    for cause in explanation.causes:
+        layers = sorted({slip.layer for slip in explanation.slips if slip.cause == cause})
+        where = [names.family_of[at].title for at in layers]
+        if cause == "scaled":
+            for ref, factor in explanation.scaled:
+                bank = gradients.sheet.banks[ref.at]
+                name = array_name(bank.role, bank.at, result.is_update)
+                subject = f"the step of {name}" if result.is_update else name
+                where.append(f"{subject} is {factor:.3g} times the right one")
+        yield f"  {cause}: {CAUSES[cause]}."
+        yield f"    Where, in {net}: {', '.join(where)}."
+        yield f"    The rule: {to_text(mistakes.advice(cause, general))}."
+        if cause == "batch_scale":
+            yield f"    {mistakes.about_reduction(net.problem.is_mean)}"
+        if cause == "sign" and result.is_update:
+            yield f"    The update: {to_text(general['update'])}."
+        if cause == "missing_bias" and "forgotten_bias" in explanation.causes:
+            yield "    If your net is meant to have no biases, give None for their gradients."
+
+
+def _unknown(attempt: Attempt, wrong: list[ComputedGradients]) -> Iterator[str]:
+    yield "The cause is unknown: no known mistake, or pair of them, gives your numbers on all nets."
+    last, lr = attempt.results[-1], attempt.task.lr
+    factor = factor_of_all(attempt.gradients)
+    if factor and last.is_update and lr:
+        yield f"Every step is {factor:.3g} times the right one for lr={lr:g}."
+        if factor > 0:
+            yield f"If your learning rate is {factor * lr:.3g}, pass that as lr."
+    elif factor:
+        yield f"Every number is {factor:.3g} times the right one."
+        yield "If that is from a learning rate, leave it out: it belongs to the update."
+    elif factor := factor_of_all(attempt.gradients[-1:]):  # as from the length of a wrong axis
+        yield f"On {last.net}, every number is {factor:.3g} times the right one."
+    else:
+        yield from _where_to_look(attempt.result_with(wrong[0]).net, wrong[0])
+
+
+def _where_to_look(net: SmallNet, gradients: ComputedGradients) -> Iterator[str]:
     """With no cause to name, the numbers that are right still narrow it down to one step."""
-    case = trial.case
-    wrong = [key for key, right in case.right.items() if not trial.fits(key, right).all()]
-    at = max(int(key.split(".")[1]) for key in wrong)
-    kinds = [kind for kind in ("weight", "bias") if f"layers.{at}.{kind}" in wrong]
-    if len(kinds) == 1:  # both are made of δ, so either vouches for it
+    keys, is_right = net.problem.network.keys, gradients.are_right()
+    wrong = [key for key in gradients.arrays if not is_right[keys[key]].all()]
+    at = max(kind_and_layer(key)[1] for key in wrong)
+    kinds = [kind for kind in ("weight", "bias") if key_of(kind, at) in wrong]
+    # Both are made of δ, so either vouches for it.
+    if len(kinds) == 1 and at not in net.own_biases.absent:
         step = kinds[0]
         yield f"That layer's δ is right, so look at how its {step} gradients are made from δ."
-    elif at == case.depth - 1:
+    elif at == net.depth - 1:
         step = "output"
         yield "Look at the forward pass, and then at the output layer's δ."
     else:
         step = "hidden"
         yield "The layers above are right, so look at how δ is passed back, and at this layer's f′."
-    yield f"  The rule: {to_text(_rules(case)[step])}."
-    sheet = NetworkSheet(case.problem, case.task.course)
+    yield f"  The rule: {to_text(_rules(net)[step])}."
+    sheet = NetworkSheet(net.problem, net.task.course)
     cells, right = sheet.passes[0].layers[at], evaluate(sheet)
-    steps = {
-        "weighted sums": right[cells.net],
-        "outputs": right[cells.out],
-        "δ": right[cells.delta],
-    }
-    numbers = (f"{name} {x[:, 0].round(6).tolist()}" for name, x in steps.items())
-    pattern = ", on the first pattern" if case.rows > 1 else ""
+    steps = {"weighted sums": cells.net, "outputs": cells.out, "δ": cells.delta}
+    numbers = (f"{name} {right[ref][:, 0].round(6).tolist()}" for name, ref in steps.items())
+    pattern = ", on the first pattern" if net.rows > 1 else ""
     yield f"  That layer should have{pattern}: {', '.join(numbers)}."
-    if step == "hidden" and trial.lr is None:
+    if step == "hidden" and gradients.lr is None:
         yield "If your code also updates the weights, pass its learning rate as lr."
 
 
-def advice(theories: list[Theory]) -> Iterator[str]:
-    """Each cause, where it shows, and the rule that mends it."""
-    for n, theory in enumerate(theories):
-        yield "Or, just as well:" if n else "This reproduces your numbers:"
-        for cause in theory.causes:
-            shows = [t for t, found in theory.evidence.items() if cause in found.causes]
-            shows = shows or [t for t in theory.evidence if theory.factors.get(t.case.depth)]
-            # Three layers are enough to show whether it is the first, the last or all of them.
-            trial = max(shows, key=lambda t: (-abs(t.case.depth - 3), t.case.sizes, t.case.rows))
-            case = trial.case
-            names = Names(case.problem.network, case.task.course)
-            layers = {slip.layer for slip in theory.evidence[trial].slips if slip.cause == cause}
-            where = [names.family_of[at].title for at in sorted(layers)] or [
-                f"{_array_name(key)} is {factor:.3g} times the right one"
-                for key, factor in theory.factors[case.depth].items()
-            ]
-            yield f"  {cause}: {CAUSES[cause]}."
-            yield f"    Where, in {case}: {', '.join(where)}."
-            yield f"    The rule: {to_text(mistakes.advice(cause, _rules(case)))}."
-            if cause == "batch_scale":
-                yield f"    {mistakes.about_reduction(case.problem.is_mean)}"
-
-
-def _rules(case: Case) -> Mapping[str, str]:
-    return rules(case.task.course, case.problem.rule, case.task.output)
-
-
-def scope(trials: list[Trial]) -> Iterator[str]:
+def _scope(conclusion: Conclusion) -> Iterator[str]:
     """What the failing nets have in common, if others are right."""
-    ran = {trial.case.depth for trial in trials if not trial.fault}
-    if len(ran) == 1 < len({trial.case.depth for trial in trials}):
+    results, failures = conclusion.attempt.results, conclusion.failures
+    ran = {each.net.depth for each in results if each.gradients}
+    if len(ran) == 1 < len({each.net.depth for each in results}):
         yield f"If your code is meant for one depth only, pass layers={ran.pop()}."
+    if not failures or conclusion.attempt.is_endless:
+        return
     for trait, holds in _TRAITS.items():
-        others = [trial for trial in trials if not holds(trial.case)]
-        if others and all(trial.ok for trial in others):
+        if all(holds(each.net) for each in failures) and not all(holds(r.net) for r in results):
             yield f"It goes wrong only where {trait}."
             return
 
 
-def _rows(trial: Trial) -> Iterator[tuple[str, str, float, float, str]]:
-    """Every gradient, from the last layer to the first."""
-    case, course = trial.case, trial.case.task.course
-    names = Names(case.problem.network, course)
-    error = (course.total if case.task.batch else course.error).filled()
-    for key in sorted(case.right, key=lambda key: -int(key.split(".")[1])):
-        places, fits = case.problem.network.keys[key], trial.fits(key, case.right[key])
-        for index in np.ndindex(places.shape):
-            own = index if course.weights_to_from else index[::-1]
-            yield (
-                to_text(f"$∂{error}/∂{names.weight(int(places[index]))}$"),
-                _array_name(key) + str(list(own)),
-                float(f"{trial.arrays[key][index]:.6g}"),
-                float(f"{case.right[key][index]:.6g}"),
-                "" if fits[index] else "WRONG",
-            )
-
-
-def _array_name(key: str) -> str:
-    _, at, kind = key.split(".")
-    return f"{kind}_gradients[{at}]"
-
-
-def _as_code(array: Array) -> str:
-    return f"np.array({array.tolist()})" if array.ndim else str(array)
+def _rules(net: SmallNet) -> Mapping[str, str]:
+    return rules(net.task.course, net.problem.rule, net.task.output)

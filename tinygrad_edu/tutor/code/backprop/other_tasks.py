@@ -1,0 +1,83 @@
+"""Other arguments of `check_backprop` under which the code is right: defaults get overlooked."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable
+
+from .... import losses
+from ....delta.transfers import ACTIVATIONS
+from ....sheet.notation import ARTICLE, CS231N, NIELSEN
+from .attempts import results
+from .calling import Backprop, NetResult, handovers
+from .nets import Task
+
+
+def task_that_fits(f: Backprop, task: Task) -> Task | None:
+    """Several may be overlooked, so it keeps taking the change that passes most nets in a row."""
+    best, most = task, 0
+    while True:
+        start = best
+        for other in _neighbours(start):
+            for handover in handovers(other):
+                try:
+                    passed, failed = _first_failure(results(f, other, handover))
+                except ValueError:  # the loss does not fit this output
+                    break
+                if failed is None:
+                    return other
+                if failed.crash and failed.crash.is_endless:
+                    return None
+                if passed > most:
+                    best, most = other, passed
+        if best is start:
+            return None
+
+
+def _first_failure(tried: Iterable[NetResult]) -> tuple[int, NetResult | None]:
+    """How many results are right before one is not, and that one."""
+    passed = 0
+    for result in tried:
+        if not result.is_right():
+            return passed, result
+        passed += 1
+    return passed, None
+
+
+def _neighbours(task: Task) -> list[Task]:
+    others = [task._replace(course=course) for course in (ARTICLE, NIELSEN, CS231N)]
+    if task.batch:  # another course's layout need not come with its reduction
+        others += [other._replace(reduction=task.batch_reduction) for other in others]
+    for name in ACTIVATIONS:
+        others += [task._replace(activation=name), task._replace(output=name)]
+        others.append(task._replace(activation=name, output=name))
+    heads = [
+        task._replace(output="softmax", loss=losses.negative_log_likelihood),
+        task._replace(output="sigmoid", loss=losses.log_loss),
+        task._replace(output="linear"),
+    ]
+    others += [*heads, task._replace(batch=True)]  # never False, which would hide a bug
+    if task.batch:
+        others.append(task._replace(reduction="sum" if task.batch_reduction == "mean" else "mean"))
+    if (task.layers or 0) > 1:  # no net is shallow enough to show the output layer alone
+        others += [t._replace(activation=a) for t, a in itertools.product(heads, ACTIVATIONS)]
+    return [other for other in dict.fromkeys(others) if other != task]
+
+
+def as_arguments(task: Task, given: Task) -> str:
+    """The arguments of `task` that are not as given, as a learner would type them."""
+
+    def written(task: Task) -> list[str]:
+        return [
+            f'activation="{task.activation}"',
+            f'output="{task.output}"',
+            f"loss=losses.{task.loss.__name__}",
+            f'notation="{task.course.name}"',
+            f"batch={task.batch}",
+            f'reduction="{task.reduction}"',
+        ]
+
+    # Where no reduction was given, another notation brings its own along.
+    if task.batch_reduction == given._replace(course=task.course).batch_reduction:
+        task = task._replace(reduction=given.reduction)
+    return ", ".join(text for text in written(task) if text not in written(given))

@@ -1,0 +1,155 @@
+"""Arrays from whatever a learner's function gives back, or else a complaint in their terms."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, ValuesView
+from typing import NamedTuple
+
+import numpy as np
+
+from ....support.tables import Array, as_numpy
+from .nets import SmallNet, key_of
+
+WANTED = "Return (weight_gradients, bias_gradients): two lists, each with an array per layer."
+_ARGUMENTS = {"weight": "weights", "bias": "biases"}
+
+
+class UnreadableError(ValueError):
+    """The function has not given an array for each layer. The message says what to do."""
+
+
+class WrongShapeError(UnreadableError):
+    """An array has a shape from which its numbers cannot be matched to the weights."""
+
+
+class ReadArrays(NamedTuple):
+    """`arrays` is laid out like a `state_dict`, and leaves out the biases that are absent."""
+
+    arrays: dict[str, Array]
+    wrong_shape: str  # a complaint, if an array has the right count of numbers in a harmful shape
+    has_single_bias: bool  # one number stands for all the biases of some layer
+
+
+def unrolled(result: object, levels: int = 4) -> object:
+    """Lists in place of generators and tuples. A generator runs the learner's code only now."""
+    if levels and isinstance(result, (list, tuple, Iterator, ValuesView)):
+        return [unrolled(part, levels - 1) for part in result]
+    return result
+
+
+def array_name(kind: str, at: int, is_update: bool) -> str:
+    """What the learner calls the array that is judged."""
+    return f"{_ARGUMENTS[kind]}[{at}]" if is_update else f"{kind}_gradients[{at}]"
+
+
+def read_gradients(result: object, net: SmallNet) -> ReadArrays:
+    """The pair of lists that the function has returned."""
+    if not isinstance(result, list) or len(result) != 2:
+        raise UnreadableError(f"Your function returns {_described(result)}. {WANTED}")
+    try:
+        return read_arrays(result, net, is_update=False)
+    except UnreadableError as error:
+        backward = [part[::-1] if isinstance(part, list) else part for part in result]
+        if _fits(result[::-1], net):
+            hint = "The two lists seem to be swapped: the weights' gradients come first."
+        elif _fits(backward, net):
+            hint = "The lists seem to be in reverse: the first layer comes first."
+        else:
+            raise
+        raise UnreadableError(f"{error} {hint}") from None
+
+
+def _fits(pair: list[object], net: SmallNet) -> bool:
+    try:
+        return not read_arrays(pair, net, is_update=False).has_single_bias
+    except UnreadableError:
+        return False
+
+
+def read_arrays(pair: list[object], net: SmallNet, is_update: bool) -> ReadArrays:
+    """From a list for the weights and one for the biases, which are in the course's layout."""
+    arrays, wrong_shape, has_single_bias = {}, "", False
+    for kind, part in zip(("weight", "bias"), pair):
+        for at, given in enumerate(_by_layer(part, kind, net.depth)):
+            if kind == "bias" and (given is None or at in net.own_biases.absent):
+                continue
+            name = array_name(kind, at, is_update)
+            array, shape = _as_array(given, name), _handed_shape(net, kind, at)
+            if is_update:
+                complaint = f"{name} had the shape {shape}, and your update makes it {array.shape}."
+            else:
+                complaint = (
+                    f"{name} has the shape {array.shape}, but it needs that of "
+                    f"{_ARGUMENTS[kind]}[{at}], which is {shape}."
+                )
+            if kind == "bias" and at in net.own_biases.shared:
+                arrays[key_of(kind, at)] = array.ravel()[:1]
+                continue
+            if kind == "bias" and array.size == 1 < shape[0]:  # as `b -= lr * db` takes it
+                array, has_single_bias = np.full(shape, array.item()), True
+            if array.squeeze().shape != tuple(length for length in shape if length > 1):
+                raise WrongShapeError(complaint + _shape_hint(array, shape, net, is_update))
+            if _would_spread(array, shape):
+                wrong_shape = complaint + _spread_hint(array, shape, is_update)
+            arrays[key_of(kind, at)] = _as_in_state(array.reshape(shape), kind, net)
+    return ReadArrays(arrays, wrong_shape, has_single_bias)
+
+
+def _by_layer(part: object, kind: str, depth: int) -> list[object]:
+    is_nothing = part is None or (isinstance(part, list) and not part)
+    if kind == "bias" and is_nothing:
+        return [None] * depth
+    if isinstance(part, np.ndarray):  # one layer's own array, or all layers' in a stack
+        part = [part] if depth == 1 and part.dtype != object else list(np.atleast_1d(part))
+    if not isinstance(part, list) or len(part) != depth:
+        layers = "1 layer of weights" if depth == 1 else f"{depth} layers of weights"
+        raise UnreadableError(f"{kind}_gradients is {_described(part)}, for {layers}. {WANTED}")
+    return part
+
+
+def _as_array(given: object, name: str) -> Array:
+    try:
+        if given is not None:  # of which NumPy would make a NaN
+            return np.array(as_numpy(given), dtype=np.float64)
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise UnreadableError(f"{name} is {_described(given)}, and not an array of numbers.")
+
+
+def _handed_shape(net: SmallNet, kind: str, at: int) -> tuple[int, ...]:
+    course, (units, inputs) = net.task.course, net.weights[at].shape
+    if kind == "weight":
+        return (units, inputs) if course.weights_to_from else (inputs, units)
+    return (units, 1) if course.patterns_in_columns else (units,)
+
+
+def _as_in_state(array: Array, kind: str, net: SmallNet) -> Array:
+    if kind == "bias":
+        return array.ravel()
+    return array if net.task.course.weights_to_from else array.T
+
+
+def _would_spread(array: Array, shape: tuple[int, ...]) -> bool:
+    """Whether a column meets a row in the update. A flat bias that becomes a row does no harm."""
+    return np.broadcast(array, np.empty(shape)).size > array.size
+
+
+def _spread_hint(array: Array, shape: tuple[int, ...], is_update: bool) -> str:
+    if is_update:
+        return ""
+    spread = np.broadcast_shapes(array.shape, shape)
+    return f" An update would broadcast the two to {spread}: reshape the gradient to {shape}."
+
+
+def _shape_hint(array: Array, shape: tuple[int, ...], net: SmallNet, is_update: bool) -> str:
+    if is_update:
+        return " Give each gradient the shape of its array, or NumPy broadcasts the two."
+    if net.rows > 1 and array.size == net.rows * np.prod(shape):
+        return " Add over the patterns."
+    return ""
+
+
+def _described(thing: object) -> str:
+    if isinstance(thing, list):
+        return f"a sequence of {len(thing)}"
+    return "None" if thing is None else f"an object of the type {type(thing).__name__}"
