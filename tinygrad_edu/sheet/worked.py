@@ -116,6 +116,30 @@ class Worked:
         move = f", where {self.rules['move']}" if has_moves else ""
         yield Prose(f"Signs: {self.rules['sign']}, and {self._update_rule()}{move}.")
 
+    @property
+    def error_symbol(self) -> str:
+        """The error that a step lowers: one pattern's, or the total."""
+        is_total = self.problem.has_rows or self.problem.l2
+        return (self.notation.total if is_total else self.notation.error).filled()
+
+    @property
+    def change_symbol(self) -> str:
+        """Δw, or the gradient that the course has in its place."""
+        return self.notation.change_of(self.notation.units.weight.letter, self.problem.has_rows)
+
+    def definition_of_change(self) -> str:
+        """What that symbol means, as prose. One that is a derivative already needs no words."""
+        notation, change = self.notation, self.change_symbol
+        slope = f"∂{self.error_symbol}/∂{notation.units.weight.letter}"
+        if notation.rate_in_change:
+            text = f"${change} = −{notation.rate} · {slope}$"
+            if self.sheet.training.momentum:
+                text += f", plus ${notation.momentum}$ times the last ${change}$"
+            return text
+        if "∂" in change:
+            return ""
+        return f"${change} = −{slope}$" if notation.sign > 0 else f"${change} = {slope}$"
+
     def weights(self) -> Iterator[Block]:
         """Every weight, a line per neuron, or in matrix form per layer."""
         arrays: dict[int, list[str]] = {}

@@ -51,16 +51,15 @@ class Paper(Questions[Step]):
         yield Prose(f"Error: {worked.rules['error']}.")
         if squash := problem.rule.squash_name:
             yield Prose(f"Here ${notation.probability}$ is the {squash} of the outputs.")
-        error = (notation.total if problem.has_rows else notation.error).filled()
         if problem.has_rows or problem.l2:
             total = f"the {'mean' if problem.is_mean else 'sum'} of its patterns' errors"
             total = total if problem.has_rows else "that error"
             if problem.l2:
                 total += f", plus ${notation.decay}/2$ times the sum of the squared weights"
                 total += " (not the biases)" if worked.has_biases else ""
-            error = notation.total.filled()
-            yield Prose(f"A step lowers the total error ${error}$, which is {total}.")
-        yield from self._meaning_of_change(error)
+            yield Prose(f"A step lowers the total error ${worked.error_symbol}$, which is {total}.")
+        if definition := worked.definition_of_change():
+            yield Prose(f"For each weight, {definition}.")
         if len(self.sheet.batches) > 1 and len(problem.X) > 1:
             batches = (", ".join(str(row + 1) for row in rows) for rows in self.sheet.batches)
             yield Prose(f"The patterns of each step, in turn: {'; '.join(batches)}.")
@@ -68,19 +67,6 @@ class Paper(Questions[Step]):
             lines = (block for block in worked.work() if isinstance(block, Step))
             wiring = (line.rule for line in lines if _is_wiring(line))
             yield from (Prose(f"Wiring: ${rule}$.") for rule in dict.fromkeys(wiring))
-
-    def _meaning_of_change(self, error: str) -> Iterator[Block]:
-        notation = self.worked.notation
-        weight = notation.units.weight.letter
-        change = notation.change_of(weight, self.worked.problem.has_rows)
-        if notation.rate_in_change:
-            text = f"${change} = −{notation.rate} · ∂{error}/∂{weight}$"
-            if self.sheet.training.momentum:
-                text += f", plus ${notation.momentum}$ times the last ${change}$"
-            yield Prose(f"For each weight, {text}.")
-        elif "∂" not in change:
-            minus = "−" if notation.sign > 0 else ""
-            yield Prose(f"For each weight, ${change} = {minus}∂{error}/∂{weight}$.")
 
     def diagram(self, with_numbers: bool) -> Diagram:
         """The network, with its weights as numbers or as symbols."""
