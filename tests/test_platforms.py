@@ -65,18 +65,17 @@ def test_windows_on_arm_has_llvmlite_from_python_3_12_but_no_pygraphviz(
     "system, advice",
     [("linux", "apk add"), ("darwin", "brew"), ("win32", "winget"), ("freebsd14", "on PATH")],
 )
-def test_without_graphviz_text_shows_and_a_picture_says_what_to_do(
+def test_without_graphviz_a_page_shows_and_a_picture_says_what_to_do(
     monkeypatch, tmp_path, system, advice
 ):
     monkeypatch.setattr(shutil, "which", lambda _: None)
     monkeypatch.setitem(sys.modules, "pygraphviz", None)
     monkeypatch.setattr(sys, "platform", system)
     y = tg.Value(2, "x") * 3
-    assert re.search(f"(?s)∂L/∂x = 3.*{advice}", tg.explain(y)._repr_html_())
+    assert "<iframe" in tg.explain(y)._repr_html_()
     assert tg.draw(y).save(tmp_path / "a.dot").read_text("utf-8").startswith("digraph")
-    for thing, name in ((tg.draw(y), "a.svg"), (tg.explain(y), "a.html")):
-        with pytest.raises(ImportError, match=advice):
-            thing.save(tmp_path / name)
+    with pytest.raises(ImportError, match=advice):
+        tg.draw(y).save(tmp_path / "a.svg")
 
 
 IN_NODE = """
@@ -120,7 +119,5 @@ def test_pyodide(tmp_path):
     (tmp_path / "main.py").write_text(program, "utf-8")
     (tmp_path / "main.mjs").write_text(IN_NODE)
     printed = run("node", "main.mjs")
-    expected = (
-        r"∂L/∂a = 1.26.*agree on all.*Needs graphviz numpy tqdm\nReloaded \[\[1.*<h3>.*Pyodide"
-    )
+    expected = r"∂L/∂a = 1.26.*agree on all.*Needs graphviz numpy tqdm\nReloaded \[\[1.*<iframe"
     assert re.search(expected, printed, re.S), printed

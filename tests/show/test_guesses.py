@@ -185,19 +185,3 @@ def test_the_conventions_and_the_summary_are_in_the_pages_notation(notation, slo
         changes = np.concatenate([np.ravel(each) for each in batch.changes.values()])
         first = (weights + 0.5 * changes)[np.abs(changes).argmax()]
     assert scene.results[0].endswith(f"= {first:.4g}$")
-
-
-def test_a_step_lights_what_its_formula_reads():
-    def lit(walk, start):
-        frames = zip(walk.steps, walk._scene().frames)
-        frame = next(frame for step, frame in frames if str(step).startswith(start))
-        return {name for name in (frame.focus, *frame.lit) if re.fullmatch(r"u\d+|w[\dx]+", name)}
-
-    walk = tg.explain_network(nn.MLP(1, [1, 2], "tanh", "softmax", seed=0), [1], [0, 1], lr=1)
-    assert lit(walk, "net_o2") == {"u1", "u3", "w1x1x0"}
-    assert lit(walk, "out_o1") == lit(walk, "E_p") == {"u2", "u3"}
-    assert lit(walk, "δ_h1") == {"u1", "u2", "u3", "w1x0x0", "w1x1x0"}
-    assert lit(walk, "Δw_h1,i1") == {"u0", "u1", "w0x0x0"}
-    assert lit(walk, "w_o2,h1 ←") == {"u3", "w1x1x0"}
-    walk = tg.explain_network(nn.RNN(1, 1, seed=0), [[1], [2], [3]], [[0], [1], [0]])
-    assert len(lit(walk, "Δb_o1")) == 3

@@ -74,6 +74,10 @@ class GraphLines:
             lambda more: _Numerals(sheet, Precision(precision.count + more, precision.is_decimals))
         )
 
+    def value(self, node: Value) -> str:
+        """As it was when it was explained: a training step may have moved the leaves since."""
+        return self.precision.text(self.sheet.data[self.sheet.places[node]])
+
     def gradient(self, node: Value) -> str:
         """Such as ∂L/∂x."""
         return f"∂{self.sheet.names[self.sheet.output]}/∂{self.sheet.names[node]}"

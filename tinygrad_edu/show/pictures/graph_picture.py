@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable
-from typing import Any
+
+import graphviz
 
 from ... import ops
 from ...core.graph import all_nodes, require_value, stale_nodes
@@ -85,7 +86,7 @@ def draw(value: Value, max_nodes: int = 120, digits: int = 4) -> Picture:
 
 
 class GraphDrawing:
-    """The shapes and arrows of a graph. The still picture and the page each fill them in."""
+    """The shapes and arrows of a graph."""
 
     def __init__(self, view: folding.View, names: dict[Value, str], digits: int) -> None:
         self.view, self.names, self.digits = view, names, digits
@@ -98,7 +99,7 @@ class GraphDrawing:
         """The id of the arrow from that operand."""
         return f"{self.ids[node]}e{position}"
 
-    def box(self, node: Value, rows: list[tuple[str, str]], live: bool = False) -> str:
+    def box(self, node: Value, rows: list[tuple[str, str]]) -> str:
         """A node's label, with its op, and its formula where the order of operands matters."""
         kind = "leaf" if node.op is None else op_name(node.op)
         if node in self.view.sums:
@@ -110,7 +111,7 @@ class GraphDrawing:
         ):
             formula = self._formula(node)
             kind = f"{kind}:  {formula}" if node.op in _SPELLED else formula
-        return style.box(self.names[node], kind, rows, live)
+        return style.box(self.names[node], kind, rows)
 
     def _formula(self, node: Value) -> str:
         assert node.op is not None
@@ -135,7 +136,7 @@ class GraphDrawing:
             **(_QUICK_LAYOUT if self.is_large else {}),
         )
 
-        def fill(frame: Any, box: Box) -> None:
+        def fill(frame: graphviz.Digraph, box: Box) -> None:
             for node in box.nodes:
                 looks = {**self._shape(node), **(look(node) if node in self.names else {})}
                 frame.node(self.ids[node], id=self.ids[node], **looks)
@@ -163,7 +164,7 @@ class GraphDrawing:
             graph.edge(f"{self.ids[node]}more", self.ids[node], style="dotted")
         return Picture(graph.source)
 
-    def _shape(self, node: Value) -> dict[str, Any]:
+    def _shape(self, node: Value) -> dict[str, str]:
         if node not in self.names:
             label = f"<{style.text(number(node.data, self.digits), style.FAINT)}>"
             return {

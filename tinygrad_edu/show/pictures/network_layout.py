@@ -10,7 +10,6 @@ import numpy as np
 from ...sheet.names import Family, Names
 from ...support.tables import Array
 
-MOST_UNITS_SHOWN = 8
 _STAIR = 230.0  # within a step, each layer stands this far right of the one that it reads
 
 
@@ -21,6 +20,7 @@ class Stack(NamedTuple):
     slots: list[int]
     x: float
     middle: float
+    most_shown: int
 
     @property
     def title(self) -> str:
@@ -31,13 +31,19 @@ class Stack(NamedTuple):
     def shown(self) -> list[int | None]:
         """The slots to draw, with None for those left out."""
         slots: list[int | None] = list(self.slots)
-        return slots if len(slots) <= MOST_UNITS_SHOWN + 1 else [*slots[:4], None, slots[-1]]
+        return slots if len(slots) <= self.most_shown else [*slots[:4], None, slots[-1]]
 
 
 class Layout:
-    """`stacks`, the `place` of each slot that is shown, and the middle of each time step."""
+    """`stacks`, the `place` of each slot that is shown, and the edges of each time step.
 
-    def __init__(self, names: Names, row_height: float = 100, box_width: float = 100) -> None:
+    A stack of more than `most_shown` units is abridged.
+    """
+
+    def __init__(
+        self, names: Names, row_height: float = 100, box_width: float = 100, most_shown: int = 9
+    ) -> None:
+        self.most_shown = most_shown
         self.names, self.network, self.row_height = names, names.network, row_height
         self.is_unrolled = any(family.is_recurrent for family in names.families)
         self.steps: list[tuple[float, float]] = []  # the left and the right edge of each
@@ -63,6 +69,9 @@ class Layout:
         """Where its heading goes."""
         return stack.middle + (len(stack.shown) / 2 + 0.1) * self.row_height
 
+    def _stack(self, family: Family | None, slots: list[int], x: float) -> Stack:
+        return Stack(family, slots, x, 0.0, self.most_shown)
+
     def _slots(self, layers: list[int]) -> list[int]:
         """Neuron by neuron, so that a convolution's channels stay together."""
         units = [self.network.layers[at].units for at in layers]
@@ -70,11 +79,11 @@ class Layout:
         return [slot for row in grid for slot in row if slot is not None]
 
     def _in_columns(self) -> list[Stack]:
-        stacks = [Stack(None, list(range(self.network.inputs)), -self.column_width, 0.0)]
+        stacks = [self._stack(None, list(range(self.network.inputs)), -self.column_width)]
         columns: dict[int, list[Stack]] = {}
         for family in self.names.families:
             depth = self.network.depths[family.layers[0]]
-            stack = Stack(family, self._slots(family.layers), depth * self.column_width, 0.0)
+            stack = self._stack(family, self._slots(family.layers), depth * self.column_width)
             columns.setdefault(depth, []).append(stack)
         for column in columns.values():
             heights = [(len(stack.shown) + 0.3) * self.row_height for stack in column]
@@ -106,7 +115,7 @@ class Layout:
             (left + t * width, left + (t + 1) * width) for t in range(max(step_of.values()) + 1)
         ]
         stacks = [
-            Stack(bands[band], slots, step * width + band * self.column_width, 0.0)
+            self._stack(bands[band], slots, step * width + band * self.column_width)
             for (band, step), slots in cells.items()
         ]
         heights = [

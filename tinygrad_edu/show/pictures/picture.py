@@ -120,6 +120,5 @@ def _render(dot: str, kind: str, *options: str) -> bytes:
 def _no_graphviz(fault: str) -> ImportError:
     advice = _HOW_TO_GET_IT.get(sys.platform, "Install it, with its dot program on PATH")
     return ImportError(
-        f"Pictures need Graphviz, which {fault}. {advice}. "
-        "Without it, a picture saves as .dot, and a walk-through as .txt, .md or .tex."
+        f"Pictures need Graphviz, which {fault}. {advice}. Without it, a picture saves as .dot."
     )

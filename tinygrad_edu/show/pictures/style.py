@@ -12,14 +12,12 @@ from ...sheet.writing.markup import to_simple_html
 
 FONT = "Helvetica,Arial,sans-serif"
 INK, FAINT, LINE = "#1a1a1a", "#666666", "#999999"
-LIVE_INK = "#1a1a1b"  # marks the texts that the interactive page rewrites
-WEIGHT_INK = "#1a1a1c"  # marks those of them that are weights
 # Orange and blue, from Okabe and Ito: they stay distinct under every common colour blindness.
 POSITIVE, NEGATIVE = "#e69f00", "#56b4e9"
 POSITIVE_LINE, NEGATIVE_LINE = "#c26a00", "#0072b2"
 # For telling shared weights apart: Okabe and Ito's colours, and then Paul Tol's.
-DISTINCT = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#332288", "#999933")
-DISTINCT += ("#882255", "#44aa99", "#000000", "#aa4499")  # type: ignore[assignment]
+DISTINCT = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#332288", "#999933"]
+DISTINCT += ["#882255", "#44aa99", "#000000", "#aa4499"]
 
 
 def new_graph(layout: str, **attributes: str) -> graphviz.Digraph:
@@ -85,22 +83,15 @@ def _escape(text: str) -> str:
     return html.escape(text).replace("\\", "\\\\")
 
 
-def box(
-    title: str, kind: str, rows: Sequence[tuple[str, str]], live: bool = False, weight: str = ""
-) -> str:
-    """A node's label: its name and kind, then (name, content) rows; one with no name is wide.
-
-    A `weight` that a page rewrites follows the kind.
-    """
-    corner = text(kind, FAINT, 10) + (text(weight, WEIGHT_INK, 10) if weight else "")
+def box(title: str, kind: str, rows: Sequence[tuple[str, str]]) -> str:
+    """A node's label: its name and kind, then (name, content) rows; one with no name is wide."""
+    corner = text(kind, FAINT, 10)
     lines = [_cell(f"<B>{text(title, size=14)}</B>") + _cell(corner, "RIGHT")]
     for name, content in rows:
         if name:
-            lines.append(
-                _cell(text(name, "#444444", 11)) + _cell(text(content, LIVE_INK if live else INK))
-            )
+            lines.append(_cell(text(name, "#444444", 11)) + _cell(text(content)))
         else:
-            lines.append(_cell(text(content, LIVE_INK if live else INK, 11), span=2))
+            lines.append(_cell(text(content, size=11), span=2))
     return _table(lines)
 
 

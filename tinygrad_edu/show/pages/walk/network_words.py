@@ -8,28 +8,30 @@ from ....delta.transfers import SOFTMAX
 from ....sheet.expressions import Ref
 from ....sheet.formulas import prime
 from ....sheet.lines import Step
-from ....sheet.notation import Notation
 from ....sheet.rules import describe
 from ....sheet.symbols import OF_WEIGHTS
 from ....sheet.worked import Worked
+from ....sheet.writing.markup import gap
 from ....support.tables import Array
 from ....support.text import abridged
 from ...pictures import style
-from ...pictures.network_drawing import NetworkDrawing, Pattern, whole_error
-from .walkthrough import Key, fill_keys
+from ...pictures.network_parts import NetworkParts, Pattern, whole_error
+from .scene import Key, fill_keys
 
 _POOL = "A pool gives its largest input, and only that one gets its error signal."
 
 
-def legend(drawing: NetworkDrawing) -> list[Key]:
+def legend(picture: NetworkParts) -> list[Key]:
     """The colours and the lines. A shared weight has its value here, since its lines have none."""
-    keys = fill_keys(drawing.signals)
-    if drawing.has_signed_lines:
+    keys = fill_keys(picture.signals)
+    if picture.has_signed_lines:
         keys.append(Key("line", "weight above 0", style.POSITIVE_LINE))
         keys.append(Key("line dashed", "below 0, and wider if larger", style.NEGATIVE_LINE))
-    if len(drawing.network.fixed):
+    if len(picture.network.fixed):
         keys.append(Key("line", "into a sum or a pool: nothing to learn", style.LINE))
-    shared = drawing.shared_weights(has_error=False)
+    shared = picture.shared_weights(
+        lambda place: picture.shared_weight(place, gap(f"shared{place}"))
+    )
     return keys + [Key("line" if colour else "", text, colour or "") for colour, text in shared]
 
 
@@ -82,7 +84,7 @@ def summary(worked: Worked) -> list[str]:
         sizes.append(f"{text(max(np.abs(each).max() for each in deltas))} in {family.title}")
     opening = "In the last step, the" if last else "The"
     lines = [
-        f"{opening} error is ${_error(worked)} = {text(whole_error(worked, last))}$.",
+        f"{opening} error is ${worked.error_symbol} = {text(whole_error(worked, last))}$.",
         f"The largest error signal, in size: {abridged(len(sizes), sizes.__getitem__, ', ', 8)}.",
     ]
     moves = _moves(worked)
@@ -129,26 +131,16 @@ def _update(worked: Worked) -> str:
     return worked.rules["update with momentum" if worked.sheet.training.momentum else "update"]
 
 
-def _error(worked: Worked) -> str:
-    is_total = worked.problem.has_rows or worked.problem.l2
-    return (worked.notation.total if is_total else worked.notation.error).filled()
-
-
 def _meaning_of_change(worked: Worked) -> str:
-    notation, w = worked.notation, worked.notation.units.weight.letter
-    change, slope = notation.change_of(w, worked.problem.has_rows), f"∂{_error(worked)}/∂{w}"
-    update, has_momentum = _update(worked), worked.sheet.training.momentum > 0
-    if notation.rate_in_change:
-        stated = f"${change} = −{notation.rate} · {slope}$"
-        if has_momentum:
-            return f"{stated}, plus ${notation.momentum}$ times the last ${change}$. Then {update}."
-        return f"{stated} points downhill, so {update}."
+    notation, update = worked.notation, _update(worked)
+    has_momentum = worked.sheet.training.momentum > 0
+    if notation.rate_in_change and has_momentum:
+        return f"{worked.definition_of_change()}. Then {update}."
     if has_momentum:
         update = f"{worked.rules['move']}, and {update}"
-    if notation.sign > 0:
-        return f"${change} = −{slope}$ points downhill, so {update}."
-    stated = change if notation.change == Notation.change else f"{change} = {slope}"
-    return f"${stated}$ points uphill, so {update}."
+    way = "downhill" if notation.sign > 0 or notation.rate_in_change else "uphill"
+    stated = worked.definition_of_change() or f"${worked.change_symbol}$"
+    return f"{stated} points {way}, so {update}."
 
 
 def _slopes_of_softmax(worked: Worked) -> str:

@@ -2,6 +2,7 @@
 
 const { steps } = data;
 const PLAY_MS = 1400;
+const ROOM_FOR_KEY = matchMedia("(min-width: 721px) and (min-height: 850px)");
 const EQUALS = byId("outcome").firstChild.outerHTML;
 
 let current = 0;
@@ -10,13 +11,15 @@ let timer = null;
 
 const isAsked = () => byId("guess").checked && !revealed;
 const phaseOf = (index) => steps[index].section.split(":")[0];
-const phaseStarts = [...steps.keys()].filter((index) => !index || phaseOf(index) !== phaseOf(index - 1));
+const startsPhase = (index) => index === 0 || phaseOf(index) !== phaseOf(index - 1);
+const phaseStarts = [...steps.keys()].filter(startsPhase);
 
 // Showing a step
 
 function showWords(step) {
   const isEnd = current === steps.length - 1 && !isAsked();
   const earlier = steps.slice(Math.max(0, current - 4), current).reverse();
+  const asItem = (done) => `<li>${done.rule}${EQUALS}${done.result}</li>`;
   const words = {
     section: step.section,
     rule: step.rule,
@@ -27,7 +30,7 @@ function showWords(step) {
     // Each of these can hold the answer.
     result: isAsked() ? "" : step.result,
     remark: isAsked() ? step.hint : step.remark,
-    earlier: isAsked() || isEnd ? "" : earlier.map((done) => `<li>${done.rule}${EQUALS}${done.result}</li>`).join(""),
+    earlier: isAsked() || isEnd ? "" : earlier.map(asItem).join(""),
     summary: isEnd ? `<h2>Summary</h2>${data.summary}` : "",
   };
   for (const [id, html] of Object.entries(words)) byId(id).innerHTML = html;
@@ -43,39 +46,33 @@ function showControls(step) {
   byId("counter").textContent = `${current + 1} / ${steps.length}`;
   const phase = phaseStarts.findLastIndex((start) => start <= current);
   [...byId("phases").children].forEach((mark, i) => mark.setAttribute("aria-current", i === phase));
-  const ends = { back: current === 0, next: current === steps.length - 1 && !isAsked() };
-  for (const [id, isOff] of Object.entries(ends)) {
-    if (isOff) byId(id).blur(); // a disabled button would swallow the keys
-    byId(id).disabled = isOff;
-  }
-  if (ends.next) pause();
-}
-
-/** Shrinks the formula, as far as the style allows, until it needs no scrolling. */
-function squeezeFormula() {
-  const overflows = (box) => box.scrollHeight > box.clientHeight + 1 || box.scrollWidth > box.clientWidth + 1;
-  for (let percent = 100; percent >= 50; percent -= 5) {
-    byId("formula").style.setProperty("--squeeze", percent / 100);
-    if (![byId("question"), byId("outcome")].some(overflows)) break;
-  }
+  byId("back").disabled = current === 0;
+  byId("next").disabled = current === steps.length - 1 && !isAsked();
+  if (byId("next").disabled) pause();
 }
 
 function show() {
   showWords(steps[current]);
   showControls(steps[current]);
-  squeezeFormula();
-  paint(current, isAsked());
-  follow(steps[current]);
+  fitFormula();
+  drawPicture(current, isAsked());
   const guess = byId("guess").checked ? 1 : null;
   address.write({ step: current ? current + 1 : null, guess, shown: revealed ? guess : null });
+  address.write(viewInAddress());
 }
 
 // Stepping
 
-function go(index, isRevealed = false) {
-  current = Math.min(Math.max(index, 0), steps.length - 1);
-  revealed = isRevealed;
-  byId("answer").value = byId("verdict").textContent = "";
+function clearGuess() {
+  byId("answer").value = "";
+  byId("verdict").textContent = "";
+}
+
+function go(index) {
+  current = clamp(index, 0, steps.length - 1);
+  revealed = false;
+  view.x = view.y = 0; // the view follows the step
+  clearGuess();
   show();
 }
 
@@ -87,14 +84,19 @@ function jump(index) {
 /** A part's first step in this phase, or its first of all. Further clicks go through the rest. */
 function goToPart(id) {
   const own = stepsOf(id);
-  const first = own.find((index) => phaseOf(index) === phaseOf(current)) ?? own[0];
-  if (own.length) jump(own.includes(current) ? own[(own.indexOf(current) + 1) % own.length] : first);
+  if (own.includes(current)) jump(own[(own.indexOf(current) + 1) % own.length]);
+  else if (own.length) jump(own.find((index) => phaseOf(index) === phaseOf(current)) ?? own[0]);
 }
 
-function goToAddress({ step, guess, shown }) {
+function goToAddress(state) {
   pause();
-  byId("guess").checked = guess === "1";
-  go((parseInt(step, 10) || 1) - 1, shown === "1");
+  byId("guess").checked = state.guess === "1";
+  showKey(state.key ? state.key === "1" : ROOM_FOR_KEY.matches);
+  readView(state);
+  current = clamp((parseInt(state.step, 10) || 1) - 1, 0, steps.length - 1);
+  revealed = state.shown === "1";
+  clearGuess();
+  show();
 }
 
 function reveal() {
@@ -112,7 +114,7 @@ function checkGuess() {
   const [kind, words] = verdictOn(byId("answer").value, steps[current]);
   Object.assign(byId("verdict"), { className: kind, textContent: words });
   if (kind === "right") reveal();
-  else squeezeFormula();
+  else fitFormula();
 }
 
 function pause() {
@@ -135,12 +137,18 @@ function showKey(isOpen) {
   byId("key-toggle").setAttribute("aria-expanded", isOpen);
 }
 
+function toggleKey() {
+  showKey(byId("key").hidden);
+  address.write({ key: byId("key").hidden ? 0 : 1 });
+}
+
 function listSteps() {
   const scratch = document.createElement("div");
   const plain = (html) => Object.assign(scratch, { innerHTML: html }).textContent;
   phaseStarts.forEach((start, i) => {
     const [name, end] = [plain(phaseOf(start)), phaseStarts[i + 1] ?? steps.length];
-    const mark = Object.assign(document.createElement("button"), { textContent: name, title: name });
+    const mark = document.createElement("button");
+    mark.textContent = mark.title = name;
     mark.style.flex = `${end - start} 0 0`;
     mark.onclick = () => jump(start);
     byId("phases").append(mark);
@@ -161,10 +169,10 @@ const actions = {
   play: playOrPause,
   reveal,
   check: checkGuess,
-  fit: () => fit(),
+  fit,
   "zoom-in": () => zoomBy(1.3),
   "zoom-out": () => zoomBy(1 / 1.3),
-  "key-toggle": () => showKey(byId("key").hidden),
+  "key-toggle": toggleKey,
 };
 for (const [id, action] of Object.entries(actions)) byId(id).onclick = action;
 shortcuts({
@@ -196,11 +204,9 @@ byId("answer").onkeydown = (event) => {
 };
 
 document.querySelector("main").classList.toggle("matrices", data.hasMatrices);
-showKey(matchMedia("(min-width: 721px) and (min-height: 481px)").matches);
 listSteps();
 goToAddress(address.read());
 address.onChange(goToAddress);
-new ResizeObserver(() => {
-  refit(steps[current]);
-  squeezeFormula();
-}).observe(byId("picture"));
+const resizing = new ResizeObserver(show);
+resizing.observe(byId("picture"));
+resizing.observe(document.querySelector("aside"));

@@ -1,81 +1,93 @@
-// Panning and zooming. `view` is the point of the picture at the centre, and the zoom.
+// Panning and zooming. A zoom brings out detail too, since smaller numbers become legible.
 
-const [READABLE_ZOOM, PROJECTED_ZOOM] = [0.85, 1.4]; // screen pixels per point of the picture
-const FITTING_SHARE = 0.8; // a little less will do, if it shows everything
+const [LEAST_ZOOM, MOST_ZOOM] = [0.25, 5];
 const TAP_PIXELS = 6; // a pointer that moves further is dragging
-const whole = DOMRect.fromRect(svg.viewBox.baseVal);
-const view = { x: 0, y: 0, zoom: 1 };
+
+/** `x` and `y` are how far the reader has dragged the picture, in percent of its frame. */
+const view = { zoom: 1, x: 0, y: 0, isWhole: data.isSeenWhole };
 const frame = () => byId("picture").getBoundingClientRect();
-const zoomFor = ({ width, height }) => Math.min(frame().width / width, frame().height / height, 3);
-const fittingZoom = () => zoomFor(whole);
-let zoomOnResize = readableZoom; // none, once the reader has chosen a view
+let known = { key: "", levels: [] };
 
-/** The box around a step's node and those that it reads. */
-function boxAround({ focus, lit }, boxOf) {
-  const boxes = [focus, ...lit].map(byId).filter((part) => part?.matches(".node")).map(boxOf);
-  const [x, y] = ["x", "y"].map((way) => Math.min(...boxes.map((box) => box[way])));
-  const [width, height] = [boxes.map((box) => box.x + box.width - x), boxes.map((box) => box.y + box.height - y)];
-  return new DOMRect(x, y, Math.max(...width), Math.max(...height));
-}
-
-/** As near as keeps each step in sight, so that the zoom can stay the same throughout. */
-function readableZoom() {
-  const boxes = data.steps.map((step) => boxAround(step, (node) => node.getBBox()));
-  const [width, height] = ["width", "height"].map((way) => Math.max(...boxes.map((box) => box[way])));
-  const near = Math.min(Math.max(0.95 * zoomFor({ width, height }), READABLE_ZOOM), PROJECTED_ZOOM);
-  return fittingZoom() >= FITTING_SHARE * near ? fittingZoom() : near;
-}
-
-function look() {
-  const [width, height] = [frame().width / view.zoom, frame().height / view.zoom];
-  if (width && height) {
-    svg.setAttribute("viewBox", `${view.x - width / 2} ${view.y - height / 2} ${width} ${height}`);
-  }
-}
-
-function fit(zoom = fittingZoom) {
-  zoomOnResize = zoom;
-  Object.assign(view, { x: whole.width / 2, y: whole.height / 2, zoom: zoom() || 1 });
+function drawPicture(index, isAsked) {
+  const { width, height } = frame();
+  if (!width || !height) return;
+  const shrink = Math.min(view.zoom, 1);
+  const room = { width: width / shrink, height: height / shrink };
+  const key = [width, height, view.zoom, view.isWhole, getComputedStyle(canvas).font].join();
+  if (key !== known.key) known = { key, levels: levelsFor(room, view.zoom, view.isWhole) };
+  byId("crowded").hidden = drawStep(index, isAsked, known.levels, room, view.isWhole);
   look();
+}
+
+/** A picture that is larger than its frame has the step's own part near the middle. */
+function look() {
+  const { width, height } = frame();
+  const own = canvas.querySelector(".node.focus, .node.lit, .edge.focus")?.id;
+  const box = boxes.get(lines.get(own)?.through.at(-1) ?? own);
+  const [x, y] = box ? [box.x + box.width / 2, box.top + box.height / 2] : [0, 0];
+  const shift = (middle, room, dragged) => {
+    const followed = clamp(room / 2 - view.zoom * middle, room * (1 - view.zoom), 0);
+    return (view.zoom > 1 ? followed : 0) + (room * dragged) / 100;
+  };
+  canvas.style.translate = `${shift(x, width, view.x)}px ${shift(y, height, view.y)}px`;
+  canvas.style.scale = view.zoom;
+}
+
+function viewInAddress() {
+  const rounded = (number) => Math.round(number * 100) / 100;
+  return {
+    zoom: view.zoom === 1 ? null : view.zoom,
+    x: rounded(view.x) || null,
+    y: rounded(view.y) || null,
+    whole: view.isWhole && !data.isSeenWhole ? 1 : null,
+  };
+}
+
+function readView({ zoom, x, y, whole }) {
+  view.zoom = clamp(Number(zoom) || 1, LEAST_ZOOM, MOST_ZOOM);
+  view.x = Number.isFinite(Number(x)) ? Number(x) : 0;
+  view.y = Number.isFinite(Number(y)) ? Number(y) : 0;
+  view.isWhole = data.isSeenWhole || whole === "1";
+}
+
+/** Shows everything. Pressed again, it lets a large graph follow the steps. */
+function fit() {
+  const hasMoved = view.zoom !== 1 || view.x !== 0 || view.y !== 0;
+  const isWhole = data.isSeenWhole || hasMoved || !view.isWhole;
+  Object.assign(view, { zoom: 1, x: 0, y: 0, isWhole });
+  show();
 }
 
 function pan(dx, dy) {
-  view.x -= dx / view.zoom;
-  view.y -= dy / view.zoom;
+  view.x += (100 * dx) / frame().width;
+  view.y += (100 * dy) / frame().height;
   look();
+  address.write(viewInAddress());
 }
 
-function zoomBy(factor, at) {
-  const box = frame();
-  const dx = at ? at.x - box.x - box.width / 2 : 0;
-  const dy = at ? at.y - box.y - box.height / 2 : 0;
-  zoomOnResize = null;
-  pan(-dx, -dy);
-  view.zoom = Math.min(Math.max(view.zoom * factor, fittingZoom() / 2), 8);
-  pan(dx, dy);
+function onCanvas({ x, y }) {
+  const corner = canvas.getBoundingClientRect();
+  return { x: (x - corner.x) / view.zoom, y: (y - corner.y) / view.zoom };
 }
 
-/** Brings a step's node into sight, with what it reads from if that fits too. */
-function follow(step) {
-  const box = frame();
-  for (const lit of [step.lit, []]) {
-    const part = boxAround({ ...step, lit }, (node) => node.getBoundingClientRect());
-    const [left, right] = [box.left - part.left, box.right - part.right];
-    const [top, bottom] = [box.top - part.top, box.bottom - part.bottom];
-    const margin = (low, high) => Math.min(40, (high - low) / 2);
-    const shift = (low, high) => (low > 0 ? low + margin(low, high) : high < 0 ? high - margin(low, high) : 0);
-    if (shift(left, right) || shift(top, bottom)) pan(shift(left, right), shift(top, bottom));
-  }
+/** What is under the `pointer`, if there is one, stays under it. */
+function zoomBy(factor, pointer) {
+  const before = pointer && onCanvas(pointer);
+  view.zoom = clamp(Number((view.zoom * factor).toPrecision(3)), LEAST_ZOOM, MOST_ZOOM);
+  show();
+  if (!pointer) return;
+  const after = onCanvas(pointer);
+  pan((after.x - before.x) * view.zoom, (after.y - before.y) * view.zoom);
 }
 
-function refit(step) {
-  if (!zoomOnResize) return look();
-  fit(zoomOnResize);
-  follow(step);
+/** The id of the box or label at a point of the screen, or else of the nearest line. */
+function partAt(point) {
+  const hit = document.elementFromPoint(point.x, point.y)?.closest(".node, .label");
+  return hit ? hit.id.replace(/text$/, "") : lineNear(onCanvas(point), view.zoom);
 }
 
 const pointers = new Map();
-const spread = ([a, b]) => Math.hypot(a.x - b.x, a.y - b.y);
+const distanceBetween = ([a, b]) => Math.hypot(a.x - b.x, a.y - b.y);
 let press = null; // where a tap began, until it turns into a drag
 
 byId("picture").onpointerdown = (event) => {
@@ -89,12 +101,14 @@ byId("picture").onpointerup = (event) => {
 };
 byId("picture").onpointermove = (event) => {
   const last = pointers.get(event.pointerId);
-  if (!last || (press && spread([press, event]) < TAP_PIXELS)) return;
-  press = zoomOnResize = null;
+  if (!last || (press && distanceBetween([press, event]) < TAP_PIXELS)) return;
+  press = null;
   const before = [...pointers.values()];
   pointers.set(event.pointerId, event);
   pan((event.x - last.x) / pointers.size, (event.y - last.y) / pointers.size);
-  if (pointers.size === 2) zoomBy(spread([...pointers.values()]) / spread(before), event);
+  if (pointers.size === 2) {
+    zoomBy(distanceBetween([...pointers.values()]) / distanceBetween(before), event);
+  }
 };
 byId("picture").onwheel = (event) => {
   if (window.parent !== window && !event.ctrlKey) return; // in a notebook, the wheel scrolls

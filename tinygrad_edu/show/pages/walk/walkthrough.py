@@ -6,66 +6,16 @@ import functools
 import html
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from ....sheet.graph_lines import NodeStep
 from ....sheet.lines import ArrayStep, Step
 from ....sheet.writing.document import Block, Document, Heading, Prose
-from ....sheet.writing.markup import to_html, to_mathml, to_text
+from ....sheet.writing.markup import to_html, to_mathml, to_simple_html, to_text
 from ....support.report import for_notebook
-from ...pictures import style
-from ...pictures.picture import Picture
 from ..page import assembled, framed
-from .guesses import Span
+from .scene import Box, Frame, NoPageError, Number, Scene, Slot
 
-# In place of a text's number: a shape's colour, a weight's number, and the look of a line.
-FILL, WEIGHT, STROKE = -1, -2, -3
 _MOST_RESULTS_LISTED = 24
-Slot = tuple[str, int]  # an element's id, and which of its live texts
-
-
-@dataclass
-class Frame:
-    """What the page adds to a step, and what the step does to the picture."""
-
-    focus: str
-    lit: Sequence[str] = ()
-    owns: Sequence[str] = ()  # a click on one of these ids leads here
-    setup: dict[Slot, str] = field(default_factory=dict)  # written before the step is asked
-    masks: dict[Slot, str] = field(default_factory=dict)  # written only while it is asked
-    writes: dict[Slot, str] = field(default_factory=dict)  # written once it is answered
-    about: str = ""  # a line on the op or the rule at work
-    hint: str = ""  # in place of the remark, while the step is asked
-    caption: str = ""  # of the picture
-    right: Sequence[Span] = ()  # the right guesses, for each number of the result
-    count: int = 1  # of the result's numbers
-    running: Sequence[Span] = ()  # for a term of a sum: the sum so far
-
-
-class Key(NamedTuple):
-    """An entry of the legend: the style of its sample, what that means, and its colour."""
-
-    sample: str
-    meaning: str
-    colour: str = ""
-
-
-@dataclass
-class Scene:
-    """A picture, what its live texts say at first, a frame for each step, and words, in markup."""
-
-    picture: Picture
-    start: dict[Slot, str]
-    frames: list[Frame]
-    legend: Sequence[Key]
-    conventions: Sequence[str]
-    summary: Sequence[str]
-    results: Sequence[str]  # equations, to close the summary
-
-
-class NoPageError(ValueError):
-    """The picture would be too large to step through, or one picture would not do."""
 
 
 class Walkthrough(Document):
@@ -79,25 +29,26 @@ class Walkthrough(Document):
         """One self-contained page. Its numbers are computed here; its script only shows them."""
         scene = self._scene()
         data = {
+            "boxes": [_box(box) for box in scene.boxes],
+            "lines": [line._asdict() for line in scene.lines],
+            "isSeenWhole": scene.is_seen_whole,
             "start": _writes(scene.start),
             "steps": list(self._page_steps(scene.frames)),
             "hasMatrices": any(isinstance(block, ArrayStep) for block in self.blocks),
             "summary": _paragraphs(scene.summary) + _listed(scene.results),
         }
-        # Graphviz's titles would show as tooltips, and they are only ids.
-        svg = re.sub(r"<title>.*?</title>|<!--.*?-->", "", scene.picture.svg)
         legend = "".join(
             f'<li><i class="{sample}" style="--own: {colour or "initial"}"></i>{to_html(text)}</li>'
             for sample, text, colour in scene.legend
         )
-        parts = {"SVG": svg, "LEGEND": legend, "CONVENTIONS": _paragraphs(scene.conventions)}
+        parts = {"LEGEND": legend, "CONVENTIONS": _paragraphs(scene.conventions)}
         return assembled(__package__, "walk", to_text(self.title), data, **parts)
 
     def _repr_html_(self) -> str:
         text = self._simple_fragment()
         try:
             page = self.to_html()
-        except (NoPageError, ImportError) as error:
+        except NoPageError as error:
             return for_notebook(f"{text}<p>{html.escape(str(error))}</p>")
         return framed(page, text)
 
@@ -115,6 +66,7 @@ class Walkthrough(Document):
                 working = "" if is_answer else block.question[len(block.rule) :]
                 formulas = {"rule": block.rule, "working": working, "result": block.result}
                 words = {"remark": block.remark, "hint": frame.hint, "about": frame.about}
+                words["caption"] = frame.caption
                 yield {
                     **vars(frame),
                     **{name: to_mathml(text) if text else "" for name, text in formulas.items()},
@@ -122,29 +74,11 @@ class Walkthrough(Document):
                     "name": to_text(block.symbol),
                     "answer": to_text(block.result),
                     **{name: _writes(vars(frame)[name]) for name in ("setup", "masks", "writes")},
+                    "reads": _numbers(frame.reads),
+                    "finds": _numbers(frame.finds),
                     "section": section,
                     "note": note,
                 }
-
-
-def fill_keys(quantity: str) -> list[Key]:
-    """The legend's entries on the colours of the boxes."""
-    return [
-        Key("box", f"{quantity} above 0", style.themed_fill(1, 1)),
-        Key("box", "below 0, and stronger if larger", style.themed_fill(-1, 1)),
-        Key("lit", "what this step reads"),
-    ]
-
-
-def widest_texts(start: dict[Slot, str], frames: list[Frame]) -> dict[Slot, str]:
-    """For each live text, the longest that it ever gets, which the layout must leave room for."""
-    widest = dict(start)
-    for frame in frames:
-        for slot, text in (*frame.setup.items(), *frame.writes.items()):
-            if slot[1] < 0:
-                continue
-            widest[slot] = max(widest.get(slot, ""), text, key=lambda t: len(to_text(t)))
-    return {slot: text + "0" for slot, text in widest.items()}  # letters differ in width
 
 
 def _bare(numbers: str) -> str:
@@ -162,5 +96,17 @@ def _listed(results: Sequence[str]) -> str:
     return "<ul>" + "".join(f"<li>{to_html(item)}</li>" for item in items) + "</ul>"
 
 
-def _writes(writes: dict[Slot, str]) -> list[tuple[str, int, str]]:
-    return [(element, index, to_text(text)) for (element, index), text in writes.items()]
+def _writes(writes: dict[Slot, str]) -> list[tuple[str, str, str]]:
+    return [(part, row, text) for (part, row), text in writes.items()]
+
+
+def _box(box: Box) -> dict[str, object]:
+    names = {"title": _name(box.title), "subtitle": _name(box.subtitle)}
+    return box._asdict() | names | {"rows": {row: _name(name) for row, name in box.rows.items()}}
+
+
+def _numbers(numbers: Sequence[Number]) -> list[tuple[str, str, str, str]]:
+    return [(part, row, _name(name), text) for part, row, name, text in numbers]
+
+
+_name = functools.lru_cache(4096)(to_simple_html)  # the same few stand in every box
