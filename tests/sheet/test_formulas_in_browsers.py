@@ -1,11 +1,9 @@
 """Where Chromium and Firefox put the parts of a formula."""
 
-import contextlib
 import itertools
 
 import numpy as np
 import pytest
-from browsers import in_firefox
 from helpers import LABELS
 
 from tinygrad_edu.sheet.writing.document import Document, Equation, Prose
@@ -17,19 +15,11 @@ TOKENS = """[...document.querySelectorAll("mi, mn, mo, mtext")].map(
 OVERFLOW = "document.body.scrollWidth - document.body.clientWidth"
 
 
-@pytest.fixture(params=["chromium", "firefox"])
-def on_a_phone(request, tmp_path):
+@pytest.fixture
+def on_a_phone(open_page):
     """Opens a document's notebook form, with no stylesheet, in a narrow column."""
-    with contextlib.ExitStack() as stack:
-
-        def open_page(*blocks):
-            content = '<!doctype html><meta charset="utf-8"><body style="width: 340px">'
-            content += Document("Formulas", blocks)._repr_html_()
-            if request.param == "firefox":
-                return stack.enter_context(in_firefox(content, tmp_path))
-            return request.getfixturevalue("show")(content)
-
-        yield open_page
+    start = '<!doctype html><meta charset="utf-8"><body style="width: 340px">'
+    return lambda *blocks: open_page(start + Document("Formulas", blocks)._repr_html_())
 
 
 def middle(token):

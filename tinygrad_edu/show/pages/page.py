@@ -15,14 +15,14 @@ from pathlib import Path
 from ...support.files import StrPath, write_atomically
 from ...support.report import for_notebook
 
-# In the order in which they run: each uses only those before it.
+# In the order in which they run: as it loads, each uses only those before it.
 _SHELL_SCRIPTS = [
     "basics",
     "numbers",
     "notice",
     "links",
-    "address",
     "sharing",
+    "address",
     "keys",
     "setting",
     "screen",

@@ -1,24 +1,29 @@
-// The fields, and what is typed in them. A change is saved by itself, on top of what is saved
+// The fields, and what is typed in them. It is kept in this browser, and never in the address,
+// where a shared link would give it away. A change is saved by itself, on top of what is saved
 // already, so that an older tab never writes over newer work.
-const fields = [...document.querySelectorAll("#sheet input")];
 
 const work = (() => {
+  const fields = [...document.querySelectorAll("#sheet input")];
   const saved = memory(`tinygrad_edu ${data.key}`);
   const listeners = [];
-  let state = { typed: {}, cleared: {} };
+  let typed = {}; // the text of each field, by its id
+  let cleared = {}; // the same, for what Undo can bring back
   let isKept = true;
 
   function load() {
-    if (isKept) state = { typed: {}, cleared: {}, ...saved.read() };
+    if (!isKept) return;
+    const found = saved.read();
+    typed = found.typed ?? {};
+    cleared = found.cleared ?? {};
   }
 
   function show() {
     for (const field of fields) {
-      const text = state.typed[field.id] ?? "";
+      const text = typed[field.id] ?? "";
       if (field.value !== text) field.value = text;
     }
-    byId("undo").hidden = Object.keys(state.cleared).length === 0;
-    byId("clear").disabled = Object.keys(state.typed).length === 0;
+    byId("undo").hidden = Object.keys(cleared).length === 0;
+    byId("clear").disabled = Object.keys(typed).length === 0;
     byId("not-kept").hidden = isKept;
     listeners.forEach((listener) => listener());
   }
@@ -26,33 +31,42 @@ const work = (() => {
   function change(edit) {
     load();
     edit();
-    saved.write(state);
-    isKept = JSON.stringify(saved.read()) === JSON.stringify(state);
+    isKept = saved.write({ typed, cleared });
     show();
   }
 
   for (const field of fields) {
-    field.addEventListener("input", () =>
+    field.addEventListener("input", () => {
       change(() => {
-        if (field.value) state.typed[field.id] = field.value;
-        else delete state.typed[field.id];
-      }),
-    );
+        if (field.value) typed[field.id] = field.value;
+        else delete typed[field.id];
+      });
+    });
   }
   byId("clear").addEventListener("click", () => {
-    change(() => (state = { typed: {}, cleared: { ...state.cleared, ...state.typed } }));
+    change(() => {
+      cleared = { ...cleared, ...typed };
+      typed = {};
+    });
     byId("undo").focus();
   });
   byId("undo").addEventListener("click", () => {
-    // What has been typed since stays as it is.
-    change(() => (state = { typed: { ...state.cleared, ...state.typed }, cleared: {} }));
+    change(() => {
+      typed = { ...cleared, ...typed }; // what has been typed since stays as it is
+      cleared = {};
+    });
     byId("clear").focus();
   });
-  for (const event of ["storage", "pageshow"]) {
-    addEventListener(event, () => {
+  for (const type of ["storage", "pageshow"]) {
+    addEventListener(type, () => {
       load();
       show();
     });
   }
-  return { start: () => change(() => {}), onChange: (listener) => listeners.push(listener) };
+
+  return {
+    /** Fills in what was saved, and finds out whether this browser saves anything. */
+    start: () => change(() => {}),
+    onChange: (listener) => listeners.push(listener),
+  };
 })();

@@ -1,12 +1,27 @@
-// Moving from blank to blank, with the numbers that each needs, and handing the answers in.
+// Stepping from blank to blank, with the numbers that each needs, and handing the answers in.
+
 const boxes = data.blanks.map((_, at) => byId(`blank-${at}`));
 const rows = boxes.map((box) => box.closest(".blank"));
-const isEmpty = (box) => /^[\s?-]*$/.test(box.value);
 const marker = window.newMarker?.(boxes); // only the practice page has one
+const shownRemarks = boxes.map(() => "");
 let current = 0;
+let isAtTop = true; // the reader is at the givens, before the first blank
 let beingTyped = null; // half a number gets no remark
 
-/** Under the current blank: the givens that it needs, and the student's own earlier answers. */
+const isEmpty = (box) => /^[\s?-]*$/.test(box.value);
+const isNumber = (box) => Number.isFinite(readNumber(box.value));
+
+// Showing
+
+/** The places of the givens, and of the student's own answers, that the current blank needs. */
+function currentNeeds() {
+  const { needs } = data.blanks[current];
+  if (needs) return needs;
+  // Where the rule is for the student to know, a choice of numbers would give it away.
+  const answered = [...boxes.keys()].filter((at) => at < current && !isEmpty(boxes[at]));
+  return { givens: [...data.givens.keys()], answers: answered.reverse() };
+}
+
 function showNeeds() {
   const chip = (symbol, text) => {
     const span = document.createElement("span");
@@ -14,9 +29,7 @@ function showNeeds() {
     span.append(` = ${text.replace(/^-/, "−")}`);
     return span;
   };
-  // Where the rule is for the student to know, a choice of numbers would give it away.
-  const answered = [...boxes.keys()].filter((at) => at < current && !isEmpty(boxes[at]));
-  const { givens, answers } = data.blanks[current].needs ?? { givens: [...data.givens.keys()], answers: answered.reverse() };
+  const { givens, answers } = currentNeeds();
   byId("needs").replaceChildren(
     ...answers.map((at) => chip(data.blanks[at].symbol, boxes[at].value.trim() || "?")),
     ...givens.map((at) => chip(...data.givens[at])),
@@ -26,21 +39,23 @@ function showNeeds() {
 function showRemarks() {
   const remarks = marker?.remarks(beingTyped) ?? [];
   boxes.forEach((box, at) => {
-    const isUnreadable = at !== beingTyped && !isEmpty(box) && !Number.isFinite(readNumber(box.value));
-    const [kind, words] = isUnreadable
-      ? ["unreadable", "That is not one plain number. Write it like -0.25 or 1/4."]
-      : (remarks[at] ?? ["", ""]);
-    rows[at].className = `blank ${kind} ${at === current ? "current" : ""}`;
-    box.setAttribute("aria-invalid", isUnreadable || kind === "wrong");
-    const verdict = byId(`verdict-${at}`);
+    let [kind, words] = remarks[at] ?? ["", ""];
+    if (at !== beingTyped && !isEmpty(box) && !isNumber(box)) {
+      kind = "unreadable";
+      words = "That is not one plain number. Write it like -0.25 or 1/4.";
+    }
+    rows[at].className = `blank ${kind}`;
+    rows[at].classList.toggle("current", at === current);
+    box.setAttribute("aria-invalid", kind === "unreadable" || kind === "wrong");
     // A screen reader would read out the same words again.
-    if (verdict.words !== words) verdict.innerHTML = verdict.words = words;
+    if (shownRemarks[at] !== words) byId(`verdict-${at}`).innerHTML = words;
+    shownRemarks[at] = words;
   });
-  const filled = boxes.filter((box) => Number.isFinite(readNumber(box.value))).length;
-  byId("score").textContent = marker?.score(remarks) ?? `${filled} of ${boxes.length} answered`;
+  const answered = `${boxes.filter(isNumber).length} of ${boxes.length} answered`;
+  byId("score").textContent = marker?.score(remarks) ?? answered;
 }
 
-function goTo(at) {
+function showBlank(at) {
   current = at;
   rows[at].querySelector(".question").after(byId("needs"));
   showNeeds();
@@ -48,59 +63,109 @@ function goTo(at) {
   lightUp(data.blanks[at].units);
 }
 
-const keepInView = () => rows[current].scrollIntoView({ block: "nearest" });
+/** All of the current blank if there is room, and its field in any case. */
+function keepInView() {
+  rows[current].scrollIntoView({ block: "nearest" });
+  rows[current].querySelector(".question").scrollIntoView({ block: "nearest" });
+  boxes[current].scrollIntoView({ block: "nearest" });
+}
+
+// Stepping
+
+function goToBlank(at) {
+  isAtTop = false;
+  beingTyped = null;
+  showBlank(at);
+  keepInView();
+  address.write({ blank: at + 1 });
+}
+
+function goToTop() {
+  isAtTop = true;
+  document.activeElement.blur();
+  showBlank(0);
+  byId("sheet").scrollTo(0, 0);
+  address.write({ blank: null });
+}
+
+function goToAddress({ blank }) {
+  const at = Number(blank) - 1;
+  if (!boxes[at]) {
+    goToTop();
+    return;
+  }
+  document.activeElement.blur(); // or typing would go to a blank that is no longer in view
+  goToBlank(at);
+}
+
+function stepTo(at) {
+  if (at < 0) goToTop();
+  else boxes[Math.min(at, boxes.length - 1)].focus();
+}
+
+const stepForward = () => stepTo(isAtTop ? 0 : current + 1);
+const stepBack = () => stepTo(current - 1);
+
+/** Enter moves on, unless there is something to say about this answer. */
+function finishAnswer(at) {
+  beingTyped = null;
+  showRemarks();
+  if (boxes[at].getAttribute("aria-invalid") === "true") keepInView();
+  else (boxes[at + 1] ?? byId("download"))?.focus();
+}
+
+// The buttons
+
+function showHint() {
+  marker.hint(current);
+  boxes[current].focus();
+  keepInView();
+  byId(`hints-${current}`).lastElementChild?.scrollIntoView({ block: "nearest" });
+}
+
+function downloadAnswers() {
+  const file = { ...data.header };
+  const name = byId("student").value.trim();
+  if (name) file.name = name;
+  const answered = boxes.filter((box) => box.value.trim());
+  file.answers = Object.fromEntries(answered.map((box) => [box.name, box.value]));
+  downloadJson(data.file, JSON.stringify(file, null, 1));
+}
+
+// Setting up
 
 boxes.forEach((box, at) => {
-  box.addEventListener("beforeinput", () => (beingTyped = at));
-  box.addEventListener("focus", () => {
-    beingTyped = null;
-    goTo(at);
-    keepInView();
+  box.addEventListener("focus", () => goToBlank(at));
+  box.addEventListener("beforeinput", () => {
+    beingTyped = at;
   });
   box.addEventListener("keydown", (event) => {
-    if (event.key === "ArrowUp") boxes[at - 1]?.focus();
-    else if (event.key === "ArrowDown") boxes[at + 1]?.focus();
-    else if (event.key === "?" && marker) byId("hint").click();
-    else if (event.key === "Enter") {
-      beingTyped = null;
-      showRemarks();
-      if (box.getAttribute("aria-invalid") === "true") keepInView();
-      else (boxes[at + 1] ?? byId("download"))?.focus();
-    } else return;
+    if (event.key !== "Enter" || event.isComposing) return;
     event.preventDefault();
+    finishAnswer(at);
   });
   box.addEventListener("blur", () => {
     beingTyped = null;
     showRemarks();
   });
 });
+shortcuts({ PageDown: stepForward, ArrowDown: stepForward, PageUp: stepBack, ArrowUp: stepBack });
+if (marker) {
+  byId("hint").addEventListener("click", showHint);
+  byId("clear").addEventListener("click", marker.hideHints);
+  shortcuts({ "?": showHint });
+} else {
+  byId("download").addEventListener("click", downloadAnswers);
+}
 
-byId("download")?.addEventListener("click", () => {
-  const answers = Object.fromEntries(boxes.filter((box) => box.value.trim()).map((box) => [box.name, box.value]));
-  const name = byId("student").value.trim();
-  const text = JSON.stringify({ ...data.header, ...(name && { name }), answers }, null, 1);
-  const link = document.createElement("a");
-  link.href = URL.createObjectURL(new Blob([text], { type: "application/json" }));
-  link.download = data.file;
-  link.click();
-});
-byId("hint")?.addEventListener("click", () => {
-  marker.hint(current);
-  boxes[current].focus();
-  keepInView();
-});
-
-// A phone's keyboard covers the page without making it any smaller.
-window.visualViewport.addEventListener("resize", () => {
-  if (window.visualViewport.scale !== 1) return;
-  document.body.style.height = `${window.visualViewport.height}px`;
-  window.scrollTo(0, 0);
-  lightUp(data.blanks[current].units);
-  if (document.activeElement === boxes[current]) keepInView();
-});
 work.onChange(() => {
   showNeeds();
   showRemarks();
 });
 work.start();
-goTo(0);
+goToAddress(address.read());
+address.onChange(goToAddress);
+new ResizeObserver(() => {
+  lightUp(data.blanks[current].units);
+  if (document.activeElement === boxes[current]) keepInView();
+}).observe(byId("sheet"));

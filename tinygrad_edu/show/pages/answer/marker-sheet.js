@@ -14,12 +14,17 @@ class Calculator {
   call(op, ...operands) {
     const rows = Math.max(...operands.map((array) => array.length));
     const columns = Math.max(...operands.map((array) => array[0].length));
-    return tabulate(rows, columns, (i, j) => op(...operands.map((array) => stretched(array, i, j))));
+    return tabulate(rows, columns, (i, j) =>
+      op(...operands.map((array) => stretched(array, i, j))),
+    );
   }
 
   product(left, right, isOverPatterns) {
-    const round = this.roundTerm && !(isOverPatterns && right.length === 1) ? this.roundTerm : (x) => x;
-    return tabulate(left.length, right[0].length, (i, j) => sumOf(right.map((row, k) => round(left[i][k] * row[j]))));
+    const round =
+      this.roundTerm && !(isOverPatterns && right.length === 1) ? this.roundTerm : (x) => x;
+    return tabulate(left.length, right[0].length, (i, j) =>
+      sumOf(right.map((row, k) => round(left[i][k] * row[j]))),
+    );
   }
 
   transposed(array) {
@@ -53,7 +58,9 @@ class Calculator {
   }
 
   rows(parts, which, rows, numbers, columns) {
-    return tabulate(which.length, columns, (i, j) => (which[i] < 0 ? numbers[i] : stretched(parts[which[i]], rows[i], j)));
+    return tabulate(which.length, columns, (i, j) =>
+      which[i] < 0 ? numbers[i] : stretched(parts[which[i]], rows[i], j),
+    );
   }
 
   spread(array, sources, targets, size) {
@@ -84,9 +91,13 @@ function following(sheet, answers, habit = {}, changed = {}) {
   const calculator = new Calculator([...sheet.givens], habit.rounds_terms ? round : null);
   const found = [];
   for (const { at, shape, formula, blanks, role } of sheet.cells) {
-    const result = (changed[at] ?? (habit.slope_from_out ? sheet.fromOuts[at] : null) ?? formula)(calculator);
+    const result = (changed[at] ?? (habit.slope_from_out ? sheet.fromOuts[at] : null) ?? formula)(
+      calculator,
+    );
     const isRounded = habit.rounds && (role !== "upstream" || habit.rounds_terms);
-    const used = tabulate(...shape, (i, j) => (isRounded ? round(stretched(result, i, j)) : stretched(result, i, j)));
+    const used = tabulate(...shape, (i, j) =>
+      isRounded ? round(stretched(result, i, j)) : stretched(result, i, j),
+    );
     for (const [blank, i, j] of blanks) {
       found[blank] = stretched(result, i, j);
       if (!Number.isNaN(answers[blank])) used[i][j] = answers[blank];

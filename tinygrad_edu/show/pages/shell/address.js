@@ -9,53 +9,61 @@ const address = (() => {
     edited: "This link was edited or cut short, so it may not show what its sender saw.",
     damaged: "This link is cut short or damaged, so this is not what its sender saw.",
     foreign: "This link was made for a page with other data, so this is not what its sender saw.",
-    lacking:
-      "This is not what the link’s sender saw, which was too large for a link. " +
-      "Ask for it as a file, and open that under Share.",
+    lacking: "This is not what the link’s sender saw, which was too large for a link. " +
+      "Ask them for it as a file.",
   };
+  const IN_ADDRESS = "The address holds what you see: copy it to share it. A file can hold it too.";
+  const TOO_LARGE = "This is too large for an address, so a link will not show it. Share a file.";
+  const NO_ADDRESS = "A page in a notebook has no address. A file can hold what you see.";
 
+  const exists = location.protocol !== "about:"; // a notebook's frame has no address
   const lastVisit = memory(`tinygrad_edu ${location.pathname}`, "sessionStorage");
-  const changeListeners = [];
-  const sizeListeners = [];
+  const listeners = [];
   let state = {};
-  let isStale = false;
+  let isStale = false; // whether the state has changed since the address did
   let isTooLarge = false;
-  let busyUntil = 0;
+  let busyUntil = 0; // each change of address adds a gap to this time
   let timer = null;
 
   const linkInBar = () => location.hash.slice(1);
-  const exists = location.protocol !== "about:"; // a notebook's frame has no address
+  const endOfBurst = () => performance.now() + BURST * GAP_MS;
+
+  // From the state to the address
 
   function publish() {
     clearTimeout(timer);
     timer = null;
     if (!isStale || !exists) return;
-    busyUntil = Math.min(Math.max(busyUntil, performance.now()), burstEnd()) + GAP_MS;
+    busyUntil = Math.min(Math.max(busyUntil, performance.now()), endOfBurst()) + GAP_MS;
     const whole = stateLinks.whole(state);
     const link = stateLinks.shortened(whole);
     const url = new URL(location.href);
     url.hash = link;
     try {
-      // The tab's history keeps all of it over a reload, even if the link cannot.
+      // The tab's history keeps all of it, even if the link cannot.
       history.replaceState({ link, whole }, "", url);
     } catch {
       // Some browsers refuse aloud and others in silence, so the next line looks for itself.
     }
     isStale = linkInBar() !== link;
     if (isStale) timer = setTimeout(publish, GAP_MS);
-    if (isTooLarge !== (link !== whole)) {
-      isTooLarge = link !== whole;
-      sizeListeners.forEach((listener) => listener(isTooLarge));
-    }
+    tellOfSize(link !== whole);
   }
-
-  const burstEnd = () => performance.now() + BURST * GAP_MS;
 
   function publishSoon() {
     isStale = true;
-    if (busyUntil < burstEnd()) publish();
+    if (busyUntil < endOfBurst()) publish();
     else timer ??= setTimeout(publish, GAP_MS);
   }
+
+  function tellOfSize(isTooLargeNow) {
+    if (isTooLargeNow === isTooLarge) return;
+    isTooLarge = isTooLargeNow;
+    shareBar.say(isTooLarge ? TOO_LARGE : IN_ADDRESS);
+    shareBar.setOpen(isTooLarge);
+  }
+
+  // From the address to the state
 
   /** The state that the address stands for, or null. It warns of any fault. */
   function stateInBar() {
@@ -63,10 +71,11 @@ const address = (() => {
     if (history.state?.link === link) link = history.state.whole;
     const found = stateLinks.read(link);
     if (found.fault) notify(WARNINGS[found.fault]);
+    if (found.fault === "lacking") shareBar.setOpen(true);
     return found.state ?? null;
   }
 
-  /** After a reload, what the page had come to since the address last changed. Or else null. */
+  /** After a reload, the state as it was left, which the address may have lagged behind. */
   function stateBeforeReload() {
     const { link, whole } = lastVisit.read();
     const isReload = performance.getEntriesByType("navigation")[0]?.type === "reload";
@@ -76,23 +85,15 @@ const address = (() => {
 
   function replace(newState) {
     state = newState;
-    changeListeners.forEach((listener) => listener({ ...state }));
+    listeners.forEach((listener) => listener({ ...state }));
     publishSoon();
-  }
-
-  /** The state in a link that differs from `old` only in short settings, or else null. */
-  function editedByHand(old, link) {
-    const { check: oldCheck, ...before } = Object.fromEntries(new URLSearchParams(old));
-    const { check, ...after } = Object.fromEntries(new URLSearchParams(link));
-    if (!check || check !== oldCheck || isTooLarge || old.startsWith(link)) return null;
-    const isIntact = (key) => before[key].length <= 10 || before[key] === after[key];
-    return Object.keys(before).every(isIntact) ? after : null;
+    publish();
   }
 
   addEventListener("hashchange", (event) => {
     notify("");
-    const old = new URL(event.oldURL).hash.slice(1);
-    const found = editedByHand(old, linkInBar()) ?? stateInBar();
+    const oldLink = new URL(event.oldURL).hash.slice(1);
+    const found = stateLinks.readEdit(oldLink, linkInBar()) ?? stateInBar();
     if (found) replace(found);
     else publishSoon();
   });
@@ -100,18 +101,20 @@ const address = (() => {
     addEventListener(type, publish);
   }
   addEventListener("pagehide", () => {
-    lastVisit.write(isStale ? { link: linkInBar(), whole: stateLinks.whole(state) } : {});
+    if (isStale || isTooLarge) lastVisit.write({ link: linkInBar(), whole: stateLinks.whole(state) });
   });
-
-  state = stateBeforeReload() ?? stateInBar() ?? {};
   // Once the page has set itself up, the address says what it really shows.
   addEventListener("DOMContentLoaded", publishSoon);
+
+  shareBar.say(exists ? IN_ADDRESS : NO_ADDRESS);
+  state = stateBeforeReload() ?? stateInBar() ?? {};
+  lastVisit.write({});
 
   return {
     exists,
     read: () => ({ ...state }),
 
-    /** Merges these keys in, as strings. A null removes its key. "check" is not to be used. */
+    /** Merges these keys in, as strings. A null removes its key. The key "check" is taken. */
     write(changes) {
       let hasChanged = false;
       for (const [key, value] of Object.entries(changes)) {
@@ -127,9 +130,6 @@ const address = (() => {
     replace,
 
     /** For when the reader follows a link, edits it or opens a file. `write` does not call it. */
-    onChange: (listener) => changeListeners.push(listener),
-
-    /** For when the state outgrows the address (true), or fits again (false). */
-    onTooLarge: (listener) => sizeListeners.push(listener),
+    onChange: (listener) => listeners.push(listener),
   };
 })();

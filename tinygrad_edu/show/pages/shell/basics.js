@@ -4,6 +4,11 @@
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 
+/** Whether this is a field to type in, and not a tick box, a slider or a button. */
+function isTextField(control) {
+  return control.matches("input:not([type]), [type=text], [type=number], textarea");
+}
+
 /** Hands the reader a JSON file. */
 function downloadJson(name, text) {
   const link = document.createElement("a");

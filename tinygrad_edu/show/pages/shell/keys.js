@@ -4,7 +4,6 @@
 
 /** Adds keys to the page, as `{key: action}` with the names of `KeyboardEvent.key`. */
 const shortcuts = (() => {
-  const TEXT_FIELD = "input:not([type]), [type=text], [type=number], textarea";
   const KEYS_OF_CONTROLS = [
     ["button, summary, a, select, [role=button]", /^( |Enter)$/],
     ["[type=checkbox], [type=radio]", /^ $/],
@@ -17,6 +16,7 @@ const shortcuts = (() => {
 
   function isForField(field, { key, shiftKey }) {
     if (key === "Enter") return true;
+    if (key === "?") return false; // it asks for help, and is part of no number
     const isMove = /^(Arrow(Left|Right)|Home|End| )$/.test(key);
     if (isMove && field.value === "") return false;
     if (isInUse || (isMove && shiftKey)) return true;
@@ -30,9 +30,9 @@ const shortcuts = (() => {
     if (/^Arrow(Up|Down)$/.test(event.key)) {
       // These work a list or a counter one choice at a time, so a choice cannot end their use.
       if (control.matches("select, [type=number]")) return true;
-      if (control.matches(TEXT_FIELD)) return false;
+      if (isTextField(control)) return false;
     }
-    if (control.matches(TEXT_FIELD)) return isForField(control, event);
+    if (isTextField(control)) return isForField(control, event);
     const works = ([kind, keys]) => control.matches(kind) && keys.test(event.key);
     return isInUse && KEYS_OF_CONTROLS.some(works);
   }
@@ -40,7 +40,7 @@ const shortcuts = (() => {
   function onKey(event) {
     const { key, target } = event;
     if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing || !key) return;
-    const isField = target.matches(TEXT_FIELD);
+    const isField = isTextField(target);
     const action = actions.get(key.toLowerCase());
     const isForPage = action && !isForControl(target, event);
 
@@ -54,20 +54,27 @@ const shortcuts = (() => {
     event.stopPropagation();
     if (key === " " && !isField) target.blur(); // or releasing Space may still press it
     action(event);
+    // A key that sends the reader to a field, other than by stepping, has put it to use.
+    const focused = document.activeElement;
+    if (focused !== target && isTextField(focused) && !isPageKey(key)) isInUse = true;
   }
 
-  addEventListener("keydown", onKey, true);
-  addEventListener("keydown", ({ key, target }) => {
-    if (key === "Escape" && target.matches(TEXT_FIELD)) target.blur();
-  });
-  addEventListener("pointerdown", ({ target }) => {
-    const control = target.closest("label")?.control ?? target;
-    isInUse = control.matches(TEXT_FIELD);
-  }, true);
-  addEventListener("input", ({ target }) => {
-    if (target.matches(TEXT_FIELD)) isInUse = true;
+  function onPointerDown({ target }) {
+    isInUse = isTextField(target.closest("label")?.control ?? target);
+  }
+
+  function onInput({ target }) {
+    if (isTextField(target)) isInUse = true;
     if (target.matches("select")) isInUse = false;
-  }, true);
+  }
+
+  // These three hear of an event before any control does.
+  addEventListener("keydown", onKey, { capture: true });
+  addEventListener("pointerdown", onPointerDown, { capture: true });
+  addEventListener("input", onInput, { capture: true });
+  addEventListener("keydown", ({ key, target }) => {
+    if (key === "Escape" && isTextField(target)) target.blur();
+  });
 
   // A control that is disabled while it has the focus would swallow every key.
   const releaseFocus = () => {

@@ -5,7 +5,9 @@
 
 const stateLinks = (() => {
   const LONGEST = 8000; // characters: mail and chat programs cut longer links
-  const FEW_SETTINGS = 60; // characters: no weights fit in these, so nothing in them is hidden
+  const ONE_SETTING = 10; // characters: a longer value may be packed numbers, which nobody edits
+  const FEW_SETTINGS = 60; // characters: in so short a state, the reader can see what has changed
+  const IN_A_FILE = "in-a-file";
   const PAGE = document.documentElement.dataset.fingerprint;
 
   /** The 32-bit FNV-1a hash. */
@@ -29,7 +31,7 @@ const stateLinks = (() => {
     /** What an address holds of `whole`: all of it, or else only its check. */
     shortened(whole) {
       if (whole.length <= LONGEST) return whole;
-      return `${whole.slice(0, whole.indexOf("&"))}&state=in-a-file`;
+      return `${whole.slice(0, whole.indexOf("&"))}&state=${IN_A_FILE}`;
     },
 
     /**
@@ -45,9 +47,19 @@ const stateLinks = (() => {
       const [, page, length] = parts;
       if (page !== PAGE) return { fault: "foreign" };
       if (check === checkOf(textOf(state))) return { state };
-      if (state.state === "in-a-file") return { fault: "lacking" };
+      if (state.state === IN_A_FILE) return { fault: "lacking" };
       if (Number(length) <= FEW_SETTINGS) return { state, fault: "edited" };
       return { fault: "damaged" };
+    },
+
+    /** The state in `link`, if the reader has only edited settings in `oldLink`. Or else null. */
+    readEdit(oldLink, link) {
+      const { check: oldCheck, ...before } = Object.fromEntries(new URLSearchParams(oldLink));
+      const { check, ...after } = Object.fromEntries(new URLSearchParams(link));
+      const isCutShort = oldLink.startsWith(link);
+      if (!check || check !== oldCheck || isCutShort || before.state === IN_A_FILE) return null;
+      const isIntact = (key) => before[key].length <= ONE_SETTING || before[key] === after[key];
+      return Object.keys(before).every(isIntact) ? after : null;
     },
   };
 })();

@@ -36,15 +36,18 @@
 
   const fitToKeyboard = () => {
     if (Math.abs(viewport.scale - 1) > 0.01) return; // the reader has zoomed in, and pans freely
-    const field = document.activeElement;
-    const isTyping = field.matches("input:not([type]), [type=text], [type=number], textarea");
+    const isTyping = isTextField(document.activeElement);
     const isCovered = viewport.height < window.innerHeight - 1;
-    document.body.style.height = isCovered ? `${viewport.height}px` : "";
     const isCramped = viewport.height <= LITTLE_ROOM;
-    // It stays until the keyboard has gone, so that nothing moves under a tap on a button.
-    if (isTyping || !isCramped) document.documentElement.classList.toggle("keyboard-up", isCramped);
+    document.body.style.height = isCovered ? `${viewport.height}px` : "";
+    document.documentElement.classList.toggle("keyboard-up", isTyping && isCramped);
     if (isCovered) window.scrollTo(0, 0);
-    if (isTyping) field.scrollIntoView({ block: "nearest" });
+    if (isTyping && (isCovered || isCramped)) {
+      document.activeElement.scrollIntoView({ block: "nearest" });
+    }
   };
   viewport.addEventListener("resize", fitToKeyboard);
+  // The focus moves as a tap begins. To wait for its end keeps the control under the finger.
+  addEventListener("click", fitToKeyboard);
+  addEventListener("keyup", fitToKeyboard);
 }
