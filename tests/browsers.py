@@ -63,13 +63,24 @@ LEAST_CONTRAST = """() => {
 
 HALL, PHONE, PHONE_WITH_KEYBOARD = (1280, 720), (390, 720), (390, 380)
 PATIENCE = 30  # seconds
+_IS_IN_VIEW = """(selector) => {
+  const part = document.querySelector(selector);
+  const box = part.getBoundingClientRect();
+  const frames = [new DOMRect(0, 0, visualViewport.width, visualViewport.height)];
+  for (let up = part.parentElement; up; up = up.parentElement) {
+    if (getComputedStyle(up).overflow !== "visible") frames.push(up.getBoundingClientRect());
+  }
+  const holds = ({ left, top, right, bottom }) =>
+    box.left > left - 1 && box.top > top - 1 && box.right < right + 1 && box.bottom < bottom + 1;
+  return part.checkVisibility() && frames.every(holds);
+}"""
 
 
 class Tab:
     """What a reader can do in a tab. Keys have the names of `KeyboardEvent.key`.
 
     Each browser supplies `goto`, `reload`, `resize`, `screenshot`, `upload`, `download`,
-    `enter_frame`, and the methods that start with an underscore.
+    `bring_to_front`, `enter_frame` and the methods that start with an underscore.
     """
 
     def evaluate(self, expression, *arguments):
@@ -109,6 +120,19 @@ class Tab:
 
     def is_visible(self, selector):
         return self._of(selector, "checkVisibility({ visibilityProperty: true })")
+
+    def is_in_view(self, selector):
+        """Whether all of it is on the screen, clear of a keyboard and of what scrolls it."""
+        return self.evaluate(_IS_IN_VIEW, selector)
+
+    def cover_with_keyboard(self):
+        """As an iPhone's keyboard does: the visual viewport shrinks, and the page does not."""
+        code = """(value) => {
+          Object.defineProperty(visualViewport, "height", { value, configurable: true });
+          visualViewport.dispatchEvent(new Event("resize"));
+        }"""
+        self.evaluate(code, PHONE_WITH_KEYBOARD[1])
+        self.settle()
 
     def _middle(self, selector):
         assert self.is_visible(selector), f"{selector} is hidden"
@@ -182,6 +206,9 @@ class ChromiumTab(Tab):
         self.wait_for(f"innerWidth === {width} && innerHeight === {height}")
         self.settle()
 
+    def bring_to_front(self):
+        self.page.bring_to_front()
+
     def enter_frame(self):
         """From now on, look into the page's first frame, which must be at its top left."""
         self._frame = self.page.frames[1]
@@ -196,7 +223,8 @@ class ChromiumTab(Tab):
         """Clicks, and gives the path of the file that this downloads."""
         with self.page.expect_download() as download:
             self.click(selector)
-        return Path(download.value.path())
+        path = Path(download.value.path())
+        return path.replace(path.with_name(download.value.suggested_filename))
 
     def _run(self, code):
         return self._frame.evaluate(code)
@@ -251,6 +279,8 @@ class Firefox:
 def running_firefox(folder):
     settings = _OFFLINE | {"browser.download.folderList": 2, "browser.download.dir": str(folder)}
     settings["browser.download.alwaysOpenPanel"] = False
+    for way in ("enter", "leave"):
+        settings[f"full-screen-api.transition-duration.{way}"] = "0 0"
     lines = (f'user_pref("{name}", {json.dumps(value)});\n' for name, value in settings.items())
     (folder / "user.js").write_text("".join(lines))
     command = [FIREFOX, "--headless", "--profile", folder, "--remote-debugging-port", "0"]
@@ -316,6 +346,9 @@ class FirefoxTab(Tab):
     def resize(self, width, height):
         self._send("browsingContext.setViewport", viewport={"width": width, "height": height})
         self.settle()
+
+    def bring_to_front(self):
+        self._send("browsingContext.activate")
 
     def enter_frame(self):
         tree = self.firefox.send("browsingContext.getTree", root=self._context)

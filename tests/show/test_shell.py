@@ -114,7 +114,7 @@ def test_every_key_works_after_the_mouse_has_used_any_control(open_page, name):
         else:
             page.click("[data-tried]")
         if control == "full-screen":
-            page.wait_for("document.fullscreenElement")
+            page.wait_for("document.fullscreenElement !== null")
         if control == "play":
             page.click("#play")
         if page.evaluate("isTextField(document.activeElement)"):
@@ -159,7 +159,8 @@ def test_tab_reaches_every_control_and_leaves_the_page_its_other_keys(open_page,
 def test_a_field_stays_in_view_above_a_phones_keyboard(open_page, name):
     page = open_page(real_page(name), PHONE, "#guess=1" if name == "walk" else "")
     fields = page.evaluate("""[...document.querySelectorAll("input")]
-      .filter((each) => isTextField(each) && each.checkVisibility()).map((each) => `#${each.id}`)""")
+      .filter((each) => isTextField(each) && each.checkVisibility())
+      .map((each) => `#${each.id}`)""")
     about = {"walk": "#rule", "practice": "#needs"}
     for field in (fields[0], fields[-1]):
         for does_page_shrink in (True, False):
@@ -228,8 +229,6 @@ def counter(tmp_path_factory):
 
 
 def notice(page):
-    page.wait_for("!document.querySelector(':active')")
-    page.settle()
     return page.text("#notice-text") if page.is_visible("#notice") else ""
 
 

@@ -6,7 +6,7 @@ import random
 import numpy as np
 import pytest
 import students
-from playwright.sync_api import expect
+from browsers import HALL, PHONE
 
 import tinygrad_edu as tg
 from tinygrad_edu import nn, ops, tutor
@@ -17,7 +17,6 @@ from tinygrad_edu.tutor.homework.answer_files import header
 from tinygrad_edu.tutor.homework.marking import marks_for
 from tinygrad_edu.tutor.homework.typed import read_number
 
-PHONE = {"width": 390, "height": 720}
 TYPED = {
     **{"0.25": 0.25, "=0.25": 0.25, "≈ ,25": 0.25, "−0,25": -0.25, "– 0.25": -0.25, "'1.": 1},
     **{"-2.79 x 10^-2": -0.0279, "2,5×10⁻¹": 0.25, "3*10^(2)": 300, "1E-3": 0.001, "１２": 12},
@@ -35,12 +34,16 @@ def exercise():
     return tutor.Exercise.random([2, 2, 1], "s1042")
 
 
-def box(page, name):
-    return page.locator(f"[name={name}]")
+def box(name):
+    return f"[name={name}]"
 
 
-def row(page, name):
-    return page.locator(f".blank:has([name={name}])")
+def verdict(name):
+    return f".blank:has([name={name}]) .verdict"
+
+
+def count_of(page, selector):
+    return page.evaluate("(selector) => document.querySelectorAll(selector).length", selector)
 
 
 def fill(page, answers):
@@ -94,14 +97,14 @@ def on_an_image():
     return tutor.Exercise(model, [[[0.1, 0.7], [-0.4, 0.9]]], [1])
 
 
-def test_python_and_the_page_read_typed_numbers_alike(show, exercise):
+def test_python_and_the_page_read_typed_numbers_alike(open_page, exercise):
     def in_python(text):
         try:
             return read_number(text)
         except ValueError:
             return None
 
-    page = show(exercise.form().to_html())
+    page = open_page(exercise.form().to_html())
     read = "(texts) => texts.map(readNumber).map((x) => (Number.isFinite(x) ? x : null))"
     assert page.evaluate(read, list(TYPED)) == list(map(in_python, TYPED)) == list(TYPED.values())
     choose, pieces = random.Random(0), [*"0011259  ..,,-−/e=²", "x10^", "000"]
@@ -140,35 +143,60 @@ def test_the_page_gives_the_verdicts_of_mark(show, make, count):
         assert marks.split(",") == marks_for(exercise.solutions, answers), texts
 
 
-def test_a_mistake_is_named_where_it_is_made_and_then_carried(show, exercise):
-    page = show(exercise.practice().to_html())
-    fill(page, answers := worked_on(exercise, {"delta_o1": lambda x: -x}))
-    assert page.locator(".wrong").count() == 1
-    assert "the sign is reversed" in row(page, "delta_o1").inner_text()
+def test_a_mistake_is_named_where_it_is_made_and_then_carried(open_page, exercise):
+    page = open_page(exercise.practice().to_html())
+    answers = worked_on(exercise, {"delta_o1": lambda x: -x})
+    fill(page, answers)
+    assert count_of(page, ".wrong") == 1
+    assert "the sign is reversed" in page.text(verdict("delta_o1"))
     marks = page.evaluate("rows.map((row) => row.classList[1])")
     assert marks == list(exercise.mark(answers).marks.values()) and marks.count("carried") == 20
-    fill(page, right := worked_on(exercise, {}))
+    right = worked_on(exercise, {})
+    fill(page, right)
     last, change = exercise.blanks[-1], [b for b in exercise.blanks if b.kind == "change"][-1]
     for more, words in ((0.5, "learning rate is left out"), (-1, "moved the wrong way")):
         fill(page, {last.name: round(right[last.name] + more * change.value, 4)})
-        said = row(page, last.name).locator(".verdict").inner_text()
+        said = page.text(verdict(last.name))
         assert words in said and "Or perhaps" not in said
 
 
-def test_hints_come_in_steps_and_the_numbers_stay_in_view_on_a_phone(show, exercise):
-    page = show(exercise.practice().to_html(), viewport=PHONE)
+def test_hints_come_in_steps_and_the_numbers_stay_in_view_on_a_phone(open_page, exercise):
+    page = open_page(exercise.practice().to_html(), PHONE)
     answers, names = worked_on(exercise, {}), [blank.name for blank in exercise.blanks]
     fill(page, {name: answers[name] for name in names[: names.index("delta_h1")]})
-    box(page, "delta_h1").focus()
-    for part in ("#needs", "#diagram .own", "[name=delta_h1]"):
-        expect(page.locator(part)).to_be_in_viewport(ratio=1)
-    assert f"{abs(answers['delta_o1'])}" in page.inner_text("#needs")
+    page.click(box("delta_h1"))
+    for part in ("#needs", "#diagram .own", box("delta_h1")):
+        assert page.is_in_view(part)
+    assert f"{abs(answers['delta_o1'])}" in page.text("#needs")
+    hints = ".current [id^=hints] p"
     for count, words in enumerate(["The rule", "With the right numbers", "The answer"], 1):
-        page.keyboard.press("?")
-        hints = row(page, "delta_h1").locator("[id^=hints] p")
-        assert hints.count() == count and hints.last.inner_text().startswith(words)
-    expect(hints.last).to_be_in_viewport(ratio=1)
-    assert box(page, "delta_h1").input_value() == ""
+        page.press("?")
+        assert count_of(page, hints) == count
+        assert page.text(f"{hints}:last-child").startswith(words)
+    assert page.is_in_view(f"{hints}:last-child")
+    assert page.value(box("delta_h1")) == ""
+    page.reload()
+    assert count_of(page, hints) == 3 and page.is_in_view(box("delta_h1"))
+    page.click("#clear")
+    assert count_of(page, hints) == 0
+
+
+def test_stepping_goes_from_the_givens_through_the_blanks(open_page, exercise):
+    page = open_page(exercise.form().to_html(), (HALL[0], 500))
+    focused = "document.activeElement.name"
+    first, second, third = (blank.name for blank in exercise.blanks[:3])
+    page.fill("#student", "Bob F.")
+    page.press("PageDown")
+    assert page.evaluate(focused) == first
+    page.type("0.125\n0.75")
+    page.press("PageUp", "b", ".")  # a clicker's other keys leave the answer as it is
+    assert [page.value(box(name)) for name in (first, second)] == ["0.125", "0.75"]
+    page.click("#theme")
+    page.press("PageDown", "ArrowDown")
+    assert page.evaluate(focused) == third
+    assert page.url.partition("&")[2] == "blank=3&theme=dark"  # and nothing that was typed
+    page.press(*["PageUp"] * 4)
+    assert page.is_in_view("#student") and page.value("#student") == "Bob F."
 
 
 @pytest.mark.parametrize("make", [lambda: students.longer(3), on_a_graph])
@@ -181,36 +209,38 @@ def test_a_form_holds_no_answer_and_no_verdict(make):
     assert "verdictsFor" not in source and "✓" not in source
 
 
-def test_a_form_loses_nothing_and_downloads_what_is_typed(browser, tmp_path, exercise):
-    address = exercise.form().save(tmp_path / "form.html").as_uri()
-    with browser.new_context() as context:
-        older, newer = context.new_page(), context.new_page()
-        older.goto(address), newer.goto(address)
-        newer.fill("#student", "Zoë <b>")
-        box(newer, "net_h1").fill("−0,25")
-        expect(box(older, "net_h1")).to_have_value("−0,25")
-        box(older, "out_h1").fill("1 2")
-        older.click("#clear")
-        older.reload()
-        assert box(older, "net_h1").input_value() == ""
-        box(older, "net_h2").fill("3")
-        older.click("#undo")
-        expect(box(newer, "out_h1")).to_have_value("1 2")
-        newer.reload()
-        assert "not one plain number" in row(newer, "out_h1").inner_text()
-        with newer.expect_download() as download:
-            newer.click("#download")
-        assert download.value.suggested_filename == "answers_s1042.json"
-        answers = {"net_h1": "−0,25", "out_h1": "1 2", "net_h2": "3"}
-        found = json.loads(download.value.path().read_text("utf-8"))
-        assert found == header(exercise) | {"name": "Zoë <b>", "answers": answers}
+def test_a_form_loses_nothing_and_downloads_what_is_typed(open_page, exercise):
+    form = exercise.form().to_html()
+    older, newer = open_page(form), open_page(form)
+
+    def switch_to(page, name, text):
+        page.bring_to_front()
+        page.wait_for(f"document.querySelector('{box(name)}').value === '{text}'")
+
+    newer.fill("#student", "Zoë <b>")
+    newer.fill(box("net_h1"), "−0,25")
+    switch_to(older, "net_h1", "−0,25")
+    older.fill(box("out_h1"), "1 2")
+    older.click("#clear")
+    older.reload()
+    assert older.value(box("net_h1")) == ""
+    older.fill(box("net_h2"), "3")
+    older.click("#undo")
+    switch_to(newer, "out_h1", "1 2")
+    newer.reload()
+    assert "not one plain number" in newer.text(verdict("out_h1"))
+    file = newer.download("#download")
+    assert file.name == "answers_s1042.json"
+    answers = {"net_h1": "−0,25", "out_h1": "1 2", "net_h2": "3"}
+    found = json.loads(file.read_text("utf-8"))
+    assert found == header(exercise) | {"name": "Zoë <b>", "answers": answers}
 
 
 def test_without_formulas_the_choice_of_numbers_gives_no_rule_away(show):
     exercise = tutor.Exercise.random([2, 2, 1], 0, ask=["delta"], formulas=False)
     page, shown = show(exercise.form().to_html()), set()
     for blank in exercise.blanks:
-        box(page, blank.name).focus()
+        page.focus(box(blank.name))
         shown.add(page.inner_text("#needs"))
     assert len(shown) == 1 and shown.pop().count("=") == 12
 
@@ -231,11 +261,11 @@ def test_every_op_gives_the_same_number_on_the_page(show, exercise):
     assert len(found) > 50 and found == pytest.approx(expected, rel=1e-12, nan_ok=True)
 
 
-def test_on_a_graph_the_node_is_lit_and_the_mistake_is_named(show):
+def test_on_a_graph_the_node_is_lit_and_the_mistake_is_named(open_page):
     exercise = on_a_graph(ask=["gradient"])
-    page = show(exercise.practice().to_html(), viewport=PHONE)
+    page = open_page(exercise.practice().to_html(), PHONE)
     fill(page, {"dL_dv5": 1, "dL_dv4": 0.8022, "dL_dv3": 0.8022})
-    box(page, "dL_dv3").focus()
-    assert page.locator("#diagram .own + text").text_content() == "v3"
-    assert "own value as its slope" in row(page, "dL_dv3").inner_text()
-    assert page.locator(".wrong").count() == 1
+    page.click(box("dL_dv3"))
+    assert page.text("#diagram .own + text") == "v3"
+    assert "own value as its slope" in page.text(verdict("dL_dv3"))
+    assert count_of(page, ".wrong") == 1

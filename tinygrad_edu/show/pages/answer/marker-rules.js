@@ -74,7 +74,8 @@ function trivialAmong(sheet, answers, isRight, isCarried) {
     return mended.map((x, i) => Math.abs(result[i] - x) > 1e-12);
   };
   const isIdle = (i) => [0, sheet.fromZeros[i]].some((idle) => {
-    return Math.abs(answers[i] - idle) <= Math.min(room.short * unit, Math.abs(right[i] - idle) / 5);
+    const tolerance = Math.min(room.short * unit, Math.abs(right[i] - idle) / 5);
+    return Math.abs(answers[i] - idle) <= tolerance;
   });
   const isNewCopy = (i) => isCopy(sheet, answers, i) && !isCopy(sheet, right, i);
   const uses0or1 = stepsUsing((i) => [0, 1, -1].includes(answers[i]) && !isRight[i]);

@@ -101,7 +101,8 @@ const address = (() => {
     addEventListener(type, publish);
   }
   addEventListener("pagehide", () => {
-    if (isStale || isTooLarge) lastVisit.write({ link: linkInBar(), whole: stateLinks.whole(state) });
+    if (!isStale && !isTooLarge) return;
+    lastVisit.write({ link: linkInBar(), whole: stateLinks.whole(state) });
   });
   // Once the page has set itself up, the address says what it really shows.
   addEventListener("DOMContentLoaded", publishSoon);
