@@ -368,7 +368,8 @@ class FirefoxTab(Tab):
         deadline = time.monotonic() + PATIENCE
         while time.monotonic() < deadline:
             for download in self.firefox.take_events("browsingContext.downloadEnd"):
-                return Path(download["filepath"])
+                if download["context"] in (self._context, self._frame):
+                    return Path(download["filepath"])
             self.settle()
         raise AssertionError(f"{selector} downloaded nothing")
 

@@ -91,9 +91,8 @@ function following(sheet, answers, habit = {}, changed = {}) {
   const calculator = new Calculator([...sheet.givens], habit.rounds_terms ? round : null);
   const found = [];
   for (const { at, shape, formula, blanks, role } of sheet.cells) {
-    const result = (changed[at] ?? (habit.slope_from_out ? sheet.fromOuts[at] : null) ?? formula)(
-      calculator,
-    );
+    const habitual = habit.slope_from_out ? sheet.fromOuts[at] : null;
+    const result = (changed[at] ?? habitual ?? formula)(calculator);
     const isRounded = habit.rounds && (role !== "upstream" || habit.rounds_terms);
     const used = tabulate(...shape, (i, j) =>
       isRounded ? round(stretched(result, i, j)) : stretched(result, i, j),
