@@ -59,6 +59,7 @@ class Chains:
             "units": self._units(),
             "probabilities": self._lines(probability) if probability else [],
             "error": self._error(),
+            "safer": self._safer(),
             "changes": self._changes(),
             "update": self._update(),
         }
@@ -87,13 +88,16 @@ class Chains:
                             units[slot][way].append(line)
         return units
 
-    def _error(self) -> list[Line]:
-        """The textbook's form, and then the one that still works out when the output saturates."""
+    def _error(self) -> Line:
         error = Item(self.live.only_pass.error)
         if self.live.own_loss:
-            return [self._line(error, error, has_rule=False)]
-        usual, safe = (self._line(error, formula) for formula in self.live.error_formulas)
-        return [usual] if usual == safe else [usual, safe]
+            return self._line(error, error, has_rule=False)
+        return self._line(error, self.live.usual_error)
+
+    def _safer(self) -> dict[int, Line]:
+        """Other forms of some lines, which still work out when an output saturates."""
+        formulas = self.live.safer_formulas()
+        return {self._result_key(item): self._line(item, x) for item, x in formulas.items()}
 
     def _changes(self) -> dict[int, Line]:
         live, lines = self.live, {}
@@ -143,8 +147,11 @@ class Chains:
             return "change"
         if ref == RATE:
             return "rate"
-        key = self.names.network.parameters + self.live.positions[leaf]
-        self._named[key] = leaf
+        return self._result_key(leaf)
+
+    def _result_key(self, item: Item) -> int:
+        key = self.names.network.parameters + self.live.positions[item]
+        self._named[key] = item
         return key
 
     def _symbol(self, item: Item) -> str:

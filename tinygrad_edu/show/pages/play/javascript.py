@@ -1,7 +1,7 @@
 """A second back end for the compiler: a graph as JavaScript.
 
 All numbers live in one array `m`: the weights, their gradients, and then a slot for each node.
-The two loops that matrices need are in playground-programs.js, and erf is in page.js.
+The two loops that matrices need are in playground-programs.js, and erf is in the shell's numbers.js.
 """
 
 import json

@@ -14,7 +14,7 @@ from ....calculus import gradients
 from ....core.functions import dot, softmax
 from ....delta.output_rules import OutputRule
 from ....delta.problem import Problem
-from ....delta.transfers import LINEAR
+from ....delta.transfers import LINEAR, SOFTMAX
 from ....engine import Value, as_value, topological_order
 from ....sheet.evaluation import Calculator
 from ....sheet.expressions import (
@@ -65,12 +65,30 @@ class LiveSheet:
         (self.only_pass,) = sheet.passes
         sheet.give(LOSS_SLOPE, np.zeros((problem.D.shape[1], 1)))
         # Any pattern may saturate in training, so the error is found in the way that is safe then.
-        self.error_formulas = []
-        for is_saturated in (False, True):
-            self.only_pass.add_error(problem.rule, problem.D, is_saturated)
-            self.error_formulas.append(sheet.cells[self.only_pass.error])
+        self.only_pass.add_error(problem.rule, problem.D, is_saturated=False)
+        self.usual_error = sheet.cells[self.only_pass.error]
+        self.only_pass.add_error(problem.rule, problem.D, is_saturated=True)
+        # The δ of each softmax whose slope does not cancel against the loss, with its ∂E/∂out.
+        self._softmaxes = {
+            cells.delta: (cells.out, Ref("upstream", cells.at))
+            for cells in self.only_pass.layers
+            if cells.layer.f is SOFTMAX and not cells.is_cancelled
+        }
         self.positions: dict[Item, int] = {}
         self.penalised: set[int] = set()
+
+    def safer_formulas(self) -> dict[Item, Expr]:
+        """Formulas that lose nothing when an output saturates, for the numbers that need them."""
+        formulas: dict[Item, Expr] = {}
+        if not self.own_loss:
+            formulas[Item(self.only_pass.error)] = self.sheet.cells[self.only_pass.error]
+        for delta, (out, upstream) in self._softmaxes.items():
+            size = self.sheet.shapes[out][0]
+            for j in range(size):
+                # The outs sum to 1, so u_j − Σ u_k·out_k = Σ (u_j − u_k)·out_k.
+                differences = Item(upstream, j) - upstream
+                formulas[Item(delta, j)] = out * Reduced(ops.total, differences * out, size)
+        return formulas
 
     def change_with_penalty(self, bank: int) -> Expr:
         """The formula for a bank's Δw, with the slope of the loss's own term in the weights."""
@@ -100,6 +118,8 @@ class LiveSheet:
             if ref == only_pass.error and self.own_loss:
                 outputs = calculator.value(only_pass.rows_of(network.outputs))[:, 0]
                 known[ref], known[LOSS_SLOPE], penalties = self._by_autograd(outputs, d)
+            elif ref in self._softmaxes:
+                known[ref] = _softmax_deltas(*(known[each] for each in self._softmaxes[ref]))
             else:
                 known[ref] = calculator.array(formula, sheet.shapes[ref])
         firsts = [
@@ -154,6 +174,15 @@ class LiveSheet:
 def op_for(activation: Activation) -> ops.Op:
     """The engine's op for a layer's f."""
     return ops.identity if activation.f is LINEAR else ops.TABLE[activation.f.name]
+
+
+def _softmax_deltas(out_column: Array, upstream_column: Array) -> Array:
+    """out_j·(u_j − Σ u_k·out_k), with what rounding drops from that sum taken off afterwards."""
+    outs, upstream = out_column[:, 0].tolist(), upstream_column[:, 0].tolist()
+    mean = dot(upstream, outs)
+    differences = [u - mean for u in upstream]
+    dropped = dot(differences, outs)
+    return _column(out * (difference - dropped) for out, difference in zip(outs, differences))
 
 
 class _OnValues(Calculator):

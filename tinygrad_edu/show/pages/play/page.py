@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from ....sheet.notation import Notation, notation_named
 from ....sheet.writing.markup import printable, to_simple_html
 from ....support.arguments import as_count, as_float
 from ....support.collector import collector_paused
-from ....support.tables import Patterns, as_patterns, column_names, inputs_for
+from ....support.tables import Array, Patterns, as_patterns, column_names, inputs_for
 from ....training.job import Job, located
 from ..page import Page, assembled
 from .javascript import program
@@ -73,7 +73,8 @@ def playground(
         "models": entries,
         "tables": [table.X.tolist() for table in tables.values()],
         "D": first.D.tolist(),
-        "hasClasses": _has_classes(loss, first.D),
+        "task": _task(loss, first.D),
+        "targetNames": [printable(name) for name in column_names(D) or ()] or None,
         "loss": printable(getattr(loss, "__name__", "your own")),
         "lr": lr,
         "batch": rows if batch_size is None else min(as_count(batch_size, "batch_size"), rows),
@@ -99,9 +100,11 @@ def _small(patterns: Patterns) -> Patterns:
     return patterns
 
 
-def _has_classes(loss: Any, D: Any) -> bool:
-    """Whether the targets are one of two numbers, class indices, or one-hot rows."""
+def _task(loss: object, D: Array) -> Literal["classes", "labels", "numbers"]:
+    """A pattern's target is one class, a yes or a no for each of several labels, or numbers."""
     if loss in (losses.cross_entropy, losses.negative_log_likelihood):
-        return True
-    has_two = len(np.unique(D)) == 2
-    return has_two and (D.shape[1] == 1 or bool(((D.max() == D).sum(axis=1) == 1).all()))
+        return "classes"
+    if len(np.unique(D)) != 2:
+        return "numbers"
+    is_one_hot = ((D.max() == D).sum(axis=1) == 1).all()
+    return "classes" if D.shape[1] == 1 or is_one_hot else "labels"

@@ -1,68 +1,101 @@
-// One weight's step: which lines of the sheet lead to it.
+// One weight's step: the lines of the sheet that lead to it, and what training does with them.
 
 const MOST_UNITS_TOLD = 24;
+const MOST_TERMS = 4; // of a batch's mean. A longer one shows this pattern, and the sum of the rest
 
-/** Each connection, as the slots at its two ends and the place of its weight. A bias has no `from`. */
-function linksOf({ layers }) {
-  return layers.flatMap(({ first, sources, places }) =>
-    places.flatMap((row, j) => row.map((place, i) => ({ to: first + j, from: sources[i], place }))));
-}
+const hint = (html) => `<p class="hint">${html}</p>`;
+const escaped = (text) => element("span", {}, text).innerHTML;
+const section = (id, title, html) => `<details id="${id}"><summary>${title}</summary>${html}</details>`;
 
-/** The units that these feed, and those that they feed in turn, with the outputs first. */
-function fedBy(network, slots) {
-  const reached = new Set(slots);
-  for (const { to, from } of network.links) if (reached.has(from)) reached.add(to);
-  return [...reached].filter((slot) => !slots.includes(slot)).sort((a, b) => b - a);
-}
-
-const hint = (text) => `<p class="hint">${text}</p>`;
-
-/** What is long is folded away, so that the weight's own δ stays near. */
-const folded = (id, count, summary, html) => (count > 2 ? `<details id="${id}"><summary>${summary}</summary>${html}</details>` : html);
-
-/** The weight's change for one pattern and for its batch, and its new value: all as training finds them. */
-function outcomeOf(trainer, results, { row, place }) {
-  const { model: { formulas, frozen }, settings, weights } = trainer;
-  const batch = trainer.batchOf(row);
-  const [own, whole] = [trainer.meanGradient(place, [row]), trainer.meanGradient(place, batch)];
-  const factor = data.rateInChange ? -settings.lr : -data.sign; // from a gradient to the course's Δw
-  const ofPattern = new Lines(trainer, results, { place, change: factor * own, symbol: formulas.ofPattern });
-  const ofBatch = batch.length > 1 ? new Lines(trainer, results, { place, change: factor * whole, symbol: formulas.ofBatch }) : ofPattern;
-  const isInOrder = batch.every((each, i) => each === batch[0] + i);
-  const members = isInOrder ? `patterns ${batch[0] + 1} to ${batch.at(-1) + 1}` : `${batch.length} shuffled patterns`;
-  const mean = equation("mean", ofBatch.symbol("change"), `${formulas.saysMean ? "" : ", the mean"} over ${members} `, numeral(factor * whole));
-  const update = frozen.includes(place)
-    ? hint("This weight stays, since the model’s parameters() leaves it out.")
-    : ofBatch.html(formulas.update, "new", { result: trainer.newWeight(weights[place], whole), digits: 6, relation: "←" });
-  return ofPattern.html(formulas.changes[place], "change") + (batch.length > 1 ? mean : "") + update;
-}
-
-function chainOf(trainer, choice) {
-  const { model, X } = trainer;
-  const { network, formulas } = model;
-  const results = trainer.program("inspect").results(X[choice.row], data.D[choice.row]);
+/** The sections that work out one pattern's forward and backward pass, as far as a weight needs. */
+function derivationOf(trainer, wiring, results, place) {
+  const { network, formulas, columns, conventions } = trainer.model;
   const sheet = new Lines(trainer, results, {});
   const lines = (list, kind) => list.map((line) => sheet.html(line, kind)).join("");
-  const told = (slots, way) => lines(slots.slice(-MOST_UNITS_TOLD).flatMap((slot) => formulas.units[slot][way]), way)
-    + (slots.length > MOST_UNITS_TOLD ? hint(`${slots.length - MOST_UNITS_TOLD} more units are left out.`) : "");
+  const told = (slots, way) => {
+    const left = slots.length - MOST_UNITS_TOLD;
+    const list = slots.slice(-MOST_UNITS_TOLD).flatMap((slot) => formulas.units[slot][way]);
+    return lines(list, way) + (left > 0 ? hint(`${left} more units are left out.`) : "");
+  };
+  const given = (slot) => {
+    const name = columns ? ` [${escaped(columns[slot])}]` : "";
+    return sheet.given(formulas.inputs[slot]) + name;
+  };
 
-  const uses = network.links.filter((link) => link.place === choice.place);
+  const uses = wiring.usesOf(place);
   const units = [...new Set(uses.map(({ to }) => to))];
-  const sources = [...new Set(uses.map(({ from }) => from))].filter((slot) => network.names[slot] && !units.includes(slot));
+  const sources = [...new Set(uses.map(({ from }) => from))].filter((slot) => {
+    return slot in network.names && !units.includes(slot);
+  });
   const inputs = sources.filter((slot) => slot < formulas.inputs.length).slice(0, MOST_UNITS_TOLD);
-  const gathered = fedBy(network, units);
-  const named = (slot) => (model.columns ? element("span", {}, ` [${model.columns[slot]}]`).outerHTML : "");
-  const given = inputs.map((slot) => sheet.given(formulas.inputs[slot]) + named(slot));
-  const forward = `<p class="step">${given.join(", ")}</p>
-    ${told(sources.filter((slot) => slot >= network.firstUnit), "forward")}${told(units, "forward")}`;
-  const { probabilities } = formulas;
-  return `<h3>Forward</h3>
-    ${folded("users", units.length, `The ${units.length} units that share it`, forward)}
-    ${folded("probabilities", probabilities.length, `The ${probabilities.length} probabilities`, lines(probabilities, "error"))}
-    ${sheet.html(sheet.plainest(formulas.error), "error")}
-    <h3>Backward</h3>
-    ${folded("gathered", gathered.length, `The ${data.signal} of the ${gathered.length} units after it`, told(gathered, "back"))}
-    ${told(units.reverse(), "back")}
-    ${model.conventions.map(hint).join("")}
-    <div id="outcome"><h3>The step</h3>${outcomeOf(trainer, results, choice)}</div>`;
+  const before = sources.filter((slot) => slot >= network.firstUnit);
+  const after = wiring.fedBy(units);
+
+  const forward = `<p class="step">${inputs.map(given).join(", ")}</p>`;
+  const own = units.length > 1 ? `its ${units.length} units` : network.titles[units[0]];
+  const sections = [
+    section("forward", `Forward to ${own}`, forward + told([...before, ...units], "forward")),
+    section("error", "The error", lines([...formulas.probabilities, formulas.error], "error")),
+  ];
+  if (after.length > 0) {
+    const title = `Back through ${counted(after.length, "unit")}`;
+    sections.push(section("after", title, told(after, "back")));
+  }
+  sections.push(section("back", `Back to ${own}`, told(units.toReversed(), "back")));
+  sections.push(section("conventions", "Conventions", conventions.map(hint).join("")));
+  return sections.join("");
+}
+
+/** The weight's change for a pattern. If that is in the next step, the whole step follows. */
+function outcomeOf(trainer, results, row, place) {
+  const { model: { formulas, frozen }, settings, done, inBatch } = trainer;
+  const next = trainer.foresee();
+  const factor = data.rateInChange ? -settings.lr : -data.sign; // from a gradient to the course's Δw
+  const changeFor = (each) => factor * trainer.gradient(place, each);
+  const linesWith = (change, symbol) => new Lines(trainer, results, { place, change, symbol });
+  const ofPattern = linesWith(changeFor(row), formulas.ofPattern);
+  const change = ofPattern.html(formulas.changes[place], "change");
+
+  const fault = trainer.fault ?? next.fault;
+  if (fault) return `<h3>There is no next step</h3>${change}${hint(`It fails, as ${FAULTS[fault]}.`)}`;
+  if (!next.rows.includes(row)) {
+    return `<h3>Pattern ${row + 1} is not in the next step</h3>${change}
+      ${hint("That holds for today’s weights, which will move before its turn.")}`;
+  }
+
+  let title = `The next step, on pattern ${row + 1}`;
+  let ofStep = ofPattern;
+  let mean = "";
+  if (next.rows.length > 1) {
+    const waiting = next.rows.length - inBatch;
+    title = `The next step, after ${counted(waiting, done > 0 && inBatch ? "more pattern" : "pattern")}`;
+    ofStep = linesWith(factor * next.gradients[place], formulas.ofBatch);
+    mean = meanLine(ofStep, next.rows, row, changeFor);
+  }
+  const options = { result: next.weights[place], digits: 6, relation: "←" };
+  const update = frozen.includes(place)
+    ? hint("This weight stays, since the model’s parameters() leaves it out.")
+    : ofStep.html(formulas.update, "new", options);
+  return `<h3>${title}</h3>${change}${mean}${update}`;
+}
+
+function meanLine(lines, rows, row, changeFor) {
+  const mean = lines.number("change");
+  const isShort = rows.length <= MOST_TERMS;
+  const terms = isShort ? rows.map(changeFor) : [changeFor(row), mean * rows.length - changeFor(row)];
+  const digits = digitsFor({ run: (operands) => sumOf(operands) / rows.length }, terms, mean, 4);
+  const signedTerms = terms.map((term, i) => {
+    const number = numeral(term, digits ?? 4);
+    const html = `<math>${i === 0 ? tight("(") : ""}${term < 0 ? bracketed(number) : number}</math>`;
+    return after(i === 0 ? "=" : "+", html);
+  });
+  const working = `${signedTerms.join("")}<math>${tight(")")}${tight("/")}${numeral(rows.length)}</math>`;
+
+  const isInOrder = rows.every((each, i) => each === rows[0] + i);
+  let members = `pattern ${row + 1} and ${rows.length - 1} others`;
+  if (isShort) members = `patterns ${rows.map((each) => each + 1).join(", ")}`;
+  else if (isInOrder) members = `pattern ${row + 1} and the rest of ${rows[0] + 1}–${rows.at(-1) + 1}`;
+  const words = `${lines.formulas.saysMean ? "" : ", the mean"} over ${members} `;
+  const rule = `${lines.symbol("change")}<small>${words}</small>`;
+  return equation("mean", rule, digits ? working : "", numeral(mean));
 }

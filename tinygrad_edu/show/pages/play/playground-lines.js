@@ -5,6 +5,7 @@ const ALL_DIGITS = 22;
 
 const rounded = (x, digits) => Number(x.toPrecision(digits));
 const tight = (sign) => `<mo stretchy="false" lspace="0" rspace="0">${sign}</mo>`;
+const bracketed = (html) => `<mrow>${tight("(")}${html}${tight(")")}</mrow>`;
 const isTiny = (x) => x !== 0 && Math.abs(x) < 1e-4;
 const hasExponent = (x) => Number.isFinite(x) && (isTiny(x) || Math.abs(x) >= 1e9);
 
@@ -15,7 +16,8 @@ function numeral(x, digits = 4) {
   const mn = (text) => `<mn>${String(text).replace("-", "−").replace("Infinity", "∞")}</mn>`;
   let written = mn(isLong ? x.toPrecision(digits) : near);
   if (hasExponent(near)) {
-    const [front, exponent] = (isLong ? x.toExponential(digits - 1) : near.toExponential()).split("e");
+    const scientific = isLong ? x.toExponential(digits - 1) : near.toExponential();
+    const [front, exponent] = scientific.split("e");
     written = `${mn(front)}${tight("×")}<msup><mn>10</mn>${mn(Number(exponent))}</msup>`;
   }
   return `<mrow class="number" data-value="${x}">${written}</mrow>`;
@@ -24,7 +26,9 @@ function numeral(x, digits = 4) {
 /** A template with `fill(index, gap)` in each of its gaps. */
 function filled(html, fill) {
   const whole = element("span", { innerHTML: html });
-  for (const gap of whole.querySelectorAll("[data-gap]")) gap.outerHTML = fill(Number(gap.dataset.gap), gap);
+  for (const gap of whole.querySelectorAll("[data-gap]")) {
+    gap.outerHTML = fill(Number(gap.dataset.gap), gap);
+  }
   return whole.innerHTML;
 }
 
@@ -45,19 +49,24 @@ function asPart(html) {
 /** A negative number gets brackets, unless it is alone in some already, or in half of a fraction. */
 function operand(x, digits, gap) {
   const { localName, children } = gap.parentElement;
-  const isBracketed = gap.previousSibling?.textContent === "(" && gap.nextSibling?.textContent === ")";
+  const { previousSibling, nextSibling } = gap;
+  const isBracketed = previousSibling?.textContent === "(" && nextSibling?.textContent === ")";
   const isAlone = isBracketed || localName === "mfrac" || children.length === 1;
   const needsBrackets = (x < 0 && !isAlone) || (localName === "msup" && hasExponent(x));
-  return needsBrackets ? `<mrow>${tight("(")}${numeral(x, digits)}${tight(")")}</mrow>` : numeral(x, digits);
+  return needsBrackets ? bracketed(numeral(x, digits)) : numeral(x, digits);
 }
 
-/** The fewest digits with which these operands give the result as it is printed, if any do. */
+/** The fewest digits with which these operands give the result as it is printed, or else null. */
 function digitsFor(program, operands, result, digits) {
   if (!program || !Number.isFinite(result)) return digits;
-  for (let count = digits; count <= ALL_DIGITS; count = count === MOST_DIGITS ? ALL_DIGITS : count + 1) {
-    if (rounded(program.run(operands.map((x) => rounded(x, count))), digits) === rounded(result, digits)) return count;
+  const givesResult = (count) => {
+    const found = program.run(operands.map((x) => rounded(x, count)));
+    return rounded(found, digits) === rounded(result, digits);
+  };
+  for (let count = digits; count <= MOST_DIGITS; count++) {
+    if (givesResult(count)) return count;
   }
-  return null;
+  return givesResult(ALL_DIGITS) ? ALL_DIGITS : null;
 }
 
 class Lines {
@@ -69,20 +78,24 @@ class Lines {
   number(key) {
     const { weights, settings } = this.trainer;
     if (Array.isArray(key)) return key[0];
-    if (typeof key === "string") return { rate: settings.lr, weight: weights[this.step.place], change: this.step.change }[key];
+    if (key === "rate") return settings.lr;
+    if (key === "change") return this.step.change;
+    if (key === "weight") return weights[this.step.place];
     return key < weights.length ? weights[key] : this.results[key - weights.length];
   }
 
   symbol(key) {
     const { symbols, rate } = this.formulas;
     if (Array.isArray(key)) return `<math>${numeral(key[0])}</math>`;
+    if (key === "rate") return rate;
     if (key === "change") return filled(this.step.symbol, () => asPart(this.symbol("weight")));
-    return key === "rate" ? rate : symbols[key === "weight" ? this.step.place : key];
+    return symbols[key === "weight" ? this.step.place : key];
   }
 
   /** Such as x = 0.5. */
   given(key) {
-    return `<span class="given">${this.symbol(key)}${after("=", `<math>${numeral(this.number(key))}</math>`)}</span>`;
+    const number = after("=", `<math>${numeral(this.number(key))}</math>`);
+    return `<span class="given" data-keys="${key}">${this.symbol(key)}${number}</span>`;
   }
 
   digitsFor([template, own, ...leaves], result = this.number(own), digits = 4) {
@@ -90,27 +103,39 @@ class Lines {
     return digitsFor(this.trainer.programs.lines[template], operands, result, digits);
   }
 
-  /** The first of these forms of a line that works out without endless digits, or else the last. */
-  plainest(forms) {
-    return forms.find((line) => (this.digitsFor(line) ?? Infinity) <= MOST_DIGITS) ?? forms.at(-1);
+  /** The textbook's form of a line, unless that needs endless digits and there is a safer one. */
+  plainest(line) {
+    const safer = this.formulas.safer[line[1]];
+    return safer && (this.digitsFor(line) ?? Infinity) > MOST_DIGITS ? safer : line;
   }
 
-  html(line, kind, { result = this.number(line[1]), digits = 4, relation = "=" } = {}) {
+  html(usual, kind, { result = this.number(usual[1]), digits = 4, relation = "=" } = {}) {
+    const line = this.plainest(usual);
     const [template, own, ...leaves] = line;
     const [formula, hasRule, hasWorking] = this.formulas.templates[template];
-    const needed = this.digitsFor(line, result, digits);
-    // If no digits will do, the line gets the result that it does give, and a note has the better one.
-    const given = needed ? result : this.trainer.programs.lines[template].run(leaves.map((key) => this.number(key)));
-    const count = needed ?? this.digitsFor(line, given, digits);
+    let printed = result;
+    let count = this.digitsFor(line, result, digits);
+    let note = "";
+    if (count === null) {
+      // No digits will do, so the line gets the result that it does give, and a note the true one.
+      printed = this.trainer.programs.lines[template].run(leaves.map((key) => this.number(key)));
+      count = this.digitsFor(line, printed, digits);
+      note = hint(`Rounding spoils this formula here. Training works it in another order, and has
+        <math>${numeral(result, digits)}</math>.`);
+    }
     const rule = after(relation, filled(formula, (i) => asPart(this.symbol(leaves[i]))));
-    const working = after("=", filled(formula, (i, gap) => operand(this.number(leaves[i]), count, gap)));
-    const note = `<p class="hint">A computer’s numbers are too coarse for this formula here.
-      Found in a safer way, as in training, it is <math>${numeral(result, digits)}</math>.</p>`;
-    return equation(kind, this.symbol(own) + (hasRule ? rule : ""), hasWorking ? working : "", numeral(given, digits)) + (needed ? "" : note);
+    const numbers = filled(formula, (i, gap) => operand(this.number(leaves[i]), count, gap));
+    const working = hasWorking ? after("=", numbers) : "";
+    const keys = [own, ...leaves].filter(Number.isInteger);
+    const left = this.symbol(own) + (hasRule ? rule : "");
+    return equation(kind, left, working, numeral(printed, digits), keys) + note;
   }
 }
 
-function equation(kind, rule, working, result) {
+/** `keys` are those of the numbers that it reads, for the network to light. */
+function equation(kind, rule, working, result, keys = []) {
+  const reads = keys.length ? ` data-keys="${keys.join(" ")}"` : "";
   const parts = `<span class="rule">${rule}</span><span class="working">${working}</span>`;
-  return `<p class="step ${kind}">${parts}<strong>${after("=", `<math>${result}</math>`)}</strong></p>`;
+  const answer = after("=", `<math>${result}</math>`);
+  return `<p class="step ${kind}"${reads}>${parts}<strong>${answer}</strong></p>`;
 }

@@ -3,123 +3,165 @@
 const MOST_UNITS = 10; // of a layer. The rest can be chosen beside the formulas
 const SMALLEST_DELTA = -8; // where a bar starts, as a power of 10
 
-function element(tag, properties = {}, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
-}
-
 class NetworkView {
   /** `choose(slot, place)` hears of a click on a link, or, with no place, on a unit. */
-  constructor(landscape, choose) {
-    const { network, columns } = landscape.trainer.model;
-    Object.assign(this, { landscape, network, buttons: new Map() });
-    const stacks = network.stacks.map(({ title, f, slots }) => {
-      const buttons = slots.slice(0, MOST_UNITS).map((slot) => {
-        const name = element("span", columns?.[slot] ? { textContent: columns[slot] } : { innerHTML: network.names[slot] });
-        const button = element("button", { className: "unit", title: columns?.[slot] ?? network.plainNames[slot] }, element("canvas"), name);
-        button.onclick = () => choose(slot);
-        this.buttons.set(slot, button);
-        return button;
-      });
-      const more = slots.length > MOST_UNITS ? [`+ ${slots.length - MOST_UNITS} more`] : [];
-      const heading = element("div", {}, element("b", {}, title), element("br"), f ?? "");
-      const units = element("div", { className: "units" }, ...buttons, ...more);
-      return element("div", { className: "stack" }, heading, units, element("div", { className: "size" }));
+  constructor(trainer, task, wiring, choose) {
+    Object.assign(this, { trainer, task, wiring, choose, network: trainer.model.network });
+    const width = Math.min(Math.max(0.24 * this.network.stacks.length, 1.2), 2.2);
+    document.querySelector("main").style.setProperty("--network", `${width}fr`);
+  }
+
+  /** In a tall layer, the two ends of the chosen link take the places of the last units. */
+  include({ to, from }) {
+    const columns = this.network.stacks.map(({ slots }) => {
+      const needed = slots.slice(MOST_UNITS).filter((slot) => slot === to || slot === from);
+      return [...slots.slice(0, MOST_UNITS - needed.length), ...needed];
     });
-    byId("network").replaceChildren(byId("links"), ...stacks);
-    document.querySelector("main").style.setProperty("--network", `${Math.min(Math.max(0.25 * stacks.length, 1.35), 2.2)}fr`);
-    this.sizes = stacks.map((stack) => stack.lastChild);
-    this.sizes[0].innerHTML = `mean |${data.signal}|`;
-    this.links = network.links.filter(({ to, from }) => this.buttons.has(to) && this.buttons.has(from));
-    // Under the links lie wider, unseen ones, which are easier to hit.
-    byId("links").innerHTML = ['<path class="halo"/>', '<path class="link"/>'].map((x) => x.repeat(this.links.length)).join("");
-    [this.halos, this.paths] = [".halo", ".link"].map((kind) => byId("links").querySelectorAll(kind));
-    this.links.forEach(({ to, place }, i) => (this.halos[i].onclick = this.paths[i].onclick = () => choose(to, place)));
+    if (columns.join() === this.columns?.join()) return;
+    this.columns = columns;
+    this.buildStacks();
+    this.buildLinks();
     this.arrange();
   }
 
+  buildStacks() {
+    this.buttons = new Map(this.columns.flat().map((slot) => [slot, this.unitButton(slot)]));
+    const stacks = this.network.stacks.map(({ title, f, slots }, i) => {
+      const heading = element("div", {}, element("b", {}, title), element("br"), f ?? "");
+      const units = element("div", { className: "units" });
+      units.append(...this.columns[i].map((slot) => this.buttons.get(slot)));
+      if (slots.length > MOST_UNITS) units.append(`+ ${slots.length - MOST_UNITS} more`);
+      const size = element("div", { className: "size" });
+      return element("div", { className: "stack" }, heading, units, size);
+    });
+    byId("network").replaceChildren(byId("links"), ...stacks);
+    const [caption, ...sizes] = stacks.map((stack) => stack.lastChild);
+    caption.innerHTML = `mean |${data.signal}|`;
+    this.sizes = sizes;
+    this.drawn = null;
+  }
+
+  unitButton(slot) {
+    const column = this.trainer.model.columns?.[slot];
+    const name = element("span", { innerHTML: column ? escaped(column) : this.network.names[slot] });
+    const onclick = () => this.choose(slot);
+    return element("button", { className: "unit", value: slot, onclick }, element("canvas"), name);
+  }
+
+  /** Under the links lie wider, unseen ones, which are easier to hit. */
+  buildLinks() {
+    const { buttons } = this;
+    this.links = this.wiring.links.filter(({ to, from }) => buttons.has(to) && buttons.has(from));
+    const paths = (kind) => `<path class="${kind}"/>`.repeat(this.links.length);
+    byId("links").innerHTML = paths("halo") + paths("link");
+    this.halos = byId("links").querySelectorAll(".halo");
+    this.paths = byId("links").querySelectorAll(".link");
+    this.links.forEach(({ to, place }, i) => {
+      for (const path of [this.halos[i], this.paths[i]]) path.onclick = () => this.choose(to, place);
+    });
+  }
+
   arrange() {
-    const tallest = Math.max(...this.network.stacks.map(({ slots }) => Math.min(slots.length, MOST_UNITS + 0.5)));
+    const view = byId("network");
+    const heights = this.network.stacks.map(({ slots }) => Math.min(slots.length, MOST_UNITS + 0.5));
+    const tallest = Math.max(...heights);
     const em = parseFloat(themed("font-size"));
-    byId("network").style.setProperty("--unit", "0px");
-    const { clientWidth, clientHeight } = byId("network").lastChild.querySelector(".units");
+    view.style.setProperty("--unit", "0px");
+    view.classList.add("wide");
+    const { clientWidth, clientHeight } = view.lastChild.querySelector(".units");
     // A name goes beside its box or below it, whichever leaves the box more room.
-    const beside = Math.min(clientWidth - 4.8 * em, clientHeight / tallest - 0.4 * em, 3 * em);
+    const beside = Math.min(clientWidth - 4.2 * em, clientHeight / tallest - 0.4 * em, 3 * em);
     const below = Math.min(0.55 * clientWidth, clientHeight / tallest - 1.6 * em, 3 * em);
     const side = Math.max(beside, below, 1.2 * em);
-    byId("network").classList.toggle("wide", beside >= below);
-    byId("network").style.setProperty("--unit", `${side}px`);
-    const frame = byId("network").getBoundingClientRect();
-    const boxes = new Map([...this.buttons].map(([slot, button]) => [slot, button.getBoundingClientRect()]));
-    const middle = (slot) => boxes.get(slot).y + this.buttons.get(slot).firstChild.offsetTop + side / 2;
+    view.classList.toggle("wide", beside >= below);
+    view.style.setProperty("--unit", `${side}px`);
+
+    const frame = view.getBoundingClientRect();
+    const ends = new Map();
+    for (const [slot, button] of this.buttons) {
+      const { left, right, top } = button.getBoundingClientRect();
+      const y = top + button.firstChild.offsetTop + side / 2 - frame.y;
+      ends.set(slot, { left: left - frame.x, right: right - frame.x, y });
+    }
     this.links.forEach(({ to, from }, i) => {
-      const [x0, x1] = [boxes.get(from).right - frame.x, boxes.get(to).left - frame.x];
-      const [y0, y1] = [from, to].map((slot) => middle(slot) - frame.y);
-      const curve = `M${x0} ${y0}C${(x0 + x1) / 2} ${y0} ${(x0 + x1) / 2} ${y1} ${x1} ${y1}`;
+      const { right: x0, y: y0 } = ends.get(from);
+      const { left: x1, y: y1 } = ends.get(to);
+      const middle = (x0 + x1) / 2;
+      const curve = `M${x0} ${y0}C${middle} ${y0} ${middle} ${y1} ${x1} ${y1}`;
       for (const path of [this.halos[i], this.paths[i]]) path.setAttribute("d", curve);
     });
   }
 
-  draw(work, choice) {
-    const { weights } = this.landscape.trainer;
+  /** `reads` has the weights and the units that the formulas read. It is null while training plays. */
+  draw(work, units, chosen, reads) {
+    const { weights } = this.trainer;
     this.links.forEach(({ place }, i) => {
-      const [path, weight] = [this.paths[i], weights[place]];
+      const path = this.paths[i];
+      const weight = weights[place];
       const strength = Math.tanh(Math.abs(weight ?? 0) / 2.5);
+      const isChosen = place === chosen.place;
+      const isLit = Boolean(reads?.places.has(place));
+      const opacity = reads ? 0.3 : 0.35 + 0.5 * strength;
       path.setAttribute("stroke", weight === undefined ? "gray" : css(weight > 0 ? ORANGE : BLUE));
-      path.setAttribute("stroke-width", 0.8 + 5 * strength + 1.5 * (place === choice.place));
-      path.setAttribute("stroke-opacity", 0.35 + 0.5 * strength);
-      path.classList.toggle("chosen", place === choice.place);
+      path.setAttribute("stroke-width", (isLit || isChosen ? 2 : 0.8) + 5 * strength);
+      path.setAttribute("stroke-opacity", isLit ? 1 : opacity);
+      path.classList.toggle("lit", isLit);
+      path.classList.toggle("chosen", isChosen);
     });
-    for (const [slot, button] of this.buttons) button.classList.toggle("chosen", slot === choice.slot);
+    for (const [slot, button] of this.buttons) {
+      button.classList.toggle("chosen", slot === chosen.to);
+      button.classList.toggle("lit", Boolean(reads?.slots.has(slot)));
+    }
+    if (units === this.drawn) return;
+    this.drawn = units;
     this.drawResponses(work);
-    this.drawDeltas(this.landscape.rows(work / 3));
+    this.drawDeltas(units);
   }
 
-  /** Over the plane of two inputs, along one, or else pattern by pattern. */
+  /** Where the units are probed: over the plane of two inputs, along one, or pattern by pattern. */
+  probes(work) {
+    const { trainer, task: { targets } } = this;
+    if (trainer.X[0].length <= 2) return inputGrid(trainer, work, 24);
+    const rows = spaced(affordableRows(trainer, work), 400);
+    rows.sort((a, b) => argmax(targets[a]) - argmax(targets[b]) || targets[a][0] - targets[b][0]);
+    return { points: rows.map((row) => trainer.X[row]), side: Math.ceil(Math.sqrt(rows.length)) };
+  }
+
   drawResponses(work) {
-    const { landscape, network } = this;
-    const byTarget = (a, b) => argmax(landscape.targets[a]) - argmax(landscape.targets[b]) || landscape.targets[a][0] - landscape.targets[b][0];
-    const sample = () => landscape.rows(Math.min(work, 400 * landscape.trainer.model.connections)).sort(byTarget);
-    const [points, side] = landscape.inputs <= 2 ? landscape.grid(work, 24) : [sample().map((row) => landscape.X[row])];
-    const respond = landscape.trainer.program("respond");
+    const { firstUnit } = this.network;
+    const { points, side } = this.probes(work);
+    const respond = this.trainer.program("respond");
     const outs = points.map((point) => respond.results(point));
     for (const [slot, { firstChild: canvas }] of this.buttons) {
-      const response = points.map((point, i) => (slot < network.firstUnit ? point[slot] : outs[i][slot - network.firstUnit]));
+      const response = slot < firstUnit
+        ? points.map((point) => point[slot])
+        : outs.map((out) => out[slot - firstUnit]);
       const scale = Math.max(1, ...response.map(Math.abs));
       const levels = response.map((out) => out / scale);
-      // For one input, fill in the area between the curve and 0.
-      const heights = landscape.inputs === 1 ? Array.from({ length: 24 }, (_, i) => 1 - (i + 0.5) / 12) : null;
-      const pixels = heights?.flatMap((y) => levels.map((level) => signed(level / y >= 1 ? Math.sign(y) : 0)));
-      paintPixels(canvas, side ?? Math.ceil(Math.sqrt(points.length)), pixels ?? levels.map(signed));
+      paintPixels(canvas, side, points[0].length === 1 ? areaUnder(levels) : levels.map(signed));
     }
   }
 
-  drawDeltas(rows) {
-    const { landscape, network } = this;
-    const inspect = landscape.trainer.program("inspect");
-    const count = network.units;
-    const [sizes, isAlive] = [new Float64Array(count), new Uint8Array(count)];
-    for (const row of rows) {
-      inspect.run(landscape.X[row], data.D[row]);
-      for (let unit = 0; unit < count; unit++) {
-        sizes[unit] += Math.abs(inspect.result(count + unit)) / rows.length;
-        isAlive[unit] ||= inspect.result(2 * count + unit) !== 0;
-      }
-    }
-    network.stacks.forEach(({ f, slots }, i) => {
-      if (i === 0) return;
-      const size = slots.reduce((sum, slot) => sum + sizes[slot - network.firstUnit], 0) / slots.length;
-      const dead = slots.filter((slot) => !isAlive[slot - network.firstUnit]);
-      for (const slot of slots) this.buttons.get(slot)?.classList.toggle("dead", dead.includes(slot));
-      const share = Math.min(Math.max(1 - Math.log10(size) / SMALLEST_DELTA, 0), 1) || 0;
-      this.sizes[i].innerHTML = `<div class="bar"><div style="width: ${100 * share}%"></div></div>${shown(size, 2)}
-        <div class="dead">${dead.length ? `${dead.length} ${f === "relu" ? "dead" : "flat"}` : ""}</div>`;
+  drawDeltas({ rows, stacks }) {
+    stacks.forEach(({ f, slots, size, dead }, i) => {
+      for (const slot of slots) this.buttons.get(slot)?.classList.toggle("dead", dead.has(slot));
+      const share = clamped(1 - Math.log10(size) / SMALLEST_DELTA, [0, 1]) || 0;
+      const note = dead.size ? `${dead.size} ${f === "relu" ? "dead" : "flat"}` : "";
+      this.sizes[i].innerHTML = `<div class="bar"><div style="width: ${100 * share}%"></div></div>
+        ${shown(size, 2)}<div class="dead">${note}</div>`;
     });
-    const view = ["along the input", "over the two inputs"][landscape.inputs - 1] ?? "pattern by pattern, sorted by target";
-    const patterns = rows.length < landscape.X.length ? `${rows.length} sampled patterns` : "all the patterns";
+    const { X } = this.trainer;
+    const views = { 1: "along the input", 2: "over the two inputs" };
+    const view = views[X[0].length] ?? "on each pattern, sorted by target";
+    const patterns = rows.length < X.length ? `${rows.length} sampled patterns` : "all patterns";
     byId("legend").innerHTML = `${keyed(ORANGE, "above 0").outerHTML}${keyed(BLUE, "below 0").outerHTML}
-      A box is a unit’s output ${view}; a thick link is a large weight.
-      Bars run from 10<sup>−8</sup> to 1, on ${patterns}. A dead unit has a slope of 0 on all of those.`;
+      A box is a unit’s output ${view}. Thick links are large weights; the formulas read what is lit.
+      Bars run from 10<sup>−8</sup> to 1, and a dead unit’s slope is 0, on ${patterns}.`;
   }
+}
+
+/** Pixels that fill the area between a curve and 0. */
+function areaUnder(levels) {
+  const heights = Array.from({ length: 24 }, (_, i) => 1 - (i + 0.5) / 12);
+  return heights.flatMap((y) => levels.map((level) => signed(level / y >= 1 ? Math.sign(y) : 0)));
 }

@@ -1,24 +1,83 @@
-// One model's training: the order of the patterns, the batches, and the history of the loss.
+// One model's training: the order of the patterns, the batches, and the moves of the weights.
 
-const MOST_POINTS = 2000; // of a loss curve. A longer one keeps every second point
+/** Why training cannot go on. */
+const FAULTS = {
+  loss: "a pattern’s loss is not a finite number",
+  gradient: "a gradient is NaN, from an infinite number or slope",
+  weight: "a weight would stop being a finite number",
+};
 
+/** Numbers from 0 to 1 that depend on the seed alone: a counter, mixed by MurmurHash3's steps. */
+function randomNumbers(seed) {
+  const mixed = (x) => {
+    x = Math.imul(x ^ (x >>> 16), 0x85ebca6b);
+    x = Math.imul(x ^ (x >>> 13), 0xc2b2ae35);
+    return (x ^ (x >>> 16)) >>> 0;
+  };
+  let counter = mixed(seed);
+  return () => {
+    counter = (counter + 0x9e3779b9) | 0;
+    return mixed(counter) / 2 ** 32;
+  };
+}
+
+/** Fills `order` with the rows as an epoch meets them. Its number seeds a shuffle. */
+function arrange(order, epoch, isShuffled) {
+  const random = isShuffled ? randomNumbers(epoch) : null;
+  for (let i = 0; i < order.length; i++) {
+    const j = isShuffled ? Math.floor(random() * (i + 1)) : i;
+    order[i] = order[j];
+    order[j] = i;
+  }
+  return order;
+}
+
+/**
+ * `done` counts the patterns of this epoch that have been met. The last `inBatch` of those wait
+ * for the end of their batch, when the weights move. `version` changes whenever the weights do.
+ */
 class Trainer {
   /** `settings` has the rate, the batch size and whether to shuffle, and may change at any time. */
   constructor(model, programs, update, settings) {
-    Object.assign(this, { model, programs, update, settings, X: data.tables[model.table] });
+    Object.assign(this, { model, programs, update, settings, version: 0 });
+    this.X = data.tables[model.table];
+    this.order = this.X.map((_, row) => row);
     const frozen = new Set(model.frozen);
     this.moving = Int32Array.from(model.weights.keys()).filter((place) => !frozen.has(place));
     this.probe = programs.train.copy(); // for looking at gradients in the middle of a batch
     this.restart(model.weights);
   }
 
-  restart(weights) {
-    Object.assign(this, { epoch: 0, done: 0, inBatch: 0, lossSum: 0, curve: [], stride: 1 });
-    Object.assign(this, { weights: Float64Array.from(weights), order: this.X.map((_, row) => row) });
-    Object.assign(this, { spare: this.weights.slice(), peakLoss: 0, fault: null });
-    this.programs.train.load(this.weights);
+  /** How many patterns have been met, in all epochs. */
+  get position() {
+    return this.epoch * this.X.length + this.done;
+  }
+
+  get nextRow() {
+    return this.order[this.done];
+  }
+
+  /** All that decides what is shown and how training goes on, apart from the settings. */
+  snapshot() {
+    const { epoch, done, inBatch, isShuffled, fault } = this;
+    const copies = { weights: this.weights.slice(), losses: this.losses.copy() };
+    return { epoch, done, inBatch, isShuffled, fault, ...copies };
+  }
+
+  restore({ weights, losses, ...progress }) {
+    Object.assign(this, progress);
+    this.weights = Float64Array.from(weights);
+    this.spare = this.weights.slice();
+    this.losses = losses.copy();
+    this.version++;
     this.arrange();
-    this.firstLoss = this.startingLoss = this.measure();
+    this.gatherAgain();
+  }
+
+  restart(weights) {
+    const start = { epoch: 0, done: 0, inBatch: 0, fault: null };
+    this.restore({ ...start, weights, losses: new LossRecord() });
+    this.losses.startFrom(this.measure());
   }
 
   restartAtRandom() {
@@ -27,117 +86,137 @@ class Trainer {
     this.restart(fresh);
   }
 
-  /** What the batch has gathered so far was found with the old weight, so it is gathered again. */
-  setWeight(index, number) {
-    this.weights[index] = this.spare[index] = number;
-    this.fault = null;
-    this.startingLoss = Math.max(this.startingLoss, this.meanLoss() || 0); // an edit is no divergence
-    const train = this.programs.train.load(this.weights);
-    for (const row of this.order.slice(this.done - this.inBatch, this.done)) train.run(this.X[row], data.D[row]);
+  setWeight(place, number) {
+    const edited = this.snapshot();
+    edited.weights[place] = number;
+    edited.fault = null;
+    this.restore(edited);
+    this.losses.startFrom(this.measure()); // an edit is no divergence
   }
 
-  /** Trains on the next pattern, and gives its row. The weights move when a batch is complete. */
-  step() {
-    const row = this.order[this.done];
-    const loss = this.programs.train.run(this.X[row], data.D[row]);
-    const isLast = this.inBatch + 1 >= this.settings.batch || this.done + 1 === this.X.length;
-    if (!Number.isFinite(loss)) this.fault = `the loss on pattern ${row + 1} is not a finite number`;
-    else if (isLast && !this.move(this.inBatch + 1)) this.fault = this.whyStuck();
-    if (this.fault) return row;
-    this.inBatch = isLast ? 0 : this.inBatch + 1;
-    this.lossSum += loss;
-    if (++this.done === this.X.length) this.endEpoch();
-    return row;
-  }
-
-  /** Trains until that epoch, a fault or the deadline. */
-  trainUntil(epoch, deadline = Infinity) {
-    const between = Math.ceil(5000 / this.weights.length); // looks at the clock
-    for (let count = 1; this.epoch < epoch && !this.fault; count++) {
-      this.step();
-      if (count % between === 0 && performance.now() > deadline) break;
+  /** Finds the gradients of the patterns that wait in the batch, with today's weights. */
+  gatherAgain() {
+    const train = this.program("train");
+    for (const row of this.order.slice(this.done - this.inBatch, this.done)) {
+      train.run(this.X[row], data.D[row]);
     }
   }
 
-  newWeight(weight, gradient) {
-    return this.update.run([weight, gradient, 0, 0, 0, this.settings.lr]); // w, g, m, v, step, rate
+  /** An epoch that has begun keeps its order, so that it meets each pattern once. */
+  arrange() {
+    if (this.done === 0) this.isShuffled = this.settings.shuffle;
+    arrange(this.order, this.epoch, this.isShuffled);
   }
 
-  /** `newWeight` for each weight. On-line learning spends half its time here, so this is unpacked. */
-  move(count) {
-    const { weights, spare, moving, programs: { train } } = this;
+  /** Trains on the next pattern. The weights move when a batch is complete. */
+  step() {
+    const { train } = this.programs;
+    const row = this.order[this.done];
+    const loss = train.run(this.X[row], data.D[row]);
+    const isLast = this.inBatch + 1 >= this.settings.batch || this.done + 1 === this.X.length;
+    if (!Number.isFinite(loss)) {
+      this.fault = "loss";
+      return;
+    }
+    if (isLast) {
+      this.fault = this.findNewWeights(train, this.inBatch + 1);
+      if (this.fault) return;
+      [this.weights, this.spare] = [this.spare, this.weights];
+      this.version++;
+      train.load(this.weights);
+    }
+    this.inBatch = isLast ? 0 : this.inBatch + 1;
+    this.losses.sum += loss;
+    this.done++;
+    if (this.done === this.X.length) this.endEpoch();
+  }
+
+  /** Trains until that position, a fault or the deadline. */
+  trainUntil(position, deadline = Infinity) {
+    const between = Math.ceil(5000 / this.model.connections); // patterns, for a look at the clock
+    while (this.position < position && !this.fault) {
+      const count = Math.min(between, position - this.position);
+      for (let i = 0; i < count && !this.fault; i++) this.step();
+      if (performance.now() > deadline) break;
+    }
+  }
+
+  /**
+   * Puts the new weights in `spare`, from a program's sums of `count` gradients, or gives a fault.
+   * On-line learning spends half its time here, so it writes straight into the rule's memory.
+   */
+  findNewWeights(program, count) {
+    const { weights, spare, moving } = this;
     const { memory, parts: [rule], addresses: { inputs, results: [result] } } = this.update;
-    const { memory: sums, addresses: { gradients, places } } = train;
-    memory[inputs + 5] = this.settings.lr;
+    const { memory: sums, addresses: { gradients, places } } = program;
+    memory[inputs + 5] = this.settings.lr; // the rule takes w, g, m, v, the step and the rate
     for (let at = 0; at < moving.length; at++) {
       const i = moving[at];
       memory[inputs] = weights[i];
       memory[inputs + 1] = sums[gradients + places[i]] / count;
       rule(memory);
       spare[i] = memory[result];
-      if (!Number.isFinite(spare[i])) return false;
+      if (!Number.isFinite(spare[i])) return Number.isNaN(memory[inputs + 1]) ? "gradient" : "weight";
     }
-    [this.weights, this.spare] = [spare, weights];
-    train.load(spare);
-    return true;
-  }
-
-  whyStuck() {
-    return this.moving.some((place) => Number.isNaN(this.programs.train.gradient(place)))
-      ? "a gradient is NaN, from an infinite number or slope"
-      : "a weight would stop being a finite number";
-  }
-
-  /** The order of an epoch is drawn before it begins, so that the formulas can foretell its steps. */
-  arrange() {
-    const { order } = this;
-    for (let i = 0; i < order.length; i++) {
-      const j = this.settings.shuffle ? Math.floor(Math.random() * (i + 1)) : i;
-      order[i] = order[j];
-      order[j] = i;
-    }
+    return null;
   }
 
   endEpoch() {
-    // The loss was found on the way: at the epoch's start with one batch, and about its middle with many.
-    this.latest = [this.epoch + (1 - this.settings.batch / this.X.length) / 2, this.lossSum / this.X.length];
-    this.peakLoss = Math.max(this.peakLoss, this.latest[1]);
-    if (this.epoch++ % this.stride === 0) this.curve.push(this.latest);
-    if (this.curve.length === MOST_POINTS) {
-      this.curve = this.curve.filter((_, i) => i % 2 === 0);
-      this.stride *= 2;
-    }
-    this.done = this.lossSum = 0;
+    // The loss was found on the way: at the start with one batch, and about the middle with many.
+    const lag = (1 - this.settings.batch / this.X.length) / 2;
+    this.losses.endEpoch(this.X.length, lag);
+    this.epoch++;
+    this.done = 0;
     this.arrange();
   }
 
-  /** The rows that share a step with this one. The batch under way may have begun at another size. */
-  batchOf(row) {
-    const { order, done, inBatch, settings: { batch } } = this;
-    const [at, begun] = [order.indexOf(row), done - inBatch];
-    const due = Math.max(begun + batch, done + 1);
-    if (at >= begun && at < due) return order.slice(begun, due);
-    const first = at - ((at < begun ? at : at - due) % batch);
-    return order.slice(first, first + batch);
+  /** The rows of the next step. The batch may have begun at another size, or be a short last one. */
+  nextBatch() {
+    const begun = this.done - this.inBatch;
+    return this.order.slice(begun, Math.max(begun + this.settings.batch, this.done + 1));
+  }
+
+  /** The next step, worked out as `step` will take it. A large batch is worked out only once. */
+  foresee() {
+    const rows = this.nextBatch();
+    const key = [this.version, rows.length, this.settings.lr, this.isShuffled].join();
+    if (this.foreseen?.key !== key) {
+      const isFinite = Number.isFinite(this.meanLoss(rows));
+      const fault = isFinite ? this.findNewWeights(this.probe, rows.length) : "loss";
+      const gradients = this.weights.map((_, place) => this.probe.gradient(place) / rows.length);
+      this.foreseen = { key, rows, fault, gradients, weights: this.spare.slice() };
+    }
+    return this.foreseen;
+  }
+
+  /** The position at which this row is next. */
+  turnOf(row) {
+    const start = this.epoch * this.X.length;
+    const at = this.order.indexOf(row, this.done);
+    if (at >= 0) return start + at;
+    const nextOrder = arrange(this.order.slice(), this.epoch + 1, this.settings.shuffle);
+    return start + this.X.length + nextOrder.indexOf(row);
   }
 
   /** The mean loss over some rows, with today's weights. It leaves their gradients in `probe`. */
-  meanLoss(rows = this.order) {
+  meanLoss(rows = [...this.X.keys()]) {
     this.probe.load(this.weights);
     let sum = 0;
     for (const row of rows) sum += this.probe.run(this.X[row], data.D[row]);
     return sum / rows.length;
   }
 
-  /** Ends the curve at the loss of today's weights. */
+  /** The mean loss over all the rows. It is found once for each version of the weights. */
   measure() {
-    this.latest = [this.epoch + this.done / this.X.length, this.meanLoss()];
-    return this.latest[1];
+    if (this.measured?.version !== this.version) {
+      this.measured = { version: this.version, loss: this.meanLoss() };
+    }
+    return this.measured.loss;
   }
 
-  meanGradient(index, rows) {
-    this.meanLoss(rows);
-    return this.probe.gradient(index) / rows.length;
+  gradient(place, row) {
+    this.meanLoss([row]);
+    return this.probe.gradient(place);
   }
 
   /** One of the model's programs, with today's weights. */
@@ -145,8 +224,10 @@ class Trainer {
     return this.programs[name].load(this.weights);
   }
 
+  /** The model's JSON, with today's weights where Python left their places. */
   file() {
     const filled = (places) => (Array.isArray(places) ? places.map(filled) : this.weights[places]);
-    return JSON.stringify(this.model.file, (_, part) => (part?.["@places"] === undefined ? part : filled(part["@places"])));
+    const replaced = (_, part) => (part?.["@places"] === undefined ? part : filled(part["@places"]));
+    return JSON.stringify(this.model.file, replaced);
   }
 }

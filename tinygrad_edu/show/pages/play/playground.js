@@ -2,60 +2,79 @@
 /* global compiled */
 
 const SLICE_MS = 12; // of training, between two looks at the mouse and the keyboard
-const [WORK_PLAYING, WORK_PAUSED] = [4e5, 6e6]; // multiplications for each picture
 
-const settings = { lr: data.lr, batch: data.batch, shuffle: false, until: Infinity, speed: 1000 };
+const settings = { ...DEFAULTS };
+const unfolded = new Map(); // the sections of formulas that the reader has opened or closed
 const { update, models } = compiled();
 const trainers = data.models.map((model, i) => new Trainer(model, models[i], update, settings));
-const choice = { row: 0, slot: null, place: null };
-let trainer, landscape, networkView;
+let histories, trainer, scene;
 let playing = null; // its timer, and the time and the epoch that its pace is counted from
 let nextDrawing = 0;
-let notice = {}; // an answer to the latest action
 
-function divergence() {
-  const { epoch, done, inBatch, fault, startingLoss, peakLoss } = trainer;
-  const advice = epoch || done > inBatch
-    ? "That happens when each step overshoots by more than the last. Lower the rate, or scale the data to about ±1, and press Reset."
-    : "No weight has moved yet: check the weights, the rate and the data, and press Reset.";
-  if (fault) return `Training diverged in epoch ${epoch + 1}: ${fault}. ${advice}`;
-  // Even if the loss has come down since, the weights that it took to get there remain.
-  const hasSoared = peakLoss > 1000 * Math.abs(startingLoss) + 1;
-  return hasSoared ? `Training diverged: the loss soared to ${shown(peakLoss, 2)}, which can leave units dead. ${advice}` : "";
-}
+const chosenRow = () => (settings.pattern === null ? trainer.nextRow : settings.pattern - 1);
+const chosenLink = () => scene.wiring?.linkFor(settings.unit, settings.weight);
+const record = (action, options) => histories[settings.model].record(action, options);
 
-function drawStatus(work) {
-  const { epoch, done, inBatch, fault, X } = trainer;
-  const loss = playing ? trainer.latest[1] : trainer.measure();
-  const rows = landscape.rows(playing ? work : Infinity);
-  const waiting = inBatch ? `, ${inBatch} waiting for the batch’s end` : "";
-  byId("status").textContent = [
-    `epoch ${epoch}${done && !playing ? ` + ${done} of ${X.length} patterns${waiting}` : ""}`,
-    `loss ${shown(loss)}`,
-    ...(data.hasClasses ? [`${Math.floor(100 * landscape.accuracy(rows))}% right`] : []),
-  ].join(" · ");
-  const message = notice.text || divergence();
-  if (byId("message").textContent !== message) byId("message").textContent = message;
-  byId("message").classList.toggle("bad", !notice.isNews);
-  for (const button of ["play", "epoch", "step"].map(byId)) {
-    if (fault) button.blur(); // a disabled button would swallow the keys
-    button.disabled = Boolean(fault);
-  }
-}
+// Showing the state, and keeping it in the address
 
 function draw() {
-  const [began, work] = [performance.now(), playing ? WORK_PLAYING : WORK_PAUSED];
-  drawStatus(work);
-  drawLosses(trainers, trainer);
-  if (landscape.inputs <= 2) landscape.draw(work, choice.row);
-  if (networkView) {
-    networkView.draw(work, choice);
-    const opened = byId("chain").querySelectorAll("details[open]");
-    byId("chain").innerHTML = playing ? '<p class="hint">Pause to see the numbers.</p>' : chainOf(trainer, choice);
-    for (const { id } of opened) byId(id)?.setAttribute("open", "");
-    if (document.activeElement !== byId("value") || playing) show("value", Number(trainer.weights[choice.place].toPrecision(6)));
-  }
+  const began = performance.now();
+  const link = chosenLink();
+  scene.networkView?.include(link);
+  drawControls(link);
+  if (playing) scene.drawPlaying(link);
+  else scene.drawPaused(link, chosenRow());
+  drawLosses(trainers, trainer, Boolean(playing));
+  const sections = (isOpen) => [...unfolded.keys()].filter((id) => unfolded.get(id) === isOpen);
+  address.write({
+    ...writtenSettings(settings),
+    open: sections(true).join(".") || null,
+    closed: sections(false).join(".") || null,
+    ...writtenTrainer(trainer, settings.model),
+  });
   nextDrawing = performance.now() + Math.max(30, 3 * (performance.now() - began));
+}
+
+function drawControls(link) {
+  for (const id of ["lr", "batch", "until"]) fields[id].show(settings[id] ?? "");
+  for (const id of ["shuffle", "large"]) byId(id).checked = settings[id];
+  for (const id of ["model", "speed"]) {
+    // To set a list, even to what it holds, would disturb a reader who has it open.
+    if (Number(byId(id).value) !== settings[id]) byId(id).value = settings[id];
+  }
+  document.querySelector("main").classList.toggle("large", settings.large);
+  byId("play").textContent = playing ? "Pause" : "Play";
+  for (const id of ["play", "epoch", "step"]) byId(id).disabled = Boolean(trainer.fault);
+  byId("undo").disabled = !playing && histories[settings.model].entries.length === 0;
+  if (!link) return;
+  fields.value.show(rounded(trainer.weights[link.place], 6));
+  if (playing) return;
+  const { network, formulas } = trainer.model;
+  const { units, weightsOf } = scene.wiring;
+  fields.pattern.show(chosenRow() + 1);
+  unitPicker.show(units, (slot) => network.titles[slot], link.to);
+  weightPicker.show(weightsOf.get(link.to), (place) => formulas.symbols[place], link.place);
+}
+
+function showModel() {
+  trainer = trainers[settings.model];
+  scene = new Scene(trainer, unfolded, { choosePattern, chooseWeight });
+}
+
+function followAddress(state) {
+  pause();
+  Object.assign(settings, settingsIn(state));
+  unfolded.clear();
+  for (const id of state.open?.split(".") ?? []) unfolded.set(id, true);
+  for (const id of state.closed?.split(".") ?? []) unfolded.set(id, false);
+  trainers.forEach((each, index) => {
+    if (followTrainer(each, index, state)) return;
+    notify(`The address is damaged, so “${each.model.name}” starts from its first weights.`);
+    address.write(writtenTrainer(each, index));
+  });
+  histories = trainers.map((each) => new TrainingHistory(each));
+  showModel();
+  draw();
 }
 
 // Training
@@ -63,174 +82,193 @@ function draw() {
 function pause() {
   clearTimeout(playing?.timer);
   playing = null;
-  byId("play").textContent = "Play";
 }
 
-/** `last` is the epoch to stop at. It goes in slices, so that even one long epoch can be paused. */
-function play(last = () => (settings.until > playing.epoch ? settings.until : Infinity)) {
+/** `goal()` gives the position to stop at. It goes in slices, so that a long epoch can be paused. */
+function play(goal) {
   pause();
-  playing = { time: performance.now(), epoch: trainer.epoch };
-  byId("play").textContent = "Pause";
-  (function slice() {
+  playing = { time: performance.now(), epoch: trainer.epoch, goal };
+  const slice = () => {
     const now = performance.now();
-    const due = playing.epoch + 1 + Math.floor(((now - playing.time + 1e-9) * settings.speed) / 1000);
-    trainer.trainUntil(Math.min(due, last()), now + SLICE_MS);
-    if (trainer.fault || trainer.epoch >= last()) pause();
-    if (!playing || performance.now() > nextDrawing) draw();
+    const epochs = Math.floor(((now - playing.time + 1e-9) * settings.speed) / 1000);
+    const due = (playing.epoch + 1 + epochs) * PATTERNS;
+    if (trainer.position < due) {
+      record(() => trainer.trainUntil(Math.min(due, goal()), now + SLICE_MS));
+    }
+    if (trainer.fault || trainer.position >= goal()) stop();
+    else if (performance.now() > nextDrawing) draw();
     if (playing) playing.timer = setTimeout(slice);
-  })();
+  };
+  nextDrawing = 0;
+  slice();
 }
 
-const finishShortEpoch = () => trainer.done && trainer.trainUntil(trainer.epoch + 1, performance.now() + 50);
-const paused = (action) => () => {
+/** A pattern that the reader chose stays on show only if it is in the next step. */
+function stop() {
+  pause();
+  if (!trainer.nextBatch().includes(chosenRow())) settings.pattern = null;
+  draw();
+}
+
+/** Stops training, does an action, and shows what came of it. */
+function paused(action) {
   pause();
   action();
   draw();
-};
+}
+
+function playOrPause() {
+  if (!playing) {
+    const from = trainer.epoch;
+    play(() => (settings.until > from ? settings.until * PATTERNS : Infinity));
+    return;
+  }
+  // An epoch that is nearly done is finished, so that the pause falls on a round number.
+  const end = Math.ceil(trainer.position / PATTERNS) * PATTERNS;
+  record(() => trainer.trainUntil(Math.min(end, playing.goal()), performance.now() + 50));
+  stop();
+}
+
+/** Does an action after which the formulas show the next pattern. */
+function move(action) {
+  settings.pattern = null;
+  paused(action);
+}
+
 const actions = {
-  play: () => (playing ? paused(finishShortEpoch)() : play()),
+  play: playOrPause,
   epoch() {
-    const next = trainer.epoch + 1;
-    play(() => next);
+    const end = (trainer.epoch + 1) * PATTERNS;
+    play(() => end);
   },
-  step: paused(() => show("pattern", (choice.row = trainer.step()) + 1)),
-  reset: paused(() => trainer.restart(trainer.model.weights)),
-  fresh: paused(() => trainer.restartAtRandom()),
+  step: () => move(() => record(() => trainer.step())),
+  undo: () => move(() => histories[settings.model].back()),
+  reset: () => move(() => record(() => trainer.restart(trainer.model.weights), { isJump: true })),
+  fresh: () => move(() => record(() => trainer.restartAtRandom(), { isJump: true })),
+  "to-next": () => move(() => byId("pattern").blur()),
+  "to-turn"() {
+    const turn = trainer.turnOf(chosenRow());
+    play(() => turn);
+  },
+  "next-mistake"() {
+    paused(() => {}); // while it plays, only a sample of the patterns is judged
+    const { wrong } = scene.answers;
+    if (wrong.length) choosePattern(wrong[(wrong.indexOf(settings.pattern - 1) + 1) % wrong.length]);
+  },
   download() {
-    const href = URL.createObjectURL(new Blob([trainer.file()], { type: "application/json" }));
-    element("a", { href, download: `${trainer.model.name.replace(/[^\p{L}\p{N}-]+/gu, "_")}.json` }).click();
-    setTimeout(() => URL.revokeObjectURL(href), 60_000);
-    notice = { text: `Open the file in Python with ${trainer.model.opener}`, isNews: true };
-    draw();
+    const { name, opener } = trainer.model;
+    downloadJson(`${name.replace(/[^\p{L}\p{N}-]+/gu, "_")}.json`, trainer.file());
+    notify(`Open the file in Python with ${opener}`);
   },
 };
 
 // Choosing
 
+/** On a small screen the formulas lie below the pictures, so a choice there scrolls to them. */
+function chooseAndReveal(choice) {
+  paused(() => Object.assign(settings, choice));
+  byId("chain-panel").scrollIntoView({ block: "start" });
+}
+
+function choosePattern(row) {
+  chooseAndReveal({ pattern: row + 1 });
+}
+
 function chooseWeight(slot, place) {
-  const { links, weightNames } = trainer.model.network;
-  const learning = links.filter((link) => weightNames[link.place]);
-  const link = learning.find(({ to, place: own }) => to === slot && own === place) ?? learning.find(({ to }) => to === slot)
-    ?? learning.find(({ from }) => from === (slot ?? 0)) ?? learning[0];
-  Object.assign(choice, { slot: link.to, place: link.place });
-  const places = new Set(learning.filter(({ to }) => to === link.to).map((each) => each.place));
-  byId("weight").replaceChildren(...[...places].map((each) => new Option(weightNames[each], each)));
-  show("unit", link.to);
-  show("weight", link.place);
+  const link = scene.wiring.linkFor(slot, place);
+  chooseAndReveal({ unit: link.to, weight: link.place });
 }
 
-function chooseModel(index) {
-  trainer = trainers[index];
-  landscape = new Landscape(trainer);
-  const { network, noNetwork } = trainer.model;
-  show("model", index);
-  byId("fit-panel").hidden = landscape.inputs > 2;
-  const isFirstOnly = landscape.inputs === 2 && landscape.outputs > 1;
-  byId("fit-title").textContent = landscape.inputs === 1 ? "Fitted curve" : data.hasClasses ? "Decision boundary" : isFirstOnly ? "First output" : "Output";
-  byId("network-panel").hidden = byId("chain-panel").hidden = !network;
-  document.querySelector("main").classList.toggle("bare", !network);
-  byId("colours").replaceChildren(...landscape.legend());
-  const keys = trainers.map(({ model }, i) => keyed(classColour(i), model.name));
-  byId("curves").replaceChildren(...(trainers.length > 1 ? keys : []), network ? "" : `No units are shown: ${noNetwork}.`);
-  networkView = null;
-  if (!network) return;
-  network.links ??= linksOf(network);
-  const slots = new Set(network.links.filter(({ place }) => network.weightNames[place]).map(({ to }) => to));
-  byId("unit").replaceChildren(...[...slots].map((slot) => new Option(network.plainNames[slot], slot)));
-  networkView = new NetworkView(landscape, (slot, place) => paused(() => chooseWeight(slot, place))());
-  chooseWeight();
+const unitPicker = new Picker("unit", (slot) => chooseWeight(slot));
+const weightPicker = new Picker("weight", (place) => chooseWeight(chosenLink().to, place));
+
+function typedSetting(name) {
+  const apply = (value) => {
+    settings[name] = value;
+    draw();
+  };
+  return setting(byId(name), { read: READERS[name], apply });
 }
 
-// The fields. Each takes a number, and gives what it needs if that one will not do.
+function editWeight(number) {
+  const { place } = chosenLink();
+  paused(() => record(() => trainer.setWeight(place, number), { isJump: true }));
+}
 
-const isWhole = (x, low, high = Infinity) => Number.isInteger(x) && x >= low && x <= high;
-const set = (target, name, x) => void (target[name] = x);
-const rows = data.D.length;
 const fields = {
-  model: (x) => (trainers[x] ? chooseModel(x) : "one of the models"),
-  lr: (x) => (x >= 0 && x < Infinity ? set(settings, "lr", x) : "a number, 0 or more"),
-  batch: (x) => (isWhole(x, 1) ? set(settings, "batch", Math.min(x, rows)) : `a whole number from 1 to ${rows}`),
-  shuffle(x) {
-    settings.shuffle = Boolean(x);
-    for (const each of trainers) if (!each.done) each.arrange();
-  },
-  large: (x) => void document.querySelector("main").classList.toggle("large", Boolean(x)),
-  speed: (x) => (x > 0 ? set(settings, "speed", x) : "one of the speeds"),
-  until: (x) => (isWhole(x, 1) || x === Infinity ? set(settings, "until", x) : "a whole number, or nothing"),
-  pattern: (x) => (isWhole(x, 1, rows) ? set(choice, "row", x - 1) : `a whole number from 1 to ${rows}`),
-  unit: (x) => networkView && chooseWeight(x) || undefined,
-  weight: (x) => networkView && chooseWeight(choice.slot, x) || undefined,
-  value: (x) => (Number.isFinite(x) ? trainer.setWeight(choice.place, x) : "a number"),
+  lr: typedSetting("lr"),
+  batch: typedSetting("batch"),
+  until: typedSetting("until"),
+  pattern: typedSetting("pattern"),
+  value: setting(byId("value"), { read: readWeight, apply: editWeight }),
 };
 
-const textOf = (field) => (field.type === "checkbox" ? String(Number(field.checked)) : field.value.trim());
+byId("model").onchange = ({ target }) => {
+  const index = Number(target.value);
+  paused(() => {}); // so that the address has the model that is left just where it stopped
+  Object.assign(settings, { model: index, unit: null, weight: null });
+  paused(showModel);
+};
+byId("shuffle").onchange = ({ target }) => {
+  settings.shuffle = target.checked;
+  for (const each of trainers) each.arrange();
+  if (trainer.done > 0 && !playing) notify("This epoch keeps its order. The next one will change.");
+  draw();
+};
+byId("large").onchange = ({ target }) => {
+  settings.large = target.checked;
+  draw();
+};
+byId("speed").onchange = ({ target }) => {
+  settings.speed = Number(target.value);
+  if (playing) play(playing.goal);
+  else draw();
+};
+byId("derivation").onclick = (event) => {
+  const details = event.target.closest("summary")?.parentElement;
+  if (!details) return;
+  event.preventDefault();
+  unfolded.set(details.id, !details.open);
+  draw();
+  if (unfolded.get(details.id)) byId(details.id).scrollIntoView({ block: "nearest" });
+};
+byId("fit").onclick = ({ offsetX, offsetY }) => {
+  choosePattern(scene.fitView.nearestRow(offsetX, offsetY));
+};
+byId("choice").addEventListener("focusin", () => playing && paused(() => {}));
+for (const [id, action] of Object.entries(actions)) byId(id).onclick = action;
+for (const form of document.forms) form.onsubmit = (event) => event.preventDefault();
 
-function show(id, value) {
-  Object.assign(byId(id), byId(id).type === "checkbox" ? { checked: value === "1" } : { value });
-  byId(id).removeAttribute("aria-invalid");
-  if (isKept && id !== "value") address.write({ [id]: value });
-}
+const press = (id) => () => byId(id).click();
+shortcuts({
+  " ": press("play"),
+  PageDown: press("step"),
+  PageUp: press("undo"),
+  p: press("step"),
+  e: press("epoch"),
+  r: press("reset"),
+  n: press("fresh"),
+  l: press("large"),
+  w: press("next-mistake"),
+  t: () => byId("detour").hidden || actions["to-turn"](),
+});
 
-/** Takes what a field says. It gives a complaint, or nothing. */
-function take(id) {
-  const field = byId(id);
-  const text = textOf(field);
-  const isEndless = text === "Infinity" || (id === "until" && text === "");
-  const wholeText = ["batch", "until"].includes(id) ? text.replace(/[,.](?=\d{3}(\D|$))/g, "") : text; // 1,000
-  const needed = fields[id](isEndless ? Infinity : readNumber(wholeText));
-  field.setAttribute("aria-invalid", Boolean(needed));
-  if (needed) return `“${text}” will not do: give ${needed}. The last good value still holds.`;
-  if (isKept && id !== "value") address.write({ [id]: text });
-}
+// Setting up
 
-function followAddress(state) {
-  for (const id of Object.keys(fields).filter((name) => name in state && name !== "value")) {
-    const before = textOf(byId(id));
-    show(id, state[id]);
-    if (!take(id)) continue;
-    show(id, before);
-    notice = { text: `The address has ${id}=${state[id]}, which will not do and is ignored.` };
-  }
-}
-
-let isKept = false; // in the address, once the page has set itself up
 byId("model").replaceChildren(...data.models.map(({ name }, i) => new Option(name, i)));
 byId("model").hidden = trainers.length === 1;
 byId("rate-symbol").innerHTML = data.rate;
 byId("loss-title").textContent = `Loss (${data.loss})`;
-byId("pattern").max = rows;
-for (const id of ["lr", "batch"]) show(id, settings[id]);
-chooseModel(0);
+byId("pattern").max = PATTERNS;
+if (trainers.length > 1) {
+  byId("curves").append(...data.models.map(({ name }, i) => keyed(classColour(i), name)));
+}
 followAddress(address.read());
-isKept = true;
+address.onChange(followAddress);
 
-for (const [id, action] of Object.entries(actions)) {
-  byId(id).onclick = () => {
-    notice = {};
-    action();
-  };
-}
-for (const id of Object.keys(fields)) {
-  const apply = () => {
-    if (byId(id).closest("#choice") || id === "model") pause();
-    notice = { text: take(id) };
-    if (id === "speed" && playing) play();
-    draw();
-  };
-  // While it trains, a typed setting waits for Enter or for leaving the field: 5e-3 begins as 5.
-  const waits = byId(id).matches("#settings [inputmode]");
-  byId(id).oninput = () => (waits && playing ? undefined : apply());
-  if (waits) byId(id).onchange = apply;
-}
-for (const form of document.forms) form.onsubmit = (event) => event.preventDefault();
-byId("value").onfocus = paused(() => {});
-byId("fit").onclick = ({ offsetX, offsetY }) => paused(() => show("pattern", (choice.row = landscape.nearestRow(offsetX, offsetY)) + 1))();
-const press = (id) => () => byId(id).click();
-shortcuts({ " ": press("play"), e: press("epoch"), p: press("step"), r: press("reset"), n: press("fresh"), l: press("large") });
-address.onChange((state) => paused(() => followAddress(state))());
-new MutationObserver(draw).observe(document.documentElement, { attributeFilter: ["class"] }); // the theme
+new MutationObserver(draw).observe(document.documentElement, { attributeFilter: ["class"] }); // theme
 const resizing = new ResizeObserver(() => {
-  networkView?.arrange();
+  scene.networkView?.arrange();
   draw();
 });
-for (const id of ["scroller", "losses"]) resizing.observe(byId(id));
+for (const part of document.querySelectorAll("main, #scroller, #losses")) resizing.observe(part);

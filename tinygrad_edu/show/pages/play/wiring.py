@@ -1,14 +1,14 @@
 """What the page's picture needs of a network: its units' names, their stacks, and the links."""
 
 from ....sheet.names import Names
-from ....sheet.writing.markup import to_simple_html, to_text
+from ....sheet.writing.markup import to_mathml, to_simple_html, to_text
 from ...pictures.network_layout import Layout, Stack
 
 _LONGEST_WORD = 3  # letters that fit beside a unit's box
 
 
 def wiring(names: Names) -> dict[str, object]:
-    """Names go by slot, and a constant has none. The lists to choose from take plain text."""
+    """Names go by slot, and a constant has none. `titles` has them in full, as MathML."""
     network = names.network
     slots = [slot for slot in range(network.slots) if not names.is_constant(slot)]
     stacks = sorted(Layout(names).stacks, key=lambda stack: stack.x)
@@ -16,8 +16,8 @@ def wiring(names: Names) -> dict[str, object]:
         "firstUnit": network.first_unit,
         "units": network.slots - network.first_unit,
         "names": {slot: to_simple_html(_label(names, slot)) for slot in slots},
-        "plainNames": {slot: to_text(names.title(slot)) for slot in slots},
-        "weightNames": {place: to_text(names.weight(place)) for place in names.uses},
+        "titles": {slot: _title(names, slot) for slot in slots if slot >= network.first_unit},
+        "learning": list(names.uses),
         "stacks": [
             {"title": "input", "slots": list(range(network.inputs))},
             *(_described(stack, names) for stack in stacks if stack.family),
@@ -38,6 +38,10 @@ def _described(stack: Stack, names: Names) -> dict[str, object]:
         "f": "max" if layer.pool else layer.f.name,
         "slots": stack.slots,
     }
+
+
+def _title(names: Names, slot: int) -> str:
+    return to_mathml(names.title(slot))
 
 
 def _label(names: Names, slot: int) -> str:

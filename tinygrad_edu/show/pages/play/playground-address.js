@@ -1,0 +1,48 @@
+// A trainer's snapshot as three entries of the address, and back.
+
+const trainerKeys = (index) => [`at${index}`, `weights${index}`, `losses${index}`];
+
+/** What has not changed since the page was made is left out, as null. */
+function writtenTrainer(trainer, index) {
+  const { epoch, done, inBatch, isShuffled, fault, weights, losses, model } = trainer;
+  const hasMoved = weights.some((weight, place) => weight !== model.weights[place]);
+  const hasBegun = trainer.position > 0 || Boolean(fault);
+  const at = [epoch, done, inBatch, Number(isShuffled)];
+  if (fault) at.push(fault);
+  const [atKey, weightsKey, lossesKey] = trainerKeys(index);
+  return {
+    [atKey]: hasBegun ? at.join("-") : null,
+    [weightsKey]: hasMoved ? packNumbers([...weights]) : null,
+    [lossesKey]: hasBegun ? packNumbers(losses.toNumbers()) : null,
+  };
+}
+
+/** Puts a trainer where the address has it. If that is damaged, it starts anew and gives false. */
+function followTrainer(trainer, index, state) {
+  const [at, packedWeights, packedLosses] = trainerKeys(index).map((key) => state[key]);
+  const { model } = trainer;
+  const weights = packedWeights === undefined ? model.weights : unpackNumbers(packedWeights);
+  const hasWeights = weights?.length === model.weights.length && weights.every(Number.isFinite);
+  if (hasWeights && at === undefined && packedLosses === undefined) {
+    trainer.restart(weights);
+    return true;
+  }
+  const progress = readProgress(at ?? "", trainer.X.length);
+  const numbers = unpackNumbers(packedLosses ?? "");
+  const losses = progress && numbers && LossRecord.fromNumbers([...numbers], progress.epoch);
+  if (!hasWeights || !losses) {
+    trainer.restart(model.weights);
+    return false;
+  }
+  trainer.restore({ ...progress, weights, losses });
+  return true;
+}
+
+function readProgress(text, patterns) {
+  const parts = text.match(/^(\d{1,12})-(\d+)-(\d+)-([01])(?:-(\w+))?$/);
+  if (!parts) return null;
+  const [epoch, done, inBatch] = parts.slice(1, 4).map(Number);
+  const fault = parts[5] ?? null;
+  if (done >= patterns || inBatch > done || (fault && !Object.hasOwn(FAULTS, fault))) return null;
+  return { epoch, done, inBatch, isShuffled: parts[4] === "1", fault };
+}

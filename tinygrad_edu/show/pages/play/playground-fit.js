@@ -1,0 +1,220 @@
+// The data beside the model's answers, as a picture in which each dot is a pattern to choose.
+//
+// Each kind of picture has a `title` and a `legend`. Its `backdrop` draws the axes and what lies
+// behind the dots, and its `dots` gives the point and the colour of each dot of one pattern.
+
+const MOST_DOTS = 600; // of all the patterns, and as many again of the wrong ones
+
+/** Points across one or two inputs, row by row from the top, and how many make a row. */
+function inputGrid({ X, model }, work, most) {
+  const side = Math.max(10, Math.min(most, Math.floor(Math.sqrt(work / model.connections))));
+  const [across, up] = inputRanges(X).map(([low, high]) => {
+    return Array.from({ length: side }, (_, i) => low + ((i + 0.5) / side) * (high - low));
+  });
+  if (!up) return { points: across.map((x) => [x]), side };
+  return { points: up.reverse().flatMap((y) => across.map((x) => [x, y])), side };
+}
+
+const inputRanges = (X) => X[0].map((_, i) => extent(X.map((x) => x[i]), 0.08));
+
+/** A number from −0.4 to 0.4, which keeps the dots of a cell apart. */
+const scattered = (row, step) => 0.8 * (((row + 1) * step) % 1) - 0.4;
+
+function keysFor(count, name) {
+  if (count > CLASSES.length) return [];
+  return Array.from({ length: count }, (_, k) => keyed(classColour(k), name(k)));
+}
+
+function classKeys(task) {
+  const prefix = data.targetNames && task.outputs > 1 ? "" : "class ";
+  return keysFor(task.classes, (k) => prefix + task.className(k));
+}
+
+function curvePicture(trainer, task) {
+  const { X, model } = trainer;
+  const isSingle = task.outputs === 1;
+  const name = (k) => (task.kind === "classes" ? `class ${task.className(k)}` : task.outputName(k));
+  return {
+    title: "Fitted curve",
+    legend: isSingle ? [keyed(BLUE, "targets"), keyed(ORANGE, "model")] : keysFor(task.outputs, name),
+    backdrop(work) {
+      const names = { xName: model.columns?.[0] ?? "input", yName: "output" };
+      const plot = new Plot(byId("fit"), inputRanges(X)[0], extent(task.span, 0.2), names);
+      const predict = trainer.program("predict");
+      const { points } = inputGrid(trainer, 100 * work, 140);
+      const outputs = points.map((point) => predict.results(point));
+      for (let k = 0; k < task.outputs; k++) {
+        const colour = isSingle ? ORANGE : classColour(k);
+        plot.line(points.map(([x], i) => [x, outputs[i][k]]), colour, 3);
+      }
+      return plot;
+    },
+    dots: (row) => task.targets[row].map((d, k) => [[X[row][0], d], classColour(k)]),
+  };
+}
+
+function planePicture(trainer, task) {
+  const { X, model } = trainer;
+  const hasClasses = task.kind === "classes";
+  const [low, high] = extent(task.targets.map(([d]) => d));
+  const shade = ([output]) => signed((2 * output - low - high) / (high - low));
+  const classPixel = (outputs) => {
+    const [best, next = -best] = outputs.map((output) => task.level(output)).sort((a, b) => b - a);
+    const lead = Math.min(1, Math.abs(best - next) / 2);
+    return [...classColour(task.classOf(outputs)), 45 + 90 * lead];
+  };
+  const outputTitle = task.outputs > 1 ? "First output" : "Output";
+  return {
+    title: hasClasses ? "Decision boundary" : outputTitle,
+    legend: hasClasses ? classKeys(task) : [keyed(BLUE, shown(low)), keyed(ORANGE, shown(high))],
+    backdrop(work) {
+      const [xName, yName] = model.columns ?? ["input 1", "input 2"];
+      const plot = new Plot(byId("fit"), ...inputRanges(X), { xName, yName });
+      const predict = trainer.program("predict");
+      const { points, side } = inputGrid(trainer, work, work > 1e6 ? 140 : 56);
+      const pixel = hasClasses ? classPixel : shade;
+      const pixels = points.map((point) => pixel(predict.results(point)));
+      const { x, y, width, height } = plot.box;
+      plot.pen.drawImage(paintPixels(element("canvas"), side, pixels), x, y, width, height);
+      return plot;
+    },
+    dots(row) {
+      if (hasClasses) return [[X[row], classColour(task.classOf(task.targets[row]))]];
+      const [red, green, blue, alpha] = shade(task.targets[row]);
+      return [[X[row], [red, green, blue].map((part) => 235 + ((part - 235) * alpha) / 255)]];
+    },
+  };
+}
+
+/** A confusion matrix, with the dots of its patterns in each cell. */
+function confusionPicture(task) {
+  const count = task.classes;
+  const cellOf = (row, outputs) => [task.classOf(outputs), task.classOf(task.targets[row])];
+  return {
+    title: "Classes, and as what",
+    legend: [],
+    backdrop(_, answers) {
+      const marks = Array.from({ length: count }, (_, k) => [k, task.className(k)]);
+      const plot = new Plot(byId("fit"), [-0.5, count - 0.5], [count - 0.5, -0.5], {
+        xName: "taken as",
+        yName: "true class",
+        xTicks: marks,
+        yTicks: marks,
+      });
+      const { pen, box } = plot;
+      for (let k = 0; k < count; k++) {
+        pen.fillStyle = css([...classColour(k), 0.2]);
+        pen.fillRect(...plot.at(k - 0.5, k - 0.5), box.width / count, box.height / count);
+      }
+      this.cells = Map.groupBy(answers.rows, (row) => cellOf(row, answers.outputs.get(row)).join());
+      return plot;
+    },
+    dots(row, outputs) {
+      const [given, right] = cellOf(row, outputs);
+      const point = [given + 0.15 + 0.7 * scattered(row, 0.7549), right + scattered(row, 0.5698)];
+      return [[point, classColour(right)]];
+    },
+    /** Each cell's count stands at its left, where the dots leave room. */
+    foreground(plot) {
+      const { box, em, pen } = plot;
+      if (box.height / count < em) return;
+      pen.fillStyle = plot.ink;
+      for (const [cell, rows] of this.cells) {
+        const [given, right] = cell.split(",").map(Number);
+        const [x, y] = plot.at(given - 0.48, right);
+        plot.write(String(rows.length), x, y + 0.35 * em, "left", (0.45 * box.width) / count);
+      }
+    },
+  };
+}
+
+/** A column of dots for each output. A dot is wrong if it lies on the other colour's side. */
+function labelsPicture(task) {
+  const middle = meanOf(task.span);
+  const range = extent(task.span, 0.15);
+  return {
+    title: "Outputs, by their targets",
+    legend: [BLUE, ORANGE].map((colour, i) => keyed(colour, `target ${shown(task.span[i])}`)),
+    backdrop() {
+      const across = [-0.5, task.outputs - 0.5];
+      const xTicks = task.targets[0].map((_, k) => [k, task.outputName(k, String(k + 1))]);
+      const plot = new Plot(byId("fit"), across, range, { xName: "output", yName: "answer", xTicks });
+      plot.line(across.map((x) => [x, middle]), CLASSES.at(-1), 1);
+      return plot;
+    },
+    dots: (row, outputs) => task.targets[row].map((d, k) => {
+      const point = [k + scattered(row, 0.618), clamped(outputs[k], extent(task.span, 0.12))];
+      return [point, d > middle ? ORANGE : BLUE];
+    }),
+  };
+}
+
+/** Outputs against targets. A perfect model has all its dots on the diagonal. */
+function diagonalPicture(task) {
+  const range = extent(task.span, 0.15);
+  const inside = extent(task.span, 0.12);
+  return {
+    title: "Outputs against targets",
+    legend: task.outputs > 1 ? keysFor(task.outputs, (k) => task.outputName(k)) : [],
+    backdrop() {
+      const plot = new Plot(byId("fit"), range, range, { xName: "target", yName: "output" });
+      plot.line(range.map((x) => [x, x]), CLASSES.at(-1), 1);
+      return plot;
+    },
+    dots: (row, outputs) => task.targets[row].map((d, k) => {
+      return [[d, clamped(outputs[k], inside)], classColour(k)];
+    }),
+  };
+}
+
+/** What lies far outside a picture is shown at its edge. */
+const clamped = (x, [low, high]) => Math.min(Math.max(x, low), high);
+
+function pictureFor(trainer, task) {
+  const inputs = trainer.X[0].length;
+  if (inputs === 1) return curvePicture(trainer, task);
+  if (inputs === 2) return planePicture(trainer, task);
+  if (task.kind === "classes") return confusionPicture(task);
+  return task.kind === "labels" ? labelsPicture(task) : diagonalPicture(task);
+}
+
+class FitView {
+  constructor(trainer, task) {
+    Object.assign(this, { trainer, task, picture: pictureFor(trainer, task), dots: [] });
+    const wrongKey = task.kind === "numbers" ? [] : [element("span", { className: "key" }, "□ wrong")];
+    byId("fit-title").textContent = this.picture.title;
+    byId("colours").replaceChildren(...this.picture.legend, ...wrongKey);
+  }
+
+  /** `chosen` is a row, or null while training plays. */
+  draw(work, answers, chosen) {
+    const { picture, task } = this;
+    const plot = picture.backdrop(work, answers);
+    const most = Math.ceil(MOST_DOTS / picture.dots(0, answers.outputs.get(0)).length);
+    const wrong = task.kind === "numbers" ? answers.wrong.slice(0, 20) : spaced(answers.wrong, most);
+    // An answer that lies in the plane of the inputs needs no output, so it is there in any sample.
+    const isInPlane = this.trainer.X[0].length <= 2;
+    const sample = spaced(isInPlane ? [...this.trainer.X.keys()] : answers.rows, most);
+    const isRight = (row) => task.kind === "numbers" || !answers.misses.get(row);
+    this.dots = [];
+    for (const row of [...sample.filter(isRight), ...wrong, ...(chosen === null ? [] : [chosen])]) {
+      const outputs = answers.outputs.get(row);
+      const dots = picture.dots(row, outputs);
+      const isPerLabel = task.kind === "labels" && dots.length > 1 && outputs;
+      const wrongLabels = isPerLabel ? task.wrongLabels(outputs, row) : null;
+      dots.forEach(([point, colour], k) => {
+        const isWrong = wrongLabels ? wrongLabels.includes(k) : !isRight(row);
+        plot.dot(point, colour, { isChosen: row === chosen, isWrong });
+        this.dots.push({ row, place: plot.at(...point) });
+      });
+    }
+    picture.foreground?.(plot);
+  }
+
+  /** The row of the dot that is nearest to a place on the canvas. */
+  nearestRow(x, y) {
+    const distance = ({ place }) => Math.hypot(place[0] - x, place[1] - y) || 0;
+    const visible = this.dots.filter(({ place }) => !place.some(Number.isNaN));
+    return visible[argmax(visible.map((dot) => -distance(dot)))]?.row ?? 0;
+  }
+}

@@ -1,0 +1,113 @@
+// What the targets ask of a model, and how far its answers meet them.
+
+const argmax = (numbers) => numbers.reduce((best, x, i) => (x > numbers[best] ? i : best), 0);
+const sumOf = (numbers) => numbers.reduce((sum, x) => sum + x, 0);
+const meanOf = (numbers) => sumOf(numbers) / numbers.length;
+const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+
+/** Its `kind` is "classes" (one for each pattern), "labels" (yes or no for each output) or "numbers". */
+class Task {
+  constructor(outputs) {
+    this.kind = data.task;
+    this.outputs = outputs;
+    const isIndex = data.D[0].length === 1 && outputs > 1;
+    const oneHot = ([d]) => Array.from({ length: outputs }, (_, k) => Number(k === d));
+    this.targets = isIndex && this.kind === "classes" ? data.D.map(oneHot) : data.D;
+    // A loss of the user's own may read targets that do not match the outputs one for one.
+    this.isComparable = this.targets[0].length === outputs;
+    this.span = extent(this.targets.flat());
+    this.classes = Math.max(outputs, 2);
+    const means = this.targets[0].map((_, k) => meanOf(this.targets.map((d) => d[k])));
+    this.missOfGuessing = meanOf(this.targets.map((_, row) => this.miss(means, row)));
+  }
+
+  /** From −1 at the lowest target to 1 at the highest. */
+  level(output) {
+    const [low, high] = this.span;
+    return (2 * output - low - high) / (high - low);
+  }
+
+  classOf(outputs) {
+    return outputs.length > 1 ? argmax(outputs) : Number(this.level(outputs[0]) > 0);
+  }
+
+  /** A class goes by its column's name, its index, or else the number that stands for it. */
+  className(index) {
+    if (this.outputs === 1) return shown(this.span[index]);
+    return this.outputName(index, String(index));
+  }
+
+  outputName(index, otherwise = `output ${index + 1}`) {
+    return data.targetNames?.length === this.outputs ? data.targetNames[index] : otherwise;
+  }
+
+  /** The outputs that lie on the wrong side of the middle. */
+  wrongLabels(outputs, row) {
+    const isRight = (k) => this.level(outputs[k]) > 0 === this.level(this.targets[row][k]) > 0;
+    return [...outputs.keys()].filter((k) => !isRight(k));
+  }
+
+  /** For numbers, the squared distance from the target. Otherwise 1 if it is wrong, and else 0. */
+  miss(outputs, row) {
+    const target = this.targets[row];
+    if (this.kind === "numbers") {
+      const miss = sumOf(target.map((d, k) => (outputs[k] - d) ** 2));
+      return Number.isNaN(miss) ? Infinity : miss;
+    }
+    if (outputs.some(Number.isNaN)) return 1;
+    if (this.kind === "labels") return Number(this.wrongLabels(outputs, row).length > 0);
+    return Number(this.classOf(outputs) !== this.classOf(target));
+  }
+
+  /** The output that is furthest from its target. */
+  worstOutput(outputs, row) {
+    return argmax(this.targets[row].map((d, k) => Math.abs(outputs[k] - d)));
+  }
+
+  /** What the model makes of a pattern, beside what it should. */
+  verdict(outputs, row) {
+    const target = this.targets[row];
+    if (outputs.some(Number.isNaN)) return "gives no number";
+    if (this.kind === "classes") {
+      const [right, given] = [target, outputs].map((each) => this.className(this.classOf(each)));
+      if (this.miss(outputs, row)) return `is class ${right}, taken as ${given}`;
+      return `is rightly taken as class ${right}`;
+    }
+    const told = (k) => {
+      const both = `${shown(outputs[k], 3)} for ${shown(target[k], 3)}`;
+      return this.outputs > 1 ? `${this.outputName(k)} gives ${both}` : `gives ${both}`;
+    };
+    if (this.kind === "numbers") return told(this.worstOutput(outputs, row));
+    const wrong = this.wrongLabels(outputs, row);
+    if (wrong.length === 0) return "is right in every output";
+    const more = wrong.length > 3 ? [`${wrong.length - 3} more`] : [];
+    return [...wrong.slice(0, 3).map(told), ...more].join("; ");
+  }
+}
+
+/** Evenly spaced items: all of them, if there are no more than so many. */
+function spaced(items, most) {
+  if (items.length <= most) return items;
+  return Array.from({ length: most }, (_, i) => items[Math.floor((i * items.length) / most)]);
+}
+
+/** The rows that so many multiplications pay for. */
+function affordableRows({ X, model }, work) {
+  return spaced([...X.keys()], Math.max(20, Math.floor(work / model.connections)));
+}
+
+/** A model's answers to some rows. `wrong` has those that miss: for numbers, the worst first. */
+class Answers {
+  constructor(trainer, task, rows) {
+    const predict = trainer.program("predict");
+    this.rows = rows;
+    this.outputs = new Map(rows.map((row) => [row, predict.results(trainer.X[row])]));
+    const missOf = (row) => (task.isComparable ? task.miss(this.outputs.get(row), row) : 0);
+    this.misses = new Map(rows.map((row) => [row, missOf(row)]));
+    this.wrong = rows.filter((row) => this.misses.get(row) > 0);
+    this.wrong.sort((a, b) => this.misses.get(b) - this.misses.get(a) || a - b);
+    this.meanMiss = meanOf([...this.misses.values()]);
+    // This is 0 for a perfect model, and 1 for one that always gives the mean of the targets.
+    this.unexplained = this.meanMiss / task.missOfGuessing || 0;
+  }
+}
