@@ -263,7 +263,6 @@ WRONG = {
     "no_neg": (CLOSURES, [("__neg__", "negate")], {"crash"}, "sub"),
     "no_return": (CLOSURES, [("return self.unary(max", "self.unary(max")], {"crash"}, "relu"),
     "step_called": (CLOSURES, [("out.step = step", "out.step = step()")], {"crash"}, ""),
-    "no_backward": (TAPE, [("def backward", "def backprop")], {"crash"}, ""),
     "endless_loop": (TAPE, [("waiting.pop(max(waiting))", "self")], {"crash"}, ""),
     "seed_and_rule": (CLOSURES, [NO_SEED, POW_RULE], {"no_seed", RULE}, "pow"),
     "seed_and_order": (CLOSURES, [NO_SEED, RECURSIVE], {"no_seed", ORDER}, ""),

@@ -74,8 +74,8 @@ def test_a_crash_quotes_the_learners_line(tmp_path):
     ("name", "words"),
     [
         ("step_called", "with no () after it"),
-        ("unhashable", "eq=False"),
-        ("step_on_input", "not self._backward"),
+        ("unhashable", "A class with __eq__"),
+        ("step_on_input", "Set .step on the new Value"),
         ("input_once", "both operands"),
     ],
 )

@@ -1,1 +1,25 @@
-"""`check_engine`: a learner's own micrograd."""
+"""`check_engine`: find the mistakes in a learner's own micrograd.
+
+We write small programs, run each on the learner's class, and compare its numbers with ours.
+The programs are chosen so that the way in which one fails points to one mistake.
+
+Read the files in this order. The first three are the check in outline:
+
+    check.py       `check_engine` and its report
+    programs.py    a small program, and its right numbers
+    attempts.py    running a program on the learner's class
+
+Then come its stages, in the order in which they run:
+
+    operations.py  which ops does the class have?
+    names.py       what does it call its number, its gradient and its backward pass?
+    mistakes.py    what is wrong, and where? It makes the experiments of the next two files:
+      each_op.py     on each op by itself
+      graphs.py      on whole graphs
+    advice.py      what do we tell the learner?
+
+The last two look inside Python's objects, and can be skipped:
+
+    nodes.py       a node's attributes and inputs, and the order of a set of nodes
+    methods.py     what a method's code holds, and what it calls
+"""

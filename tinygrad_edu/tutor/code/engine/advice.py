@@ -1,166 +1,299 @@
-"""What to tell a learner about each kind of finding."""
+"""What we tell a learner about each finding, in their own names for things."""
 
 from __future__ import annotations
 
-import re
-import textwrap
-from collections.abc import Sequence
+import dataclasses
+from collections.abc import Iterator
+from typing import NamedTuple
 
-from .programs import Finding
+from ....judge.causes import CAUSES
+from .attempts import SET_ORDERS, Attempt, Engine, NeverEnds
+from .methods import assignments_to, reachable_code
+from .nodes import attributes_of
+from .programs import Usage, Usages, close
 
-# kind: (its cause, what to say). A cause is None where the experiment does not show one.
+# Each kind of finding has a cause from CAUSES, or None if the experiment shows none, and advice.
+# The words in braces become the learner's own: {method} is the op's, and {node} is their class.
 ADVICE: dict[str, tuple[str | None, str]] = {
-    "crash": ("crash", "Your code stops on this example."),
+    "crash": ("crash", ""),
     "no_seed": (
         "no_seed",
-        "The output's own gradient is not 1, and every other gradient is a multiple of it. "
-        "Set self.grad = 1 in backward(), before any node passes its gradient on.",
+        "Every other gradient is a multiple of it. In {driver}, set the output's .{gradient} to 1 "
+        "before any node passes its gradient on.",
     ),
-    "value": (
-        "wrong_value",
-        "The result is wrong before backward() is even called. Look at how {where} computes it.",
-    ),
+    "value": ("wrong_value", "Look at how {method} computes it."),
     "swapped": (
         "wrong_value",
-        "The result is what the operands would give if they were swapped. Look at {where}: "
-        "in a method such as __rsub__, self is the operand on the right.",
+        "It is what the operands would give if they were swapped. Look at {method}.",
     ),
     "changed_input": (
         "wrong_value",
-        "An input's data has changed. An op should make a new Value, and leave its inputs as "
-        "they are. Look at {where}.",
+        "An input's .{value} has changed. In {method}, make a new {node}, and leave the inputs as "
+        "they are.",
     ),
     "slope": (
         "wrong_rule",
-        "The result is right, but its slope is not. Work out the derivative on paper, and "
-        "compare it with the backward step of {where}.",
+        "Work out the derivative on paper, and compare it with the one that you use for {method}.",
     ),
     "sign": (
         "wrong_rule",
-        "The result is right, but a slope has the wrong sign. Look for a lost or an extra minus "
-        "in the backward step of {where}.",
+        "The sign is wrong: a minus is lost or added in the derivative that you use for {method}.",
     ),
     "no_slope": (
         "wrong_rule",
-        "The result is right, but an input gets no gradient. In {where}, check that the new node "
-        "records each input, is given its backward step, and that the step adds to each input.",
+        "An input gets no gradient. Check that the result of {method} records each input, and "
+        "passes a gradient to each.",
+    ),
+    "operands_in_set": (
+        "wrong_rule",
+        "For {method}, which input gets which slope depends on the order of a set, and a set has "
+        "no fixed order. Keep a node's inputs in a tuple.",
     ),
     "chain": (
         "missing_chain",
-        "The gradient is the same whatever comes after this op. The chain rule is slope times "
-        "the gradient from above: look for a missing `* out.grad` in the backward step of {where}.",
+        "The inputs get the same gradient whatever comes after {method}. Multiply the slope by "
+        "the gradient of the result.",
     ),
     "half_chain": (
         "missing_chain",
-        "Only a part of the slope is multiplied by the gradient from above. Look at the brackets "
-        "in the backward step of {where}: it should read (slope) * out.grad.",
+        "For {method}, only a part of the slope is multiplied by the gradient of the result. Put "
+        "the whole slope in brackets.",
     ),
     "overwritten": (
         "overwritten_gradient",
-        "A Value that is used twice keeps the gradient from one use only, but needs their sum. "
-        "Look for `=` in place of `+=` in the backward step of {where}.",
+        "A {node} that is used twice needs the gradients from both uses. For {method}, add to an "
+        "input's .{gradient}, and do not replace it.",
     ),
     "order": (
         "no_topological_order",
         "A result that is used twice passes its gradient on before it is complete, or more than "
-        "once. In backward(), first list the nodes, each once and after its inputs. Then go "
-        "through that list in reverse.",
+        "once. In {driver}, first list the nodes, each once and after its inputs. Then go through "
+        "that list in reverse.",
     ),
     "too_early": (
         "no_topological_order",
-        "The gradient goes back one step and no further, so a node's turn comes before its "
-        "gradient does, or never. In backward(), list every node after its inputs, and go "
-        "through that list in reverse, from the output.",
+        "The gradient goes back one op and no further, so a node's turn comes before its gradient "
+        "does, or never. In {driver}, list every node after its inputs, and go through that list "
+        "in reverse, from the output.",
     ),
     "out_of_turn": (
         "no_topological_order",
-        "backward() takes a node's backward step too early, more than once, or never. It should "
-        "list each node once, after the loop over that node's inputs and not inside it. Then it "
-        "should go through that list in reverse.",
+        "{driver} calls a node's {step} too early, more than once, or never. It should list each "
+        "node once, and only after all of that node's inputs. Then it should go through that list "
+        "in reverse.",
     ),
     "restarted": (
         "no_topological_order",
-        "A node other than the output has its gradient set to 1, as if backward() had started "
-        "again there. Only the output starts at 1: list the nodes, each after its inputs, and run "
-        "their backward steps in reverse.",
+        "A node other than the output has its .{gradient} set to 1, as if {driver} had started "
+        "again there. Only the output starts at 1. List the nodes, each after its inputs, and go "
+        "through that list in reverse.",
     ),
     "nothing_arrives": (
         None,
-        "No gradient reaches the inputs, whatever the op. Check that each op gives its new node "
-        "a backward step, and that backward() calls those steps.",
+        "No gradient reaches the inputs, whatever the op. Check that each op's result knows how "
+        "to pass its gradient on, and that {driver} makes it do so.",
     ),
-    "idle": (
-        None,
-        "backward() changes no gradient, not even the output's. If you have written it, look for "
-        "an attribute that hides it, as self.backward does where self._backward is meant.",
-    ),
+    "idle": (None, "{driver} changes no gradient, not even the output's."),
     "stops": (
         None,
-        "The gradient is right when this op is the last, and 0 when another comes after it. "
-        "Look at what the backward step of {where} reads, and at which node is given that step.",
+        "The gradient is right when {method} is the last op, and 0 when another comes after it. "
+        "Look at which node's gradient is read, and at which node passes it on.",
     ),
     "unlinked": (
         None,
-        "The gradient reaches this op's input, but goes no further back. Check that {where} "
-        "records every input in the new node, so that backward() can find them.",
+        "The gradient reaches the input of {method}, but goes no further back. Check that the "
+        "result records every input, so that {driver} can find them.",
     ),
     "misplaced": (
         None,
         "A later use of an input wipes out an earlier one, even if its result is never used. So "
-        "{where} stores something on its input. The backward step belongs to the new node: "
-        "out._backward, and not self._backward.",
+        "something that belongs on the result of {method} is stored on an input.",
     ),
     "same_operand": (
         None,
-        "It goes wrong where one Value is both operands. Each of the two uses adds to its "
-        "gradient, but a set or a dict of the inputs holds it only once.",
+        "It goes wrong where one {node} is both operands. Each of the two uses must add to its "
+        "gradient, so the result has to count that input twice.",
     ),
     "equal_nodes": (
         None,
-        "It goes wrong only where two Values hold the same number. If the class has __eq__ or "
-        "__hash__, a set or a list may take two such nodes for one.",
+        "It goes wrong only where two nodes hold the same number. They are equal under ==, so "
+        "they may be taken for one. Tell nodes apart with id().",
     ),
-    "new_value": (None, "A new Value should hold its number, and a gradient of 0. See __init__."),
+    "new_node": (
+        None,
+        "A new {node} should hold the number that it is given, and start with no gradient or 0.",
+    ),
     "unknown": (
         None,
-        "This is none of the mistakes that I know. Work the example on paper, then print each "
-        "node's data and grad, from the output back, to find the first that differs.",
+        "This is none of the mistakes that the check knows. Work the example on paper. Then print "
+        "each node's .{value} and .{gradient}, from the output back, until one differs.",
     ),
 }
-# What Python's words usually mean in an engine.
-HINTS = {
-    "'NoneType' object is not callable": "Store the backward step itself, with no () after it.",
-    "object is not iterable": "A tuple of one input needs a comma: (self,).",
-    "unhashable type": "A class with __eq__ cannot go in a set. On a dataclass, say eq=False.",
-    "'(int|float)' object has no attribute": "Wrap a plain number in a Value before using it.",
-    "has no attribute '(data|grad|backward)'": "The check needs .data, .grad and .backward().",
-    "unsupported operand|bad operand": "This line may use an operator that you have yet to write.",
-}
 
 
-def cause_of(finding: Finding) -> str | None:
-    """The finding's name in `.causes`."""
-    return ADVICE[finding.kind][0]
+class Finding(NamedTuple):
+    """A kind of finding from ADVICE, the attempt that shows it, and the op at fault, if any."""
+
+    kind: str
+    attempt: Attempt
+    usage: Usage | None = None
+
+    @property
+    def cause(self) -> str | None:
+        """Its name in a report's `.causes`."""
+        return ADVICE[self.kind][0]
+
+    @property
+    def symptom(self) -> tuple[str, str]:
+        """Findings with the same symptom are explained together."""
+        return self.kind, self.attempt.crash
 
 
-def explain(findings: Sequence[Finding], remarks: Sequence[str]) -> str:
-    """A headline, then each mistake with its example.
+class Explanation(NamedTuple):
+    """One mistake, as the report shows it."""
 
-    pytest shows only the two ends of a long message, so those hold the causes and the numbers.
-    """
+    title: str
+    advice: str
+    example: str
+
+
+def explain(findings: list[Finding]) -> list[Explanation]:
+    """One explanation for each symptom."""
     groups: dict[tuple[str, str], list[Finding]] = {}
     for finding in findings:
-        groups.setdefault((finding.kind, finding.trial.crash), []).append(finding)
-    titles, parts = [], []
-    for (kind, crash), group in groups.items():
-        forms = [finding.form for finding in group if finding.form]
-        ops = ", ".join(dict.fromkeys(form.op for form in forms))
-        where = ", ".join(dict.fromkeys(form.method for form in forms))
-        title = (cause_of(group[0]) or "a mistake") + f" in {ops}" * bool(ops)
-        advice = textwrap.fill(f"{title}: {ADVICE[kind][1].format(where=where)}", 96)
-        example = textwrap.indent(group[0].trial.example(), "    ")
-        titles.append(title)
-        hint = next((f"Hint: {HINTS[words]}" for words in HINTS if re.search(words, crash)), "")
-        parts.append("\n".join(filter(None, [advice, crash, hint, example])))
-    headline = f"Not right yet: {'; '.join(dict.fromkeys(titles))}."
-    return "\n\n".join(["\n".join([headline, *remarks]), *parts])
+        groups.setdefault(finding.symptom, []).append(finding)
+    return [_explain_group(group) for group in groups.values()]
+
+
+def _explain_group(group: list[Finding]) -> Explanation:
+    first, engine = group[0], group[0].attempt.engine
+    usages = [finding.usage for finding in group if finding.usage]
+    title = first.cause or "a mistake"
+    if usages:
+        title += " in " + ", ".join(dict.fromkeys(usage.op for usage in usages))
+    advice = ADVICE[first.kind][1].format(
+        method=", ".join(dict.fromkeys(usage.method for usage in usages)),
+        node=engine.cls.__name__,
+        value=engine.value_name,
+        gradient=engine.gradient_name,
+        driver=f"{engine.driver.name}()" if engine.driver else "",
+        step=f"{engine.step.name}()" if engine.step else "",
+    )
+    meaning = f"{CAUSES[first.cause]}." if first.cause else ""
+    lines = [" ".join(filter(None, [f"{title}:", meaning, advice])), first.attempt.crash]
+    lines += [f"Hint: {hint}" for hint in _hints(first)]
+    lines.append(_warning_if_unsteady(first.attempt))
+    return Explanation(title, "\n".join(filter(None, lines)), first.attempt.example())
+
+
+def _hints(finding: Finding) -> Iterator[str]:
+    """The likely slips. Each is named only if we can see it in the learner's class."""
+    attempt, engine = finding.attempt, finding.attempt.engine
+    cls, driver = engine.cls, engine.driver.name if engine.driver else ""
+    method = finding.usage.method if finding.usage else ""
+    stored = attributes_of(attempt.nodes.get("a"))
+    closures = [name for name in stored if callable(stored[name])]
+
+    if finding.kind == "crash":
+        yield from _hints_for_crash(attempt, closures)
+    if finding.kind == "swapped" and finding.usage and finding.usage.operands == "nV":
+        yield f"Python calls {method} on the operand on the right."
+    if finding.kind == "overwritten":
+        for name in filter(None, [method, engine.step and engine.step.name, driver]):
+            code = reachable_code(getattr(cls, name, None), cls)
+            if "=" in assignments_to(engine.gradient_name, code):
+                yield f"Start at {name}, and look for `.{engine.gradient_name} =` in place of `+=`."
+                break
+    if finding.kind == "misplaced" and len(closures) == 1:
+        yield f"Set .{closures[0]} on the new {cls.__name__}, and not on the input."
+    if finding.kind in ("idle", "crash") and driver in stored and hasattr(cls, driver):
+        yield f"Each node has an attribute .{driver}, which hides the method {driver}()."
+    if finding.kind == "same_operand":
+        in_result = attributes_of(attempt.nodes["out"])
+        for name, collection in in_result.items():
+            if isinstance(collection, set | dict) and len(collection) == 1:
+                yield f".{name} is a {type(collection).__name__}, which holds a node only once."
+
+
+def _hints_for_crash(attempt: Attempt, closures: list[str]) -> Iterator[str]:
+    """What Python's words usually mean in an engine."""
+    engine, error = attempt.engine, str(attempt.error)
+    node = engine.cls.__name__
+    if "'NoneType' object is not callable" in error:
+        stored = attributes_of(attempt.nodes.get(attempt.program.output))
+        for name in closures:
+            if name in stored and stored[name] is None:
+                yield f"Store the function itself in .{name}, with no () after it."
+    if f"'{node}' object is not iterable" in error:
+        yield f"One {node} stands where several are expected. A tuple of one needs a comma: (x,)."
+    if f"unhashable type: '{node}'" in error:
+        if dataclasses.is_dataclass(engine.cls):
+            yield "A dataclass can go in a set or a dict only if you give it eq=False."
+        else:
+            yield f"A class with __eq__ cannot go in a set or a dict. Use the id() of each {node}."
+    if error.startswith(("'int' object has no attribute", "'float' object has no attribute")):
+        yield f"Wrap a plain number in a {node} before using it."
+    if error.startswith(("unsupported operand", "bad operand")) and f"'{node}'" in error:
+        yield "This line may use an operator that you have yet to write."
+    if not attempt.program.statements:
+        yield (
+            f"The check needs {node}(2.0) to make a node that keeps its number in an attribute, "
+            "such as .data or .value."
+        )
+
+
+def _warning_if_unsteady(attempt: Attempt) -> str:
+    """A warning, if the learner may not see the same numbers when they run the example."""
+    if not attempt.went_backward or attempt.was_stopped:
+        return ""
+    # A shuffle that hides the mistake may be rare, so we look harder than the search did.
+    count = 4 * SET_ORDERS if attempt.hashed_nodes else SET_ORDERS
+    try:
+        reruns = [attempt.engine.attempt(attempt.program, order) for order in range(count)]
+    except NeverEnds:
+        return ""
+    reason = "depends on the order of a set, which changes from run to run"
+    if not attempt.hashed_nodes:
+        reason = "changes from run to run"
+    if not all(rerun.failed for rerun in reruns):
+        return f"The result {reason}. So the example may not show the mistake: run it a few times."
+    for name in attempt.wrong_gradients:
+        if not all(close(rerun.gradient(name), attempt.gradient(name)) for rerun in reruns):
+            return f"The result {reason}. So you may see another wrong number."
+    return ""
+
+
+def left_to_write(engine: Engine, usages: Usages, without_step: list[Usage]) -> Iterator[str]:
+    """What an unfinished engine needs next, in the order in which one would write it."""
+    node = engine.cls.__name__
+    if not usages:
+        yield f"an op, such as a + b, that returns a new {node}. The check found none."
+    if engine.driver:
+        return
+    gradient = f".{engine.gradient_name}" if engine.gradient_name else "gradient"
+    if not engine.step and not engine.starts_with_gradient():
+        yield f"a {gradient} for each new {node}: an attribute that starts at 0."
+    methods = ", ".join(dict.fromkeys(usage.method for usage in without_step))
+    if engine.step and methods:
+        yield f"the {engine.step.name}() of the result of {methods}. It passes no gradient on yet."
+    elif methods:
+        yield (
+            f"for {methods}, a backward step that adds the slope times the result's {gradient} to "
+            "each input's. The check found none that it could run by itself."
+        )
+    action = f"calls their {engine.step.name}()" if engine.step else "takes their steps"
+    task = (
+        f"a method that runs the whole backward pass. It sets the output's {gradient} to 1, lists "
+        f"the nodes, each after its inputs, and {action} in reverse."
+    )
+    if engine.stopped_methods:
+        names = ", ".join(f"{name}()" for name in engine.stopped_methods)
+        yield (
+            f"{task} The check stopped {names} before it could use a file, the keyboard or a "
+            "package other than NumPy. If that is your backward pass, name it `backward`."
+        )
+    else:
+        yield (
+            f"{task} If you have written it elsewhere, the check needs a method of {node} that "
+            f"calls it, takes no arguments, and leaves each input's {gradient} on that input."
+        )

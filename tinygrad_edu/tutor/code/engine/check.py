@@ -1,75 +1,33 @@
-"""`check_engine`: find the mistakes in a learner's own micrograd."""
+"""`check_engine` and its report."""
 
 from __future__ import annotations
 
 import contextlib
-import html
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from ....support.report import for_notebook
 from ..report import CodeReport
-from ..running import Crash, run
-from .advice import cause_of, explain
-from .forms import OPS, Forms, methods_used, points_to_try
-from .graphs import search_graphs, watch_order
-from .probes import (
-    probe_alone,
-    probe_bystander,
-    probe_chain,
-    probe_links,
-    probe_sharing,
-    probe_start,
-)
-from .programs import Endless, Engine, Finding, Form, Program, close, one_step
+from .advice import Finding, explain, left_to_write
+from .attempts import Engine, NeverEnds, NodesByName
+from .mistakes import check_progress, find_mistakes
+from .names import find_backward_pass, find_value_name
+from .nodes import attributes_of
+from .operations import OPS, find_usages
+from .programs import Program, Usage, Usages, close, one_op
 
-# What most ops show alike is the fault of backward(), and this is what it then means.
-IN_BACKWARD = {
-    "unlinked": "too_early",
-    "stops": "too_early",
-    "restarted": "restarted",
-    "crash": "crash",
-}
-ADD = Form("add", "__add__", "VV")
 DEPTH = 2000  # beyond Python's usual limit on recursion
-
-
-class EngineReport(CodeReport):
-    """What `check_engine` found.
-
-    `causes` names the mistakes, `ops` the ops at fault, and `missing` those that the engine lacks.
-    `example` is the smallest failing program, or "". `remarks` are limits, and no faults.
-    """
-
-    def __init__(
-        self, findings: Sequence[Finding], has: Sequence[str] = (), remarks: Sequence[str] = ()
-    ) -> None:
-        findings = sorted(findings, key=lambda finding: len(finding.trial.program.steps))
-        self.ops = list(dict.fromkeys(finding.form.op for finding in findings if finding.form))
-        self.missing = [op for op in OPS if op not in has]
-        self.remarks = list(remarks)
-        if findings:
-            summary, example = explain(findings, remarks), findings[0].trial.example()
-        else:
-            lines = [f"Your engine passed every test, of {', '.join(has)}.", *remarks]
-            summary, example = "\n".join(textwrap.fill(line, 96) for line in lines), ""
-        causes = list(dict.fromkeys(filter(None, map(cause_of, findings))))
-        super().__init__(not findings, summary, causes, example)
-
-    def __repr__(self) -> str:
-        return self.summary  # each mistake's example is in it
-
-    def _repr_html_(self) -> str:
-        return for_notebook(f'<pre style="white-space: pre-wrap">{html.escape(self.summary)}</pre>')
 
 
 def check_engine(cls: type) -> EngineReport:
     """Test a class like micrograd's `Value`, and explain its mistakes with the smallest examples.
 
-    It needs `cls(number)`, `.data`, `.grad` and `.backward()`, and tries whichever operators and
-    methods it finds. In `.ops`, every `**` is "pow". An op that is only built from a wrong one,
-    as `-` may be from `*`, is not blamed. Methods such as `leaky_relu` and `gelu`, whose constants
-    vary, must have the slope of their own values.
+    It needs `cls(number)`. It finds the attributes that hold the number and the gradient, and the
+    method that runs the backward pass, under any names. A class that has no such method yet has
+    its values and its one-node steps checked. It is not `ok`, and `.left_to_write` says why.
+
+    It tries whichever operators and methods it finds. In `.ops`, every `**` is "pow". An op that
+    is only built from a wrong one, as `-` may be from `*`, is not blamed. Methods such as
+    `leaky_relu` and `gelu`, whose constants vary, must have the slope of their own values.
 
     >>> from tinygrad_edu import Value
     >>> report = check_engine(Value)
@@ -78,170 +36,147 @@ def check_engine(cls: type) -> EngineReport:
     """
     if not isinstance(cls, type):
         raise TypeError("check_engine takes the class itself, as in check_engine(Value)")
-    engine, has = Engine(cls), list(OPS)  # no op is called missing until it has been looked for
+    engine = Engine(cls, find_value_name(cls))
+    usages = None
     try:
-        new = engine.attempt(Program({"a": 2.0}), backwards=0)
-        if new.failed:
-            return EngineReport([Finding("crash" if new.crash else "new_value", new)], has)
-        forms = points_to_try(engine)
-        has = list(dict.fromkeys(form.op for form in forms))
-        # With no op at all, show what becomes of a sum.
-        findings = _mistakes(engine, forms or {ADD: OPS["add"][0]})
-        findings = findings and _with_order_watched(engine, forms, findings)
-    except Endless as endless:
-        steps = [*endless.trial.program.steps.values()]
-        form = steps[0][0] if len(steps) == 1 and not endless.trial.reached_backward else None
-        findings = [Finding("crash", endless.trial, form)]
+        new_node = engine.forward(Program({"a": 2.0}))
+        if new_node.failed:
+            return EngineReport([Finding("crash" if new_node.crash else "new_node", new_node)])
+        usages = find_usages(engine)
+        if _puts_off_its_values(engine, usages):
+            task = f"ops that set their result's .{engine.value_name} at once. It is None so far."
+            passed = "The check cannot run this engine yet."
+            return EngineReport([], usages, passed=passed, left_to_write=[task])
+        engine = find_backward_pass(engine, usages)
+        if engine.driver and usages:
+            return _check_finished(engine, usages)
+        return _check_unfinished(engine, usages)
+    except NeverEnds as stopped:
+        attempt, at_fault = stopped.attempt, None
+        if attempt.program.statements and not attempt.went_backward:
+            at_fault, _ = next(iter(attempt.program.statements.values()))
+        return EngineReport([Finding("crash", attempt, at_fault)], usages)
+
+
+class EngineReport(CodeReport):
+    """What `check_engine` found.
+
+    `causes` names the mistakes, `ops` the ops at fault, and `missing` those that the engine lacks.
+    `example` is the smallest failing program, or "". `remarks` are limits, and no faults.
+    `left_to_write` lists what an unfinished engine needs before it can pass.
+    """
+
+    def __init__(
+        self,
+        findings: Sequence[Finding],
+        usages: Usages | None = None,
+        *,
+        passed: str = "",
+        remarks: Sequence[str] = (),
+        left_to_write: Sequence[str] = (),
+    ) -> None:
+        findings = sorted(findings, key=lambda finding: len(finding.attempt.program.statements))
+        self.ops = list(dict.fromkeys(finding.usage.op for finding in findings if finding.usage))
+        self.missing = []
+        if usages is not None:  # no op is called missing until it has been looked for
+            self.missing = [op for op in OPS if all(usage.op != op for usage in usages)]
+        self.remarks, self.left_to_write = list(remarks), list(left_to_write)
+
+        explanations = explain(findings)
+        titles = "; ".join(dict.fromkeys(explanation.title for explanation in explanations))
+        lines = [f"Not right yet: {titles}." if findings else passed, *remarks]
+        lines += [f"Left to write: {task}" for task in left_to_write]
+        # The smallest example is the report's own, which is printed last. The others go in here.
+        for explanation in explanations[1:]:
+            lines += ["", explanation.advice, textwrap.indent(explanation.example, "    ")]
+        example = ""
+        if explanations:
+            lines += ["", explanations[0].advice]
+            example = explanations[0].example
+        causes = dict.fromkeys(finding.cause for finding in findings if finding.cause)
+        super().__init__(not findings and not left_to_write, "\n".join(lines), causes, example)
+
+
+def _check_finished(engine: Engine, usages: Usages) -> EngineReport:
+    findings = find_mistakes(engine, usages)
+    if findings:
+        return EngineReport(findings, usages)
     remarks = []
-    with contextlib.suppress(Endless):
-        for remark in () if findings else _limits(engine, forms):
-            remarks.append(f"Remark, not a fault: {remark}")
-    return EngineReport(findings, has, remarks)
+    with contextlib.suppress(NeverEnds):
+        for limit in _limits(engine, usages):
+            remarks.append(f"Remark, not a fault: {limit}")
+    passed = f"Your engine passed every test, of {_list_ops(usages)}."
+    if engine.driver and engine.driver.name != "backward":
+        passed += f" Its backward pass is {engine.driver.name}()."
+    return EngineReport([], usages, passed=passed, remarks=remarks)
 
 
-def _mistakes(engine: Engine, forms: Forms) -> list[Finding]:
-    start = probe_start(engine, forms)
-    findings = [start] if start else []
-    if start and start.kind == "no_seed":
-        engine = Engine(engine.cls, seeded=True)
-        start = probe_start(engine, forms)
-        if start and start.kind == "nothing_arrives":  # so a seed is not what is lacking
-            return [Finding("idle", findings[0].trial)]
-        findings += [start] if start and start.kind != "no_seed" else []
-    elif _starts_with_a_gradient(engine):
-        trial = engine.attempt(one_step(form := next(iter(forms)), forms[form][0]))
-        findings = [start := Finding("new_value", trial)] if trial.wrong() else findings
-    if start:  # no gradient can be trusted, but the values can still be judged
-        trials = ((f, engine.attempt(one_step(f, p[0]), backwards=0)) for f, p in forms.items())
-        in_ops = [Finding("value", trial, form) for form, trial in trials if trial.wrong()]
-    else:
-        in_ops = _in_ops(engine, forms)
-    used = methods_used(engine, forms) if in_ops else {}
-
-    if shared := _in_backward(in_ops, used):
-        findings.append(Finding(IN_BACKWARD[shared.kind], shared.trial))
-        in_ops = [finding for finding in in_ops if _symptom(finding) != _symptom(shared)]
-    elif not start:
-        in_ops = [f._replace(kind="chain") if f.kind == "restarted" else f for f in in_ops]
-        faulty = {finding.form for finding in in_ops}
-        graph = search_graphs(engine, {form: forms[form] for form in forms if form not in faulty})
-        findings += [graph] if graph else []
-    bad_order = any(cause_of(finding) == "no_topological_order" for finding in findings)
-    own = [f for f in in_ops if not _is_inherited(f, in_ops, used, bad_order)]
-    return findings + (own if own or findings else in_ops)
+def _check_unfinished(engine: Engine, usages: Usages) -> EngineReport:
+    progress = check_progress(engine, usages)
+    if usages and all(engine.forward(one_op(u, usages[u][0])).crash for u in usages):
+        return EngineReport(progress.findings, usages)  # we cannot tell what else is written
+    passed = "Not finished yet."
+    if usages:
+        passed += f" The values of {_list_ops(usages)} are right."
+    if engine.step and progress.with_step:
+        passed += f" So is the {engine.step.name}() of {_list_ops(progress.with_step)}."
+    tasks = list(left_to_write(engine, usages, progress.without_step))
+    return EngineReport(progress.findings, usages, passed=passed, left_to_write=tasks)
 
 
-def _with_order_watched(engine: Engine, forms: Forms, findings: list[Finding]) -> list[Finding]:
-    """A wrong order makes right ops look wrong, so if one is seen, judge the ops in our order."""
-    engine = Engine(engine.cls, seeded=any(finding.kind == "no_seed" for finding in findings))
-    is_settled = any(f.kind in ("crash", "equal_nodes") and not f.form for f in findings)
-    order = None if is_settled else watch_order(engine, forms)
-    if order is None:
-        in_ops = [finding for finding in findings if finding.form and finding.kind != "crash"]
-        if in_ops and not is_settled and not _mistakes(Engine(engine.cls, walked=True), forms):
-            # The ops are right, so `backward` spoils their work in some other way.
-            return [f for f in findings if f not in in_ops] or [Finding("unknown", in_ops[0].trial)]
-        return findings
-    kept = [finding for finding in findings if not finding.form and cause_of(finding)]
-    kept += [order] * (cause_of(order) not in map(cause_of, kept))
-    for finding in _mistakes(Engine(engine.cls, walked=True), forms):
-        trial = engine.attempt(finding.trial.program)  # the example must show their own numbers
-        if finding.form and trial.failed and trial.crash == finding.trial.crash:
-            kept.append(finding._replace(trial=trial))
-    return kept
+def _puts_off_its_values(engine: Engine, usages: Usages) -> bool:
+    """Whether its ops only build a graph, whose values another method works out later."""
+    results = [engine.forward(one_op(usage, usages[usage][0])).nodes.get("out") for usage in usages]
+    return bool(results) and all(
+        isinstance(out, engine.cls) and attributes_of(out).get(engine.value_name, 0) is None
+        for out in results
+    )
 
 
-def _symptom(finding: Finding) -> tuple[str, str]:
-    return finding.kind, finding.trial.crash
+def _list_ops(usages: Iterable[Usage]) -> str:
+    return ", ".join(dict.fromkeys(usage.op for usage in usages))
 
 
-def _in_backward(findings: Sequence[Finding], used: dict[Form, set[str]]) -> Finding | None:
-    basic = {form.op for form, methods in used.items() if not methods}
-    for finding in findings:
-        alike = basic & {f.form.op for f in findings if f.form and _symptom(f) == _symptom(finding)}
-        if (
-            finding.kind in IN_BACKWARD
-            and alike & {"add", "mul"}
-            and len(alike) > max(1, len(basic) / 2)
-        ):
-            return finding
-    return None
-
-
-def _starts_with_a_gradient(engine: Engine) -> bool:
-    try:
-        return bool(run(lambda: engine.cls(2.0).grad not in (0, None)))
-    except Crash:
-        return False
-
-
-def _in_ops(engine: Engine, forms: Forms) -> list[Finding]:
-    alone = {form: probe_alone(engine, form, points) for form, points in forms.items()}
-    findings = [finding for finding in alone.values() if finding]
-    broken = {f.form for f in findings if cause_of(f) in ("crash", "wrong_value")}
-    working = [form for form in forms if form not in broken]
-    helpers = sorted((f for f in working if f.kinds == "VV"), key=lambda form: bool(alone[form]))
-
-    def helper(*ops: str) -> Form | None:
-        """An op to try the others with: if possible, one with right slopes."""
-        return next((form for form in helpers if form.op in ops), None)
-
-    if top := helper("add", "mul"):
-        misplaced = [probe_bystander(engine, form, forms[form], top) for form in working]
-        findings += filter(None, misplaced)
-        working = [form for form, found in zip(working, misplaced) if not found]
-        helpers = [form for form in helpers if form in working]
-    if (feed := helper("add", "mul")) and not alone[feed]:
-        for form in working:
-            if unlinked := probe_links(engine, form, forms[form], feed):
-                findings.append(unlinked)
-                helpers = [other for other in helpers if other != form]
-    scale, join = helper("mul", "div"), helper("add", "mul", "sub")
-    for form in working:
-        chain = scale and probe_chain(engine, form, forms[form], scale)
-        if chain and not (chain.kind == "unknown" and alone[form]):
-            findings.append(chain)
-        if join and (sharing := probe_sharing(engine, form, forms[form], join)):
-            findings.append(sharing)
-    return findings
-
-
-def _is_inherited(
-    finding: Finding, others: Sequence[Finding], used: dict[Form, set[str]], bad_order: bool
-) -> bool:
-    """Whether a mistake in an op that this one is built from can account for the finding."""
-    form, cause = finding.form, cause_of(finding)
-    if form is None or not used[form]:
-        return False
-    below = {
-        cause_of(other)
-        for other in others
-        if other.form and other.form.method in used[form] and form.method not in used[other.form]
-    }
-    if cause == "wrong_value":
-        return cause in below
-    if cause == "crash":
-        return bool(below & {"crash", "wrong_value"})
-    return bool(below) or bad_order
-
-
-def _limits(engine: Engine, forms: Forms) -> Iterator[str]:
+def _limits(engine: Engine, usages: Usages) -> Iterator[str]:
     """What a right engine cannot do, or does in a way that is worth knowing."""
-    lacking = [
-        wanted.text(*["2" if kind == "n" else name for name, kind in zip("ab", kinds)])
-        for op, method in dict.fromkeys((f.op, f.method) for f in forms if f.kinds in ("VV", "Vn"))
-        for kinds, name in (("VV", method), ("Vn", method), ("nV", "__r" + method[2:]))
-        if (wanted := Form(op, name, kinds)) not in forms
-    ]
-    if lacking:
-        yield f"It does not take {', '.join(lacking)}."
-    for form in (form for form in forms if form.op in ("tanh", "sigmoid", "softplus")):
-        if any(engine.attempt(one_step(form, [x])).failed for x in (-1000, 1000)):
-            yield f"{form.op} fails on inputs as far from 0 as 1000."
-    if ADD in forms:
-        two = one_step(ADD, (2, 3), "y").then("out", ADD, "y", "b")
-        if not close(engine.attempt(two, backwards=2)["a.grad"], 1.0):
-            yield "A second backward() does not start afresh: reset the gradients first."
-        steps = {f"v{i + 1}": (ADD, (f"v{i}", "a")) for i in range(DEPTH)}
-        if engine.attempt(Program({"a": 1.0, "v0": 1.0}, dict(steps))).crash:
-            yield f"A graph {DEPTH:,} steps deep is too much for it."
+    refused = list(_refused_expressions(usages))
+    if refused:
+        yield f"It does not take {', '.join(refused)}."
+    for usage in usages:
+        may_overflow = usage.op in ("tanh", "sigmoid", "softplus")
+        if may_overflow and any(engine.attempt(one_op(usage, [x])).failed for x in (-1000, 1000)):
+            yield f"{usage.op} fails on inputs as far from 0 as 1000."
+    add = next((usage for usage in usages if (usage.op, usage.operands) == ("add", "VV")), None)
+    if add is None or engine.driver is None:
+        return
+    two_sums = one_op(add, (2, 3), "y").then("out", add, "y", "b")
+
+    def backward_twice(nodes: NodesByName) -> None:
+        engine.backward(two_sums, nodes)
+        engine.backward(two_sums, nodes)
+
+    if not close(engine.forward(two_sums, backward_twice).gradient("a"), 1.0):
+        yield f"A second {engine.driver.name}() does not start afresh: reset the gradients first."
+    deep = Program({"a": 1.0, "v0": 1.0})
+    for i in range(DEPTH):
+        deep.statements[f"v{i + 1}"] = (add, (f"v{i}", "a"))
+    if engine.attempt(deep).crash:
+        yield f"A graph {DEPTH:,} steps deep is too much for it."
+
+
+def _refused_expressions(usages: Usages) -> Iterator[str]:
+    """The ways to write one of the engine's operators that it does not take, such as `2 * b`."""
+    operators = {
+        usage.op: usage.method
+        for usage in usages
+        if usage.operands in ("VV", "Vn") and usage.method.startswith("__")
+    }
+    for op, method in operators.items():
+        expressions = {
+            Usage(op, method, "VV"): ("a", "b"),
+            Usage(op, method, "Vn"): ("a", "2"),
+            Usage(op, "__r" + method[2:], "nV"): ("2", "b"),
+        }
+        for usage, operands in expressions.items():
+            if usage not in usages:
+                yield usage.as_python(*operands)

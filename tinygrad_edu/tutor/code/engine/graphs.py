@@ -1,173 +1,224 @@
-"""A search among whole graphs, from the smallest upward, made of ops that are right alone."""
+"""Experiments on whole graphs, from the smallest upward. They test the driver."""
 
 from __future__ import annotations
 
+import functools
 import itertools
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
-from .forms import Forms
-from .programs import RUNS, Engine, Finding, Operand, Program, Step, Trial, close, one_step
+from .advice import Finding
+from .attempts import SET_ORDERS, Attempt, Engine, NodesByName
+from .nodes import inputs_of, results_below
+from .programs import NameOrNumber, Program, Statement, Usages, close, numbers_of, one_op
 
 RANDOM_GRAPHS = 120
-MOST_STEPS = 10  # a right engine may walk every path, and their number can double with each step
+MOST_STATEMENTS = 10  # a right engine may walk every path, and each statement can double them
 
 
-def search_graphs(engine: Engine, forms: Forms) -> Finding | None:
-    """The smallest graph found that fails, if possible one that fails on every run."""
+def search_graphs(engine: Engine, usages: Usages) -> Finding | None:
+    """The smallest failing graph that we find. If we can, one that fails in every set order."""
+    programs = itertools.chain(_small_graphs(usages), _random_graphs(usages))
     found = None
-    for program in filter(_is_tame, itertools.chain(_small(forms), _random(forms))):
-        trial = engine.attempt(program)
-        if trial.crash:
-            return Finding("crash", _shrunk(engine, trial, 1))
-        if trial.failed:
-            if _fails(engine, program, RUNS):
-                found = _shrunk(engine, trial, RUNS)
-                break
-            found = found or _shrunk(engine, trial, 1)
-    if found is None:
-        return None
+    for index, program in enumerate(filter(_is_well_behaved, programs)):
+        attempt = engine.attempt(program, set_order=index)
+        if attempt.crash:
+            return Finding("crash", _shrink(attempt, [index]))
+        if attempt.failed and _fails_in(range(SET_ORDERS), engine, program):
+            found = _shrink(attempt, list(range(SET_ORDERS)))
+            break
+        if attempt.failed and not found:
+            found = _shrink(attempt, [index])
+    return Finding(_graph_mistake(found), found) if found else None
+
+
+def _graph_mistake(attempt: Attempt) -> str:
+    if attempt.wrong_values:
+        return "unknown"
     # If it comes right once each use of a node has its own copy, then sharing is the trouble.
-    tree = _as_tree(found.program)
-    shared = len(tree.steps) > len(found.program.steps) and not found.wrong(".data")
-    cured = shared and not any(engine.attempt(tree).failed for _ in range(RUNS))
-    steps = list(found.program.steps.values())
-    is_doubled = len(steps) == 1 and steps[0][1] == ("a", "a") and not found.wrong(".data")
-    return Finding("order" if cured else "same_operand" if is_doubled else "unknown", found)
+    program, tree = attempt.program, _as_tree(attempt.program)
+    has_sharing = len(tree.statements) > len(program.statements)
+    if has_sharing and not any(attempt.engine.attempt(tree, i).failed for i in range(SET_ORDERS)):
+        return "order"
+    if [operands for _, operands in program.statements.values()] == [("a", "a")]:
+        return "same_operand"
+    return "unknown"
 
 
-def watch_order(engine: Engine, forms: Forms) -> Finding | None:
-    """A small graph on which `backward` is seen to take the steps wrongly, if they can be seen."""
-    walked = Engine(engine.cls, walked=True)
-    basic = [form for form in forms if form.kinds == "VV"][:2]
-    chains = [one_step(form, (2, 3), "y").then("out", form, "y", "c", c=4.0) for form in basic]
-    if all(walked.attempt(chain).failed for chain in chains):  # its nodes work in another way
-        return None
+def watch_driver(engine: Engine, usages: Usages) -> Finding | None:
+    """A small graph on which we see the driver take the steps out of turn."""
+    driven_by_us = replace(engine, we_drive=True)
+    basic = [usage for usage in usages if usage.operands == "VV"][:2]
+    chains = [one_op(usage, (2, 3), "y").then("out", usage, "y", "c", c=4.0) for usage in basic]
+    if all(driven_by_us.attempt(chain).failed for chain in chains):
+        return None  # we have not understood how its nodes work
 
-    def shows(trial: Trial) -> bool:
-        if trial.in_order or trial.crash or not trial.wrong(".grad"):
-            return False
+    def fails_out_of_turn(program: Program, set_order: int) -> Attempt | None:
+        attempt, is_in_turn = _watched(engine, program, set_order)
+        if is_in_turn or attempt.crash or not attempt.wrong_gradients:
+            return None
         # A right engine may skip a node that has no gradient, or clear one and come back to it.
-        is_kept = all(trial[f"{name}.grad"] for name in trial.program.steps)
-        return is_kept or not close(trial["a.grad"], walked.attempt(trial.program)["a.grad"])
+        keeps_gradients = all(attempt.gradient(name) for name in program.statements)
+        order_matters = not close(
+            attempt.gradient("a"), driven_by_us.attempt(program).gradient("a")
+        )
+        return attempt if keeps_gradients or order_matters else None
 
     found = None
-    for program in (*(one_step(form, (2, 3)) for form in basic), *chains, *_small(forms)):
-        if shows(trial := engine.attempt(program, watched=True)):
-            if all(shows(engine.attempt(program, watched=True)) for _ in range(RUNS)):
-                return Finding("out_of_turn", trial)
-            found = found or Finding("out_of_turn", trial)
-    return found
+    for program in (*(one_op(usage, (2, 3)) for usage in basic), *chains, *_small_graphs(usages)):
+        attempt = fails_out_of_turn(program, 0) or fails_out_of_turn(program, 1)
+        if attempt and all(fails_out_of_turn(program, order) for order in range(SET_ORDERS)):
+            return Finding("out_of_turn", attempt)
+        found = found or attempt
+    return Finding("out_of_turn", found) if found else None
 
 
-def _small(forms: Forms) -> Iterator[Program]:
-    """Every graph of one input and up to three steps of one operator."""
-    operators = [form for form in forms if form.kinds == "VV"]
-    yield from (Program({"a": 3.0}).then("out", form, "a", "a") for form in operators)
-    for size, form in itertools.product((2, 3), operators[:2]):
-        names = ["a", *[f"v{i}" for i in range(1, size + 1)]]
+def _watched(engine: Engine, program: Program, set_order: int) -> tuple[Attempt, bool]:
+    """The attempt, and whether each step was taken once, and before those of its node's inputs."""
+    assert engine.step
+    step_name = engine.step.name
+    results: list[object] = []
+    links: list[tuple[int, int]] = []
+    turns: list[int] = []
+
+    def take_step(node: object, step: Callable[..., object], *arguments: object) -> object:
+        turns.append(id(node))
+        return step(*arguments)
+
+    def watch(nodes: NodesByName) -> None:
+        results.extend(results_below(nodes[program.output], engine.cls))
+        for node in results:
+            links.extend((id(node), id(x)) for x in inputs_of(node, engine.cls))
+            setattr(node, step_name, functools.partial(take_step, node, getattr(node, step_name)))
+        engine.backward(program, nodes)
+
+    attempt = engine.forward(program, watch, set_order)
+    if sorted(turns) != sorted(map(id, results)):
+        return attempt, not turns  # to take no step at all is no matter of order
+    return attempt, all(turns.index(node) < turns.index(x) for node, x in links if x in turns)
+
+
+def _small_graphs(usages: Usages) -> Iterator[Program]:
+    """Every graph of one input and up to three uses of one operator."""
+    operators = [usage for usage in usages if usage.operands == "VV"]
+    for usage in operators:
+        yield Program({"a": 3.0}).then("out", usage, "a", "a")
+    for size, usage in itertools.product((2, 3), operators[:2]):
+        names = ["a", "v1", "v2", "v3"]
         choices = [itertools.product(names[:i], repeat=2) for i in range(1, size + 1)]
         for wiring in itertools.product(*choices):
-            steps: dict[str, Step] = {n: (form, pair) for n, pair in zip(names[1:], wiring)}
-            if len((program := _tidied(Program({"a": 1.5}, steps))).steps) == size:
+            program = Program({"a": 1.5})
+            for name, operands in zip(names[1:], wiring):
+                program = program.then(name, usage, *operands)
+            program = _tidied(program)
+            if len(program.statements) == size:
                 yield program
 
 
-def _random(forms: Forms) -> Iterator[Program]:
+def _random_graphs(usages: Usages) -> Iterator[Program]:
+    """Graphs of every op, which grow as we go. They are the same on every run."""
     rng = random.Random(0)
-    forms = {form: points for form, points in forms.items() if not form.measured}
-    operators = [form for form in forms if form.kinds == "VV" and form.op != "pow"]
-    for i in range(RANDOM_GRAPHS if forms else 0):
+    choices = [usage for usage in usages if not usage.measured]
+    operators = [usage for usage in choices if usage.operands == "VV" and usage.op != "pow"]
+    for count in range(RANDOM_GRAPHS if choices else 0):
         program = Program({name: rng.choice((0.5, 1.5, 2.0, -0.5, -1.5)) for name in "abc"})
-        for step in range(3 + i * (MOST_STEPS - 2) // RANDOM_GRAPHS):
-            form = rng.choice(operators if operators and rng.random() < 0.6 else list(forms))
-            names = [*program.inputs, *program.steps]
-            operands: list[Operand] = [
-                number if kind == "n" else rng.choice(names[-2:] if rng.random() < 0.6 else names)
-                for kind, number in zip(form.kinds, forms[form][0])
-            ]
-            if _is_tame(longer := program.then(f"v{step}", form, *operands)):
+        for i in range(3 + count * (MOST_STATEMENTS - 2) // RANDOM_GRAPHS):
+            usage = rng.choice(operators if operators and rng.random() < 0.6 else choices)
+            names = [*program.inputs, *program.statements]
+            operands: list[NameOrNumber] = []
+            for kind, number in zip(usage.operands, usages[usage][0]):
+                if kind == "n":
+                    operands.append(number)
+                else:  # we prefer the latest results, which makes the graph deep
+                    operands.append(rng.choice(names[-2:] if rng.random() < 0.6 else names))
+            longer = program.then(f"v{i}", usage, *operands)
+            if _is_well_behaved(longer):
                 program = longer
-        if program.steps:
+        if program.statements:
             yield _tidied(program)
 
 
-def _is_tame(program: Program) -> bool:
+def _is_well_behaved(program: Program) -> bool:
     """Whether it keeps clear of kinks, poles and large numbers, where right engines differ."""
     try:
-        right = program.right()
+        values, gradients = program.values, program.gradients
     except (ArithmeticError, ValueError):
         return False
-    for form, operands in program.steps.values():
-        numbers = [right[f"{x}.data"] if isinstance(x, str) else x for x in operands]
-        if form.op not in ("add", "sub", "mul", "neg") and not all(
-            0.2 < abs(x) < 5 for x in numbers
-        ):
+    for usage, operands in program.statements.values():
+        numbers = numbers_of(operands, values)
+        is_safe_anywhere = usage.op in ("add", "sub", "mul", "neg")
+        if not is_safe_anywhere and not all(0.2 < abs(x) < 5 for x in numbers):
             return False
-        if form.op in ("pow", "log1p") and numbers[0] < 0:
+        if usage.op in ("pow", "log1p") and numbers[0] < 0:
             return False
-    return all(abs(x) < 50 for x in right.values())
+    return all(abs(x) < 50 for x in [*values.values(), *gradients.values()])
 
 
-def _fails(engine: Engine, program: Program, runs: int) -> Trial | None:
-    """A failed trial, if all of so many runs fail."""
-    for _ in range(runs):
-        if not (trial := engine.attempt(program)).failed:
+def _fails_in(set_orders: range | list[int], engine: Engine, program: Program) -> Attempt | None:
+    """A failed attempt, if the program fails in every one of these orders."""
+    attempt = None
+    for order in set_orders:
+        attempt = engine.attempt(program, order)
+        if not attempt.failed:
             return None
-    return trial
+    return attempt
 
 
-def _shrunk(engine: Engine, trial: Trial, runs: int) -> Trial:
-    for program in filter(_is_tame, _smaller(trial.program)):
-        smaller = _fails(engine, program, runs)
-        if smaller and bool(smaller.crash) == bool(trial.crash):
-            return _shrunk(engine, smaller, runs)
-    return trial
+def _shrink(attempt: Attempt, set_orders: list[int]) -> Attempt:
+    """Take statements away for as long as the program still fails in the same way."""
+    for program in filter(_is_well_behaved, _one_shorter(attempt.program)):
+        shorter = _fails_in(set_orders, attempt.engine, program)
+        if shorter and bool(shorter.crash) == bool(attempt.crash):
+            return _shrink(shorter, set_orders)
+    return attempt
 
 
-def _smaller(program: Program) -> Iterator[Program]:
-    """The program with one step less: ended there, made an input, or replaced by its operand."""
-    steps, right = list(program.steps.items()), program.right()
-    for i, (name, (_, operands)) in enumerate(steps[:-1]):
-        rest = dict(steps[:i] + steps[i + 1 :])
-        yield _tidied(Program(program.inputs, dict(steps[: i + 1])))
-        yield _tidied(Program(program.inputs | {name: round(right[f"{name}.data"], 2)}, rest))
+def _one_shorter(program: Program) -> Iterator[Program]:
+    """Each statement in turn becomes the output, an input, or one of its own operands."""
+    statements = list(program.statements.items())
+    for i, (name, (_, operands)) in enumerate(statements[:-1]):
+        rest = dict(statements[:i] + statements[i + 1 :])
+        yield _tidied(Program(program.inputs, dict(statements[: i + 1])))
+        yield _tidied(Program(program.inputs | {name: round(program.values[name], 2)}, rest))
         for operand in operands:
             if isinstance(operand, str):
                 yield _tidied(Program(program.inputs, _renamed(rest, {name: operand})))
 
 
-def _renamed(steps: dict[str, Step], names: dict[str, str]) -> dict[str, Step]:
-    return {
-        names.get(name, name): (form, tuple(names.get(str(x), x) for x in operands))
-        for name, (form, operands) in steps.items()
-    }
-
-
 def _tidied(program: Program) -> Program:
-    """Without what the output does not need, and with its names in order."""
-    needed: set[Operand] = {program.output}
-    for name, (_, operands) in reversed(program.steps.items()):
+    """The program without what its output does not need, and with its names in order."""
+    needed: set[NameOrNumber] = {program.output}
+    for name, (_, operands) in reversed(program.statements.items()):
         if name in needed:
             needed.update(operands)
     inputs = [name for name in program.inputs if name in needed]
-    steps = {name: step for name, step in program.steps.items() if name in needed}
+    statements = {name: x for name, x in program.statements.items() if name in needed}
     names = dict(zip(inputs, "abcdefghijklmn"))
-    names |= {name: f"v{i}" for i, name in enumerate(steps, 1)} | {program.output: "out"}
-    return Program({names[name]: program.inputs[name] for name in inputs}, _renamed(steps, names))
+    names |= {name: f"v{i}" for i, name in enumerate(statements, 1)} | {program.output: "out"}
+    new_inputs = {names[name]: program.inputs[name] for name in inputs}
+    return Program(new_inputs, _renamed(statements, names))
+
+
+def _renamed(statements: dict[str, Statement], names: dict[str, str]) -> dict[str, Statement]:
+    return {
+        names.get(name, name): (usage, tuple(names.get(str(x), x) for x in operands))
+        for name, (usage, operands) in statements.items()
+    }
 
 
 def _as_tree(program: Program) -> Program:
-    """The same function, with each step worked out afresh for each of its uses."""
-    tree = Program(program.inputs)
+    """The same function, with each result worked out afresh for each of its uses."""
+    statements: dict[str, Statement] = {}
 
-    def copy(x: Operand) -> Operand:
-        if not isinstance(x, str) or x in program.inputs:
-            return x
-        form, operands = program.steps[x]
-        step = form, tuple(map(copy, operands))
-        tree.steps[name := f"v{len(tree.steps)}"] = step
+    def copy(operand: NameOrNumber) -> NameOrNumber:
+        if not isinstance(operand, str) or operand in program.inputs:
+            return operand
+        usage, operands = program.statements[operand]
+        copies = tuple(map(copy, operands))
+        name = f"v{len(statements)}"
+        statements[name] = (usage, copies)
         return name
 
     copy(program.output)
-    return tree
+    return Program(program.inputs, statements)

@@ -1,0 +1,240 @@
+"""Running a program on the learner's class, and writing what happened as an example."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from ..running import Crash, run
+from .methods import is_required, parameters_of
+from .nodes import is_hashed_by_address, results_below, sets_ordered
+from .programs import Program, close
+
+SET_ORDERS = 24  # an example must fail in so many orders before we say that it always does
+NodesByName = dict[str, object]
+
+
+class MethodCall(NamedTuple):
+    """The name of one of a node's methods, and what that method must be given."""
+
+    name: str
+    takes: Literal["nothing", "gradient", "node"] = "nothing"
+
+    def make(self, node: object, gradient: object) -> None:
+        """Call the method on this node."""
+        arguments = {"nothing": [], "gradient": [gradient], "node": [node]}[self.takes]
+        getattr(node, self.name)(*arguments)
+
+    def as_python(self, node: str, gradient: str) -> str:
+        """The same call as a line of Python."""
+        argument = {"nothing": "", "gradient": gradient, "node": node}[self.takes]
+        return f"{node}.{self.name}({argument})"
+
+
+@dataclass(frozen=True)
+class Engine:
+    """A learner's class, with its names for things. Those that it lacks so far are empty."""
+
+    cls: type
+    value_name: str = "data"
+    gradient_name: str = ""
+    driver: MethodCall | None = None  # runs the whole backward pass, as micrograd's `backward`
+    step: MethodCall | None = None  # passes one node's gradient on, as micrograd's `_backward`
+    stopped_methods: tuple[str, ...] = ()  # might be the driver, but were not safe to try
+    # To see past a mistake in the driver, we can do a part of its work for it.
+    we_seed: bool = False  # we set the output's gradient to 1
+    we_drive: bool = False  # we take the steps as well
+
+    def attempt(self, program: Program, set_order: int = 0) -> Attempt:
+        """Run the program forward and then backward."""
+        return self.forward(program, lambda nodes: self.backward(program, nodes), set_order)
+
+    def forward(
+        self,
+        program: Program,
+        afterwards: Callable[[NodesByName], None] | None = None,
+        set_order: int = 0,
+    ) -> Attempt:
+        """Run the program forward. If there is work to do `afterwards`, read the gradients too."""
+        attempt = Attempt(self, program)
+
+        def work() -> None:
+            with sets_ordered(self.cls, set_order, self._is_hashed_by_address) as hashed:
+                attempt.hashed_nodes = hashed
+                attempt.nodes = nodes = self._build(program)
+                attempt.values = {name: self._value(name, nodes[name]) for name in nodes}
+                if afterwards:
+                    attempt.went_backward = True
+                    afterwards(nodes)
+                    attempt.gradients = {name: self._gradient(name, nodes[name]) for name in nodes}
+
+        try:
+            run(work)
+        except Crash as crash:
+            attempt.crash, attempt.error = crash.text, crash.__cause__
+            if crash.is_endless:
+                attempt.was_stopped = True
+                raise NeverEnds(attempt) from None
+        return attempt
+
+    def backward(self, program: Program, nodes: NodesByName) -> None:
+        """The backward pass. `Attempt._backward_lines` writes the same as Python."""
+        out = nodes[program.output]
+        if self.driver and not self.we_drive:
+            if self.we_seed:
+                setattr(out, self.gradient_name, 1.0)
+            self.driver.make(out, 1.0)
+        elif self.step:
+            setattr(out, self.gradient_name, 1.0)
+            results = results_below(out, self.cls)
+            if not self.driver:  # an unfinished class may not record a node's inputs yet
+                results = [nodes[name] for name in program.statements]
+            for node in reversed(results):
+                self.step.make(node, getattr(node, self.gradient_name, 0.0))
+
+    def new_node(self, name: str, number: float) -> object:
+        """An input of a program."""
+        return self.cls(number, **self.keywords(name))
+
+    def starts_with_gradient(self) -> bool:
+        """Whether a new node has an attribute for its gradient."""
+        return hasattr(self.forward(Program({"a": 2.0})).nodes["a"], self.gradient_name)
+
+    def keywords(self, name: str) -> dict[str, object]:
+        """What the class needs for an input, besides its number."""
+        keywords: dict[str, object] = {}
+        for parameter in self._parameters[1:]:
+            if parameter.name == "requires_grad" and parameter.default is not True:
+                keywords[parameter.name] = True
+            elif parameter.name in ("name", "label") and is_required(parameter):
+                keywords[parameter.name] = name
+        return keywords
+
+    @functools.cached_property
+    def _parameters(self) -> list[inspect.Parameter]:
+        return parameters_of(self.cls)
+
+    @functools.cached_property
+    def _is_hashed_by_address(self) -> bool:
+        return is_hashed_by_address(lambda: self.new_node("a", 2.0))
+
+    def _build(self, program: Program) -> NodesByName:
+        nodes = {name: self.new_node(name, x) for name, x in program.inputs.items()}
+        for name, (usage, operands) in program.statements.items():
+            node = usage.apply(*[nodes[x] if isinstance(x, str) else x for x in operands])
+            if node is NotImplemented:
+                raise NotImplementedError
+            if node is None or type(node) in (int, float):
+                raise TypeError(f"{name} is {node!r}: an op must return a {self.cls.__name__}")
+            nodes[name] = node
+        return nodes
+
+    def _value(self, name: str, node: object) -> float:
+        return _as_float(getattr(node, self.value_name), f"{name}.{self.value_name}")
+
+    def _gradient(self, name: str, node: object) -> float:
+        gradient = getattr(node, self.gradient_name, None)
+        if gradient is None:  # it may be made only when something is added to it
+            return 0.0
+        if isinstance(gradient, self.cls):  # as in an engine that takes second derivatives
+            gradient = getattr(gradient, self.value_name)
+        return _as_float(gradient, f"{name}.{self.gradient_name}")
+
+
+def _as_float(number: object, label: str) -> float:
+    if type(number) is float:
+        return number
+    try:
+        return float(np.asarray(number, dtype=float).item())
+    except (TypeError, ValueError):
+        raise TypeError(f"{label} should be a number, but is a {type(number).__name__}") from None
+
+
+@dataclass
+class Attempt:
+    """What the learner's engine made of a program."""
+
+    engine: Engine
+    program: Program
+    nodes: NodesByName = field(default_factory=dict)
+    values: dict[str, float] = field(default_factory=dict)
+    gradients: dict[str, float] = field(default_factory=dict)
+    crash: str = ""
+    error: BaseException | None = None
+    was_stopped: bool = False
+    went_backward: bool = False
+    hashed_nodes: list[object] = field(default_factory=list)  # those put in a set or a dict
+
+    def value(self, name: str) -> float:
+        """The learner's value of a node, or NaN after a crash."""
+        return self.values.get(name, math.nan)
+
+    def gradient(self, name: str) -> float:
+        """The learner's gradient of a node, or NaN after a crash."""
+        return self.gradients.get(name, math.nan)
+
+    @property
+    def wrong_values(self) -> list[str]:
+        """The nodes whose value is wrong, from the output back."""
+        return _differences(self.values, self.program.values)[::-1]
+
+    @property
+    def wrong_gradients(self) -> list[str]:
+        """The inputs whose gradient is wrong."""
+        return _differences(self.gradients, self.program.gradients)
+
+    @property
+    def failed(self) -> bool:
+        """Whether it crashed, or gave a wrong number."""
+        return bool(self.crash or self.wrong_values or self.wrong_gradients)
+
+    def example(self) -> str:
+        """The program as Python, with the learner's numbers beside the right ones."""
+        lines = []
+        for name, number in self.program.inputs.items():
+            keywords = [f"{key}={x!r}" for key, x in self.engine.keywords(name).items()]
+            arguments = ", ".join([str(number), *keywords])
+            lines.append(f"{name} = {self.engine.cls.__name__}({arguments})")
+        for name, (usage, operands) in self.program.statements.items():
+            lines.append(f"{name} = {usage.as_python(*operands)}")
+        if self.went_backward and not self.wrong_values:
+            lines += self._backward_lines()
+            names = self.wrong_gradients or [*self.program.inputs][:1]
+            attribute, yours = self.engine.gradient_name, self.gradients
+            right = self.program.gradients
+        else:
+            names = self.wrong_values or [self.program.output]
+            attribute, yours, right = self.engine.value_name, self.values, self.program.values
+        for name in names:
+            shown = f"{yours[name] + 0.0:.6g}" if name in yours else "a crash"
+            lines.append(f"print({name}.{attribute})  # yours: {shown}, right: {right[name]:.6g}")
+        return "\n".join(lines)
+
+    def _backward_lines(self) -> list[str]:
+        engine, out = self.engine, self.program.output
+        lines = []
+        if engine.we_seed or not engine.driver:
+            lines.append(f"{out}.{engine.gradient_name} = 1.0")
+        if engine.driver:
+            lines.append(engine.driver.as_python(out, "1.0"))
+        elif engine.step:
+            for name in reversed(self.program.statements):
+                lines.append(engine.step.as_python(name, f"{name}.{engine.gradient_name}"))
+        return lines
+
+
+def _differences(yours: dict[str, float], right: dict[str, float]) -> list[str]:
+    return [name for name in right if name in yours and not close(yours[name], right[name])]
+
+
+class NeverEnds(Exception):
+    """An attempt had to be stopped. That ends the check, since each further one takes as long."""
+
+    def __init__(self, attempt: Attempt) -> None:
+        self.attempt = attempt

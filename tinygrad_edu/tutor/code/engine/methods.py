@@ -1,0 +1,181 @@
+"""What a learner's method holds, and what it calls.
+
+We read its bytecode, since code that was typed at a prompt has no source file.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import dis
+import functools
+import inspect
+import sys
+import sysconfig
+from collections.abc import Callable, Iterable, Iterator
+from types import CodeType, FrameType, FunctionType, MethodType
+
+# A method has left its arithmetic when it calls a function of these modules, or one of these.
+SYSTEM_MODULES = ("io", "_io", "posix", "nt", "_socket", "_posixsubprocess", "_winapi")
+WAITING_FUNCTIONS = ("input", "breakpoint", "sleep")
+HARMLESS_FUNCTIONS = ("getpid", "urandom", "fspath")  # logging and uuid need them
+INSTALLED_PACKAGES = sysconfig.get_path("purelib")
+
+
+def parameters_of(function: Callable[..., object]) -> list[inspect.Parameter]:
+    """Its parameters, or none if it is written in C."""
+    try:
+        return list(inspect.signature(function).parameters.values())
+    except (TypeError, ValueError):
+        return []
+
+
+def is_required(parameter: inspect.Parameter) -> bool:
+    """Whether a caller must give it."""
+    is_starred = parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+    return parameter.default is parameter.empty and not is_starred
+
+
+def is_stub(method: object) -> bool:
+    """Whether its body is only `pass`, a docstring, or `raise NotImplementedError`."""
+    function = plain_function(method)
+    if function is None:
+        return False
+    code = function.__code__
+    does_nothing = all(
+        instruction.opname.startswith(("RESUME", "NOP", "LOAD_CONST", "RETURN"))
+        for instruction in _instructions(code)
+    )
+    return does_nothing or code.co_names == ("NotImplementedError",)
+
+
+def plain_function(thing: object) -> FunctionType | None:
+    """The function inside a method, a `partial` or a decorator, if there is one."""
+    if isinstance(thing, MethodType | staticmethod | classmethod):
+        return plain_function(thing.__func__)
+    if isinstance(thing, functools.partial):
+        return plain_function(thing.func)
+    if isinstance(thing, FunctionType):
+        return plain_function(thing.__wrapped__) if hasattr(thing, "__wrapped__") else thing
+    return None
+
+
+def reachable_code(method: object, cls: type) -> list[CodeType]:
+    """The code of a method, and of all the learner's functions that it names, at any depth."""
+    first = plain_function(method)
+    if first is None:
+        return []
+    module = first.__globals__
+    classes = [*cls.__mro__[:-1], *type.__subclasses__(cls)]
+    classes += [x for x in module.values() if type(x) is type and x.__module__ == cls.__module__]
+    namespaces = [module, *map(vars, classes)]
+    functions, found = [first], []
+    for function in functions:  # the list grows as we go
+        codes = _with_inner_functions(function.__code__)
+        found += codes
+        named = [space.get(name) for name in names_read(codes) for space in namespaces]
+        for cell in function.__closure__ or ():
+            with contextlib.suppress(ValueError):  # the cell is still empty
+                named.append(cell.cell_contents)
+        for other in map(plain_function, named):
+            if other and other.__module__ == first.__module__ and other not in functions:
+                functions.append(other)
+    return found
+
+
+def _with_inner_functions(code: CodeType) -> list[CodeType]:
+    inner = [constant for constant in code.co_consts if isinstance(constant, CodeType)]
+    return [code, *(found for function in inner for found in _with_inner_functions(function))]
+
+
+def names_read(codes: Iterable[CodeType]) -> list[str]:
+    """The attributes and global variables that this code reads."""
+    names = [
+        instruction.argval
+        for code in codes
+        for instruction in _instructions(code)
+        if instruction.opname in ("LOAD_ATTR", "LOAD_METHOD", "LOAD_GLOBAL")
+    ]
+    return list(dict.fromkeys(names))
+
+
+def assignments_to(attribute: str, codes: Iterable[CodeType]) -> set[str]:
+    """How this code assigns to the attribute: any of "= 0", "= 1", "=" and "+="."""
+    found = set()
+    for code in codes:
+        instructions = _instructions(code)
+        for value, owner, store in zip(instructions, instructions[1:], instructions[2:]):
+            # A property `grad` keeps its number in `_grad`.
+            if store.opname != "STORE_ATTR" or store.argval.strip("_") != attribute.strip("_"):
+                continue
+            is_constant = value.opname in ("LOAD_CONST", "LOAD_SMALL_INT")
+            if owner.opname == "SWAP" and value.opname == "BINARY_OP":
+                found.add("+=")
+            elif is_constant:
+                found.add("= 1" if value.argval else "= 0")
+            else:
+                found.add("=")
+    return found
+
+
+def has_loop(codes: Iterable[CodeType]) -> bool:
+    """Whether this code has a `for` or a `while`."""
+    opnames = [instruction.opname for code in codes for instruction in _instructions(code)]
+    return any("JUMP_BACKWARD" in opname for opname in opnames)
+
+
+@functools.lru_cache(maxsize=512)
+def _instructions(code: CodeType) -> list[dis.Instruction]:
+    return list(dis.get_instructions(code))
+
+
+@contextlib.contextmanager
+def listening(listener: Callable[[FrameType, str, object], None]) -> Iterator[None]:
+    """Have Python tell the listener of every call."""
+    if sys.getprofile():  # a profiler that is running could not be put back afterwards
+        yield
+        return
+    sys.setprofile(listener)
+    try:
+        yield
+    finally:
+        sys.setprofile(None)
+
+
+class NotSafe(Exception):
+    """A method was about to use a file, the keyboard, another program or a drawing library."""
+
+
+class _Interrupt(BaseException):
+    """This is no Exception, so that a learner's `except Exception` lets it through."""
+
+
+@contextlib.contextmanager
+def only_arithmetic(cls: type) -> Iterator[None]:
+    """Raise NotSafe in place of any call that could have an effect outside the nodes."""
+    allowed = ("numpy", __name__.partition(".")[0], cls.__module__.partition(".")[0])
+
+    def listener(frame: FrameType, event: str, function: object) -> None:
+        is_outside = False
+        if event == "call" and frame.f_code.co_filename.startswith(INSTALLED_PACKAGES):
+            is_outside = frame.f_globals.get("__name__", "").partition(".")[0] not in allowed
+        elif event == "c_call":
+            name, module = getattr(function, "__name__", ""), getattr(function, "__module__", "")
+            uses_system = module in SYSTEM_MODULES and name not in HARMLESS_FUNCTIONS
+            is_outside = uses_system or name in WAITING_FUNCTIONS
+        if is_outside and not _is_importing(frame):
+            raise _Interrupt
+
+    try:
+        with listening(listener):
+            yield
+    except _Interrupt:
+        raise NotSafe from None
+
+
+def _is_importing(frame: FrameType | None) -> bool:
+    """Whether the learner's method is in the middle of an import, which must not be cut short."""
+    while frame and frame.f_globals.get("__package__") != __package__:
+        if "importlib" in frame.f_code.co_filename:
+            return True
+        frame = frame.f_back
+    return False

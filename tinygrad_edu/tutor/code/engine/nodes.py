@@ -1,0 +1,97 @@
+"""A look inside a learner's nodes, whatever their attributes are called."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+import random
+from collections.abc import Callable, Iterator
+
+LARGEST_HASH = 2**30 - 1
+
+
+def attributes_of(node: object) -> dict[str, object]:
+    """What the node stores. Properties are left out, since reading one runs code."""
+    attributes = dict(getattr(node, "__dict__", {}))
+    for base in type(node).__mro__[:-1]:
+        for name, member in vars(base).items():
+            if inspect.ismemberdescriptor(member) and hasattr(node, name):  # one of its __slots__
+                attributes[name] = getattr(node, name)
+    return attributes
+
+
+def inputs_of(node: object, cls: type) -> list[object]:
+    """The nodes that this one records: directly, in a collection, or in pairs with slopes."""
+
+    def nodes_in(thing: object, depth: int) -> list[object]:
+        if isinstance(thing, cls):
+            return [thing]
+        if isinstance(thing, set | frozenset | list | tuple | dict) and depth > 0:
+            return [found for part in thing for found in nodes_in(part, depth - 1)]
+        return []
+
+    return nodes_in(list(attributes_of(node).values()), depth=3)
+
+
+def results_below(out: object, cls: type) -> list[object]:
+    """`out` and the other nodes that ops have made on the way to it, each after its inputs."""
+    seen: set[int] = set()
+    order = []
+
+    def visit(node: object) -> None:
+        inputs = inputs_of(node, cls)
+        if inputs and id(node) not in seen:
+            seen.add(id(node))
+            for x in inputs:
+                visit(x)
+            order.append(node)
+
+    visit(out)
+    return order
+
+
+def is_hashed_by_address(make_node: Callable[[], object]) -> bool:
+    """Whether a set of such nodes has an order that changes from run to run."""
+    try:
+        node = make_node()
+        return hash(node) in (object.__hash__(node), id(node))
+    except Exception:  # the program that we run next will meet the same error, if it matters
+        return False
+
+
+@contextlib.contextmanager
+def sets_ordered(cls: type, order: int, is_needed: bool) -> Iterator[list[object]]:
+    """Make every set of nodes come out in the same order on every run, by lending `cls` a hash.
+
+    Order 0 is that in which the nodes were first hashed, order 1 is the reverse, and any other
+    number gives a shuffle. It yields a list, which grows to hold each node that was hashed.
+    """
+    hashed: list[object] = []  # this keeps them alive, so that no id is used twice
+    hashes: dict[int, int] = {}
+    rng = random.Random(order)
+
+    def next_hash() -> int:
+        if order == 0:
+            return len(hashed)
+        if order == 1:
+            return LARGEST_HASH - len(hashed)
+        return rng.randrange(LARGEST_HASH)
+
+    def lent_hash(node: object) -> int:
+        if id(node) not in hashes:
+            hashes[id(node)] = next_hash()
+            hashed.append(node)
+        return hashes[id(node)]
+
+    if not is_needed:
+        yield hashed
+        return
+    own_hash = vars(cls).get("__hash__")
+    type.__setattr__(cls, "__hash__", lent_hash)
+    try:
+        yield hashed
+    finally:
+        if own_hash:
+            type.__setattr__(cls, "__hash__", own_hash)
+        else:
+            type.__delattr__(cls, "__hash__")
