@@ -271,7 +271,7 @@ def left_to_write(engine: Engine, usages: Usages, without_step: list[Usage]) -> 
     if engine.driver:
         return
     gradient = f".{engine.gradient_name}" if engine.gradient_name else "gradient"
-    if not engine.step and not engine.starts_with_gradient():
+    if not engine.starts_with_gradient():
         yield f"a {gradient} for each new {node}: an attribute that starts at 0."
     methods = ", ".join(dict.fromkeys(usage.method for usage in without_step))
     if engine.step and methods:

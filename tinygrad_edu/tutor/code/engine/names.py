@@ -279,7 +279,7 @@ def _choose_driver(engine: Engine, candidates: list[Candidate]) -> Candidate | N
         return (
             not method.name.startswith("_"),
             method.call.takes == "nothing" and (method.seeds or (method.crashes and writes_one)),
-            method.seeds and method.goes_on or method.crashes,
+            (method.seeds and method.goes_on) or method.crashes,
             method.name == USUAL_DRIVER and not is_helper,
             method.seeds,
             method.goes_on,
@@ -294,8 +294,10 @@ def _choose_step(
     engine: Engine, candidates: list[Candidate], chains: list[Program]
 ) -> MethodCall | None:
     """One node's step, called in the way that makes it use the gradient from above."""
+    if not engine.starts_with_gradient():
+        return None  # a step would have nothing to add to
     steps = [c for c in candidates if c.passes_on and not c.goes_on]
-    if not steps and engine.starts_with_gradient():
+    if not steps:
         # A closure that writes gradients can only be a step, even if it crashes for every op.
         steps = [c for c in candidates if c.crashes and not c.is_in_class]
     for step in steps:
