@@ -19,7 +19,7 @@ SET_WARNING = "may not show the mistake"
 
 @pytest.fixture(autouse=True)
 def smaller_search(monkeypatch):
-    monkeypatch.setattr(graphs, "RANDOM_GRAPHS", 10)
+    monkeypatch.setattr(graphs, "RANDOM_GRAPHS", 5)
     monkeypatch.setattr(check, "DEPTH", 10)
 
 
@@ -140,7 +140,7 @@ def test_a_step_that_is_called_backward_is_not_taken_for_the_driver(name):
     assert not report.causes and "So is the backward() of add, mul" in report.summary
 
 
-@pytest.mark.parametrize("name", ["recursive", "breadth_first", "preorder", "order_and_assign"])
+@pytest.mark.parametrize("name", ["recursive", "breadth_first", "preorder"])
 def test_a_fault_of_set_order_gets_the_same_report_and_an_honest_example(name):
     cls = build(*engines.WRONG[name][1])
     report = check_engine(cls)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
-import inspect
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -65,22 +65,23 @@ class Engine:
         attempt = Attempt(self, program)
 
         def work() -> None:
-            with sets_ordered(self.cls, set_order, self._is_hashed_by_address) as hashed:
-                attempt.hashed_nodes = hashed
-                attempt.nodes = nodes = self._build(program)
-                attempt.values = {name: self._value(name, nodes[name]) for name in nodes}
-                if afterwards:
-                    attempt.went_backward = True
-                    afterwards(nodes)
-                    attempt.gradients = {name: self._gradient(name, nodes[name]) for name in nodes}
+            attempt.nodes = self._build(program)
+            attempt.values = self._read(attempt.nodes, self.value_name)
+            if afterwards:
+                attempt.went_backward = True
+                afterwards(attempt.nodes)
+                attempt.gradients = self._read(attempt.nodes, self.gradient_name)
 
-        try:
-            run(work)
-        except Crash as crash:
-            attempt.crash, attempt.error = crash.text, crash.__cause__
-            if crash.is_endless:
-                attempt.was_stopped = True
-                raise NeverEnds(attempt) from None
+        with contextlib.ExitStack() as stack:
+            if self._is_hashed_by_address:
+                attempt.hashed_nodes = stack.enter_context(sets_ordered(self.cls, set_order))
+            try:
+                run(work)
+            except Crash as crash:
+                attempt.crash, attempt.error = crash.text, crash.__cause__
+                attempt.was_stopped = crash.is_endless
+        if attempt.was_stopped:
+            raise NeverEnds(attempt)
         return attempt
 
     def backward(self, program: Program, nodes: NodesByName) -> None:
@@ -107,22 +108,24 @@ class Engine:
         return hasattr(self.forward(Program({"a": 2.0})).nodes["a"], self.gradient_name)
 
     def keywords(self, name: str) -> dict[str, object]:
-        """What the class needs for an input, besides its number."""
-        keywords: dict[str, object] = {}
-        for parameter in self._parameters[1:]:
-            if parameter.name == "requires_grad" and parameter.default is not True:
-                keywords[parameter.name] = True
-            elif parameter.name in ("name", "label") and is_required(parameter):
-                keywords[parameter.name] = name
-        return keywords
+        """What the class needs for the input of this name, besides its number."""
+        return {key: True if key == "requires_grad" else name for key in self._needed_keywords}
 
     @functools.cached_property
-    def _parameters(self) -> list[inspect.Parameter]:
-        return parameters_of(self.cls)
+    def _needed_keywords(self) -> list[str]:
+        return [
+            parameter.name
+            for parameter in parameters_of(self.cls)[1:]
+            if (parameter.name == "requires_grad" and parameter.default is not True)
+            or (parameter.name in ("name", "label") and is_required(parameter))
+        ]
 
     @functools.cached_property
     def _is_hashed_by_address(self) -> bool:
-        return is_hashed_by_address(lambda: self.new_node("a", 2.0))
+        try:
+            return bool(run(lambda: is_hashed_by_address(self.new_node("a", 2.0))))
+        except Crash:  # if the error matters, the program will meet it too
+            return False
 
     def _build(self, program: Program) -> NodesByName:
         nodes = {name: self.new_node(name, x) for name, x in program.inputs.items()}
@@ -135,25 +138,24 @@ class Engine:
             nodes[name] = node
         return nodes
 
-    def _value(self, name: str, node: object) -> float:
-        return _as_float(getattr(node, self.value_name), f"{name}.{self.value_name}")
+    def _read(self, nodes: NodesByName, attribute: str) -> dict[str, float]:
+        numbers = {}
+        for name, node in nodes.items():
+            x = getattr(node, attribute, None)
+            numbers[name] = x if type(x) is float else self._as_float(name, node, attribute)
+        return numbers
 
-    def _gradient(self, name: str, node: object) -> float:
-        gradient = getattr(node, self.gradient_name, None)
-        if gradient is None:  # it may be made only when something is added to it
-            return 0.0
-        if isinstance(gradient, self.cls):  # as in an engine that takes second derivatives
-            gradient = getattr(gradient, self.value_name)
-        return _as_float(gradient, f"{name}.{self.gradient_name}")
-
-
-def _as_float(number: object, label: str) -> float:
-    if type(number) is float:
-        return number
-    try:
-        return float(np.asarray(number, dtype=float).item())
-    except (TypeError, ValueError):
-        raise TypeError(f"{label} should be a number, but is a {type(number).__name__}") from None
+    def _as_float(self, name: str, node: object, attribute: str) -> float:
+        if attribute == self.gradient_name and getattr(node, attribute, None) is None:
+            return 0.0  # a gradient may be made only when something is added to it
+        number = getattr(node, attribute)
+        if attribute == self.gradient_name and isinstance(number, self.cls):
+            number = getattr(number, self.value_name)  # the engine can take second derivatives
+        try:
+            return float(np.asarray(number, dtype=float).item())
+        except (TypeError, ValueError):
+            kind = type(number).__name__
+            raise TypeError(f"{name}.{attribute} should be a number, but is a {kind}") from None
 
 
 @dataclass
@@ -169,7 +171,7 @@ class Attempt:
     error: BaseException | None = None
     was_stopped: bool = False
     went_backward: bool = False
-    hashed_nodes: list[object] = field(default_factory=list)  # those put in a set or a dict
+    hashed_nodes: dict[int, object] = field(default_factory=dict)  # those put in a set or a dict
 
     def value(self, name: str) -> float:
         """The learner's value of a node, or NaN after a crash."""

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import inspect
+import itertools
 import random
-from collections.abc import Callable, Iterator
+import threading
+from collections.abc import Iterator
 
-LARGEST_HASH = 2**30 - 1
+HASH_BITS = 30
+_one_loan_at_a_time = threading.RLock()  # two threads may check the same class
 
 
 def attributes_of(node: object) -> dict[str, object]:
@@ -50,48 +54,39 @@ def results_below(out: object, cls: type) -> list[object]:
     return order
 
 
-def is_hashed_by_address(make_node: Callable[[], object]) -> bool:
+def is_hashed_by_address(node: object) -> bool:
     """Whether a set of such nodes has an order that changes from run to run."""
-    try:
-        node = make_node()
-        return hash(node) in (object.__hash__(node), id(node))
-    except Exception:  # the program that we run next will meet the same error, if it matters
-        return False
+    return hash(node) in (object.__hash__(node), id(node))
 
 
 @contextlib.contextmanager
-def sets_ordered(cls: type, order: int, is_needed: bool) -> Iterator[list[object]]:
+def sets_ordered(cls: type, order: int) -> Iterator[dict[int, object]]:
     """Make every set of nodes come out in the same order on every run, by lending `cls` a hash.
 
     Order 0 is that in which the nodes were first hashed, order 1 is the reverse, and any other
-    number gives a shuffle. It yields a list, which grows to hold each node that was hashed.
+    number gives a shuffle. It yields a dict, which grows to hold each node that was hashed.
     """
-    hashed: list[object] = []  # this keeps them alive, so that no id is used twice
-    hashes: dict[int, int] = {}
-    rng = random.Random(order)
-
-    def next_hash() -> int:
-        if order == 0:
-            return len(hashed)
-        if order == 1:
-            return LARGEST_HASH - len(hashed)
-        return rng.randrange(LARGEST_HASH)
+    numbers: Iterator[int]
+    if order == 0:
+        numbers = itertools.count()
+    elif order == 1:
+        numbers = itertools.count(2**HASH_BITS - 1, step=-1)
+    else:
+        numbers = map(random.Random(order).getrandbits, itertools.repeat(HASH_BITS))
+    hashes: dict[int, int] = collections.defaultdict(numbers.__next__)
+    hashed: dict[int, object] = {}
 
     def lent_hash(node: object) -> int:
-        if id(node) not in hashes:
-            hashes[id(node)] = next_hash()
-            hashed.append(node)
+        hashed[id(node)] = node  # this keeps it alive, so that no other node gets its id
         return hashes[id(node)]
 
-    if not is_needed:
-        yield hashed
-        return
-    own_hash = vars(cls).get("__hash__")
-    type.__setattr__(cls, "__hash__", lent_hash)
-    try:
-        yield hashed
-    finally:
-        if own_hash:
-            type.__setattr__(cls, "__hash__", own_hash)
-        else:
-            type.__delattr__(cls, "__hash__")
+    with _one_loan_at_a_time:
+        own_hash = vars(cls).get("__hash__")
+        type.__setattr__(cls, "__hash__", lent_hash)
+        try:
+            yield hashed
+        finally:
+            if own_hash:
+                type.__setattr__(cls, "__hash__", own_hash)
+            else:
+                type.__delattr__(cls, "__hash__")
