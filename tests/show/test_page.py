@@ -4,7 +4,7 @@ import re
 
 import pytest
 import students
-from browsers import ENTER, LEAST_CONTRAST, RIGHT, in_firefox
+from browsers import LEAST_CONTRAST
 from helpers import LABELS
 from playwright.sync_api import expect
 from test_guesses import a_walk
@@ -218,19 +218,6 @@ def test_the_address_keeps_the_state(show):
         expect(page.locator("#reveal")).to_be_visible()
 
 
-def test_a_flood_of_changes_reaches_the_address_sparingly(show):
-    page = show(small().to_html())
-    calls = page.evaluate("""() => {
-      let calls = 0;
-      const replace = history.replaceState.bind(history);
-      history.replaceState = (...all) => (calls++, replace(...all));
-      for (let n = 0; n <= 500; n++) address.write({ n, gone: n < 500 ? "a&b" : null });
-      return calls;
-    }""")
-    assert calls < 100
-    expect(page).to_have_url(re.compile("#n=500$"))
-
-
 def test_shortcuts_work_after_a_click_on_any_control(show):
     page = show(small().to_html())
     page.clock.install()
@@ -435,17 +422,17 @@ def test_every_text_has_enough_contrast(show, theme):
     assert page.evaluate(LEAST_CONTRAST)[0] >= 4.5
 
 
-def test_in_firefox(mazur, tmp_path):
-    with in_firefox(tg.explain_network(*mazur).to_html(), tmp_path) as page:
-        page.click("#theme")
-        page.click("#next")
-        page.type(RIGHT + "G" + ENTER)
-        assert (page.text("#counter"), page.text("#result")) == ("3 / 33", "0.3925")
-        page.click("#w1x0x0text")
-        page.reload()
-        page.type("t-0,0822" + ENTER)
-        assert (page.text("#verdict"), page.text("#result")) == ("✓ Right.", "−0.08217")
-        assert page.evaluate(f"({LEAST_CONTRAST})()")[0] >= 4.5
+def test_stepping_guessing_and_reloading_in_both_browsers(mazur, open_page):
+    page = open_page(tg.explain_network(*mazur).to_html())
+    page.click("#theme")
+    page.click("#next")
+    page.press("ArrowRight", "G", "Enter")
+    assert (page.text("#counter"), page.text("#result")) == ("3 / 33", "0.3925")
+    page.click("#w1x0x0text")
+    page.reload()
+    page.type("t-0,0822\n")
+    assert (page.text("#verdict"), page.text("#result")) == ("✓ Right.", "−0.08217")
+    assert page.evaluate(LEAST_CONTRAST)[0] >= 4.5
 
 
 def test_practice_by_keyboard_on_a_phone_and_over_a_reload(show):

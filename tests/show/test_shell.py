@@ -117,6 +117,8 @@ def test_every_key_works_after_the_mouse_has_used_any_control(open_page, name):
             page.wait_for("document.fullscreenElement !== null")
         if control == "play":
             page.click("#play")
+        if page.evaluate("document.activeElement.ariaInvalid") == "true":
+            expected = [key for key in expected if key not in ("ArrowLeft", "Home", " ")]
         if page.evaluate("isTextField(document.activeElement)"):
             expected = [key for key in expected if key not in NUMBER_KEYS | {"Enter"}]
         page.settle()
@@ -153,6 +155,19 @@ def test_tab_reaches_every_control_and_leaves_the_page_its_other_keys(open_page,
         if not unreached:
             break
     assert not unreached
+
+
+def test_a_wrong_guess_can_be_mended_and_a_right_one_gives_the_keys_back(open_page):
+    walk = tg.explain(tg.Value(-1.25, "x") * 2 + 1).to_html()
+    page = open_page(walk, hash="#guess=1")
+    page.type("t25\n")
+    page.press("ArrowLeft", ".", "Enter", "Home", "-", "Enter")
+    assert (page.value("#answer"), page.text("#verdict")) == ("-2.5", "✓ Right.")
+    page.press("ArrowRight")
+    assert page.text("#counter").startswith("2 /")
+    page.type("7\n")
+    page.press("ArrowRight", "ArrowRight")  # the first shows the result
+    assert page.text("#counter").startswith("3 /")
 
 
 @pytest.mark.parametrize("name", ["walk", "playground", "practice"])

@@ -1,6 +1,6 @@
-// Keys and focus. PageUp and PageDown always go to the page. So do its other keys, except those
-// that work the control in use: one that the reader has tabbed to, or a field that they are
-// typing in, until they press Enter or choose from its list.
+// Keys and focus. The page gets its keys wherever the focus is, and PageUp and PageDown always.
+// But a control that the reader has tabbed to or is typing in keeps the keys that work it, until
+// they have finished with it: by Enter on a good answer, or by a choice from its list.
 
 /** Adds keys to the page, as `{key: action}` with the names of `KeyboardEvent.key`. */
 const shortcuts = (() => {
@@ -14,12 +14,19 @@ const shortcuts = (() => {
 
   const isPageKey = (key) => key === "PageUp" || key === "PageDown";
 
+  /** An answer that Enter has found wanting is still being mended, with whatever keys can do so. */
+  function isForMending(field, key) {
+    if (field.ariaInvalid !== "true" || field.selectionStart !== field.selectionEnd) return false;
+    if (key === "ArrowRight" || key === "End") return field.selectionEnd < field.value.length;
+    return ["ArrowLeft", "Home", " ", "."].includes(key);
+  }
+
   function isForField(field, { key, shiftKey }) {
     if (key === "Enter") return true;
     if (key === "?") return false; // it asks for help, and is part of no number
     const isMove = /^(Arrow(Left|Right)|Home|End| )$/.test(key);
     if (isMove && field.value === "") return false;
-    if (isInUse || (isMove && shiftKey)) return true;
+    if (isInUse || (isMove && shiftKey) || isForMending(field, key)) return true;
     // The start of a number takes the field up again. A clicker's "." must not spoil its text.
     if (key === ".") return field.value === "" || field.selectionStart !== field.selectionEnd;
     return /^[\d+=-]$/.test(key);
@@ -44,7 +51,6 @@ const shortcuts = (() => {
     const action = actions.get(key.toLowerCase());
     const isForPage = action && !isForControl(target, event);
 
-    if (key === "Tab") isInUse = true;
     if (isField && (key === "Enter" || isPageKey(key))) isInUse = false;
     // A clicker sends F5 to start a slide show. A reload would end full screen, or a notebook.
     if (key === "F5" && (document.fullscreenElement || !address.exists)) event.preventDefault();
@@ -72,6 +78,12 @@ const shortcuts = (() => {
   addEventListener("keydown", onKey, { capture: true });
   addEventListener("pointerdown", onPointerDown, { capture: true });
   addEventListener("input", onInput, { capture: true });
+  // Only the release is heard of a Tab that comes in from the address bar.
+  for (const type of ["keydown", "keyup"]) {
+    addEventListener(type, ({ key }) => {
+      if (key === "Tab") isInUse = true;
+    });
+  }
   addEventListener("keydown", ({ key, target }) => {
     if (key === "Escape" && isTextField(target)) target.blur();
   });

@@ -65,6 +65,7 @@ function show() {
 
 function clearGuess() {
   byId("answer").value = "";
+  byId("answer").ariaInvalid = false;
   byId("verdict").textContent = "";
 }
 
@@ -101,6 +102,7 @@ function goToAddress(state) {
 
 function reveal() {
   revealed = true;
+  byId("answer").ariaInvalid = false;
   if (!byId("verdict").matches(".right")) byId("verdict").textContent = "";
   show();
 }
@@ -113,6 +115,7 @@ function next() {
 function checkGuess() {
   const [kind, words] = verdictOn(byId("answer").value, steps[current]);
   Object.assign(byId("verdict"), { className: kind, textContent: words });
+  byId("answer").ariaInvalid = kind !== "right";
   if (kind === "right") reveal();
   else fitFormula();
 }
