@@ -116,7 +116,7 @@ def test_every_key_works_after_the_mouse_has_used_any_control(open_page, name):
         if control == "full-screen":
             page.wait_for("document.fullscreenElement !== null")
         if control == "play":
-            page.click("#play")
+            page.evaluate("byId('play').textContent === 'Pause' && byId('play').click()")
         if page.evaluate("document.activeElement.ariaInvalid") == "true":
             expected = [key for key in expected if key not in ("ArrowLeft", "Home", " ")]
         if page.evaluate("isTextField(document.activeElement)"):
