@@ -17,6 +17,7 @@ from tinygrad_edu import tutor
 from tinygrad_edu.tutor.homework.answer_files import header
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
+import layers
 import students
 
 IDS = [f"s{number}" for number in range(200)]
@@ -71,6 +72,25 @@ def by_hand(weights, biases, x, d, wrong=0):
     return list(map(np.outer, deltas, outs)), deltas
 
 
+def layer_checks():
+    """At the sizes of CS231n's notebooks, with four nested loops in conv and pool, and one large."""
+    rng = np.random.default_rng(0)
+    x, w, b, images = (rng.normal(size=s) for s in [(4, 3, 5, 5), (2, 3, 3, 3), 2, (3, 2, 8, 8)])
+    conv = x, w, b, {"stride": 1, "pad": 1}
+    affine = [rng.normal(size=shape) for shape in [(256, 784), (784, 256), 256]]
+    overwrites = layers.slip(layers.conv_backward, "columns] +=", "columns] =")
+    checks = {
+        "a right convolution": (layers.conv_forward, layers.conv_backward, *conv),
+        "a convolution with `=` for `+=`": (layers.conv_forward, overwrites, *conv),
+        "max pooling": (layers.pool_forward, layers.pool_backward, images, 2, 2),
+        "an affine layer, 256×784×256": (layers.affine_forward, layers.affine_backward, *affine),
+    }
+    return {
+        f"`check_layer` on {name}": partial(tutor.check_layer, *arguments)
+        for name, arguments in checks.items()
+    }
+
+
 def main():
     table("A class of 200", "Exercise", "Variants and keys", "Marking, half wrong", "Moodle file")
     for kind, notation in zip(students.KINDS[:1] + students.KINDS[2:], students.NOTATIONS):
@@ -85,6 +105,7 @@ def main():
         "`check_engine` on micrograd": lambda: tutor.check_engine(micrograd.engine.Value),
         "`check_backprop` on right code": lambda: tutor.check_backprop(by_hand),
         "`check_backprop` on two mistakes": lambda: tutor.check_backprop(partial(by_hand, wrong=1)),
+        **layer_checks(),
     }.items():
         row(name, duration(seconds(check, rounds=2)))
     faults = collections.Counter(x for seed in range(VARIANTS) for x in students.trial(seed))

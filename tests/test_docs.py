@@ -36,6 +36,7 @@ RESULTS = {
     "through_time": r"agree on all 18.*±0.3: \S+e\+00 at the last step, \S+e-0[5-7]",
     "convolution": r"agree on all 6,060.*reads 9[7-9]\.\d%",
     "transformer": r"fell from 2\.\d+ to 1\.\d+",
+    "your_own_layer": r"dx is wrong.*diagonal_only.*variance.*dx, dgamma and dbeta are right",
 }
 
 

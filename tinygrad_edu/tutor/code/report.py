@@ -21,4 +21,8 @@ class CodeReport(Report):
     def _repr_html_(self) -> str:
         example = f"<pre>{html.escape(self.example)}</pre>" if self.example else ""
         notes = "".join(f"<p>{html.escape(line)}</p>" for line in self.summary.splitlines())
-        return for_notebook(notes + example)
+        return for_notebook(notes + self._picture_html() + example)
+
+    def _picture_html(self) -> str:
+        """What a notebook shows between the summary and the example."""
+        return ""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dis
+import functools
 import io
 import sys
 import sysconfig
@@ -13,10 +14,15 @@ import traceback
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from types import FrameType
-from typing import Any
+from types import CodeType, FrameType
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
+
+if TYPE_CHECKING:
+    from _typeshed import TraceFunction
+
+Result = TypeVar("Result")
 
 # A call is endless once it has used both, so that one slow line is not taken for a loop.
 MOST_SECONDS, MOST_LINES = 1.0, 20_000
@@ -35,7 +41,7 @@ class Crash(Exception):
 
     @property
     def is_endless(self) -> bool:
-        """Whether it was stopped. Each such call takes `MOST_SECONDS`, so make no more."""
+        """Whether it was stopped. Each such call takes a second or more, so make no more."""
         return isinstance(self.__cause__, _Endless)
 
 
@@ -43,12 +49,58 @@ class _Endless(BaseException):
     """Not an Exception, so that a learner's `except Exception` lets it through."""
 
 
-def run(function: Callable[..., Any], *args: Any) -> Any:
+class Watchdog:
+    """Stops a call that does not end. Python calls it before each line, so it counts them too.
+
+    A call gets `seconds`, or `for_loop_seconds` for as long as it is in no function with a `while`.
+    """
+
+    def __init__(self, seconds: float, for_loop_seconds: float = 0.0) -> None:
+        self.seconds, self.for_loop_seconds = seconds, for_loop_seconds
+        self.lines = 0
+        self._start = time.process_time()
+        self._functions: set[CodeType] = set()
+
+    @property
+    def met_while_loop(self) -> bool:
+        """Whether any function that ran has a `while`, other than a library's."""
+        return any(map(_has_while_loop, self._functions))
+
+    def watch(self, frame: FrameType, event: str, arg: object) -> TraceFunction:
+        """The function for `sys.settrace`."""
+        self.lines += 1
+        if event == "call":
+            self._functions.add(frame.f_code)
+            if _JUMP_TO_ITSELF in frame.f_code.co_code:
+                frame.f_trace_opcodes = True
+        if self.lines % MOST_LINES == 0:
+            self._stop_if_late(frame)
+        return self.watch
+
+    def _stop_if_late(self, frame: FrameType) -> None:
+        used = time.process_time() - self._start
+        if used < self.seconds:
+            return
+        running = [caller.f_code for caller, _ in traceback.walk_stack(frame)]
+        if any("importlib" in code.co_filename for code in running):
+            self._start = time.process_time()  # an import may take long, but it ends
+            return
+        may_spin = any(_has_while_loop(code) for code in running if code in self._functions)
+        if may_spin or used > self.for_loop_seconds:
+            raise _Endless
+
+
+def run(function: Callable[..., Result], *args: object) -> Result:
     """`function(*args)` in silence. It raises Crash if that fails, exits or never ends."""
+    return run_under(Watchdog(MOST_SECONDS), function, *args)
+
+
+def run_under(watchdog: Watchdog | None, function: Callable[..., Result], *args: object) -> Result:
+    """As `run`, with a watchdog of the caller's own. With None, the code runs at full speed."""
     with _one_at_a_time, _silence():
         debugger = sys.gettrace()
         try:
-            sys.settrace(_watchdog())
+            sys.settrace(watchdog.watch if watchdog else None)
             return function(*args)
         except (Exception, SystemExit, _Endless) as error:
             sys.settrace(None)
@@ -78,22 +130,14 @@ def _silence() -> Iterator[None]:
         yield
 
 
-def _watchdog() -> Any:
-    """A trace function: Python calls it before each line, so it can stop a loop anywhere."""
-    lines, deadline = 0, time.process_time() + MOST_SECONDS
-
-    def watch(frame: FrameType, event: str, arg: Any) -> Any:
-        nonlocal lines, deadline
-        lines += 1
-        if event == "call" and _JUMP_TO_ITSELF in frame.f_code.co_code:
-            frame.f_trace_opcodes = True
-        if lines % MOST_LINES == 0 and time.process_time() > deadline:
-            if not any("importlib" in f.f_code.co_filename for f, _ in traceback.walk_stack(frame)):
-                raise _Endless
-            deadline = time.process_time() + MOST_SECONDS  # an import may take long, but it ends
-        return watch
-
-    return watch
+@functools.lru_cache(maxsize=256)
+def _has_while_loop(code: CodeType) -> bool:
+    """A `for` loop jumps back to the instruction that fetches its next item. A `while` does not."""
+    if code.co_filename.startswith(_LIBRARIES):
+        return False
+    instructions = list(dis.get_instructions(code))
+    fetches = {step.offset for step in instructions if step.opname in ("FOR_ITER", "EXTENDED_ARG")}
+    return any(step.argval not in fetches for step in instructions if "BACKWARD" in step.opname)
 
 
 def _what(error: BaseException) -> str:

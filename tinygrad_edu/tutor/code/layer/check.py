@@ -1,0 +1,167 @@
+"""tutor.check_layer: try one layer's backward pass, and say what is wrong with it."""
+
+from __future__ import annotations
+
+import contextlib
+import random
+from collections.abc import Iterator
+
+import numpy as np
+
+from ....judge.causes import CAUSES
+from ..running import Crash
+from .calls import Layer, Pass, output_or_nan, require_repeatable
+from .causes import Diagnosis, diagnose, is_transposed
+from .comparison import Comparison, Trial
+from .first_call import FirstCall
+from .inputs import Input, Unusable
+from .jacobians import read_jacobians
+from .points import GIVEN, points
+from .report import Fault, LayerReport, call, example, gradient_names, layer_report, which_entries
+
+# What may be spent on single entries, and on the picture, as `Layer.seconds` counts it.
+COLUMN_SECONDS, PICTURE_SECONDS = 0.6, 0.05
+
+
+def check_layer(forward: Pass, backward: Pass, *inputs: object) -> LayerReport:
+    """Check one layer's backward pass, written in NumPy, against its own forward pass.
+
+    `forward(*inputs)` gives `out` or `(out, cache)`. `backward(dout, cache)`, or
+    `backward(dout, *inputs)` if there is no cache, gives a gradient for each array of floats: in
+    order, or in a dict by name. Labels and settings are passed through. The two may be methods of
+    an object that keeps its own cache, and there may be several outputs, each with its dout.
+
+    The code runs on float64 copies of the inputs. Zeros and ties are moved apart, so any convention
+    at a kink is right. Of large inputs, a sample is checked entry by entry, and the rest together.
+
+    >>> def forward(x):
+    ...     p = np.exp(x) / np.exp(x).sum()
+    ...     return p, p
+    >>> def backward(dout, p):
+    ...     return dout * p * (1 - p)
+    >>> check_layer(forward, backward, np.array([0.5, -1.0, 2.0])).causes
+    ['diagonal_only']
+    """
+    for name, function in (("forward", forward), ("backward", backward)):
+        if not callable(function):
+            raise TypeError(
+                f"check_layer needs a function as {name}, not {type(function).__name__}: "
+                "pass it without calling it"
+            )
+    if not inputs:
+        raise TypeError("check_layer needs inputs to try, as in check_layer(forward, backward, x)")
+    layer = Layer(forward, backward, inputs)
+    with _own_random_state(), np.errstate(all="ignore"):
+        try:
+            return _check(layer)
+        except Unusable as error:
+            return LayerReport(False, str(error), example=call(layer))
+        except Crash as crash:
+            summary = f"Likely cause: crash ({CAUSES['crash']}).\nYour {layer.stage} pass fails. "
+            return LayerReport(False, summary + crash.text, ["crash"], call(layer))
+
+
+@contextlib.contextmanager
+def _own_random_state() -> Iterator[None]:
+    """The learner's code may seed the global generators, or draw from them."""
+    numpy_state, python_state = np.random.get_state(), random.getstate()
+    np.random.seed(0)
+    random.seed(0)
+    try:
+        yield
+    finally:
+        np.random.set_state(numpy_state)
+        random.setstate(python_state)
+
+
+def _check(layer: Layer) -> LayerReport:
+    first = FirstCall(layer)
+    faults = {
+        each: Fault(each, text, Diagnosis(["wrong_shape"], ""), call(layer))
+        for each, text in first.misshapen.items()
+    }
+    right, wrong = _compare(first)
+    for each, found in wrong.items():
+        if each not in faults:
+            faults[each] = _fault(found, PICTURE_SECONDS / len(wrong))
+        elif is_transposed(found):
+            diagnosis = Diagnosis(["transposed"], "Its transpose is right.")
+            faults[each] = faults[each]._replace(diagnosis=diagnosis)
+
+    passed = [found for each, found in right.items() if each not in faults]
+    untested = [each for each in first.comparable() if each not in faults and each not in right]
+    remarks = first.remarks
+    if untested:
+        remarks.append(
+            f"{gradient_names(untested)} could not be checked: the forward pass gives NaN or inf, "
+            "or has no slope, at these inputs and near them."
+        )
+    elif not passed and not faults:
+        remarks.append("Nothing could be checked: no input that holds numbers gets a gradient.")
+    ok = bool(passed) and not untested and not faults
+    return layer_report(layer, passed, list(faults.values()), remarks, ok)
+
+
+def _compare(first: FirstCall) -> tuple[dict[Input, Comparison], dict[Input, Comparison]]:
+    """The right gradients and the wrong ones. Each is tried at more points until that is clear."""
+    right: dict[Input, Comparison] = {}
+    wrong: dict[Input, Comparison] = {}
+    unsettled = list(first.comparable())
+    for trial in _trials(first):
+        comparisons = [Comparison(trial, each) for each in unsettled]
+        is_smooth = all(found.is_smooth for found in comparisons)
+        entries = sum(found.x.size for found in comparisons)
+        for found in comparisons:
+            seconds = COLUMN_SECONDS * max(found.x.size / entries, 0.05)
+            if _is_wrong(found, is_smooth, seconds, has_passed=found.input in right):
+                require_repeatable(trial.layer, trial.point, trial.out, is_thorough=True)
+                wrong[found.input] = found
+                right.pop(found.input, None)
+            elif found.is_tested:
+                right.setdefault(found.input, found)
+            if found.input in wrong or found.is_settled:
+                unsettled.remove(found.input)
+        if not unsettled:
+            break
+    return right, wrong
+
+
+def _trials(first: FirstCall) -> Iterator[Trial]:
+    """A trial at each point that lies inside the layer's domain."""
+    layer, keys = first.layer, first.comparable()
+    if not keys:
+        return
+    for description, moved in points(list(keys), layer.is_loss, keeps_ties=first.has_nan()):
+        point = {**first.point, **moved}
+        out = output_or_nan(layer, point, first.out)
+        if np.isfinite(out).sum() >= max(np.isfinite(first.out).sum(), 1):
+            require_repeatable(layer, point, out)
+            try:
+                trial = Trial(layer, keys, point, out, description)
+            except Crash as crash:
+                if description == GIVEN or crash.is_endless:
+                    raise
+                continue  # the code may refuse values that are not its own
+            yield trial
+
+
+def _is_wrong(found: Comparison, is_smooth: bool, seconds: float, has_passed: bool) -> bool:
+    """Random directions test all entries at once. Single entries follow, for `seconds` at most."""
+    if not found.fits_directions(found.backward):
+        found.allow_for_float16()
+    fits = found.fits_directions(found.backward)
+    if fits and found.has_nan and not is_smooth:
+        return False  # NaN is a fair answer where there is no slope, and it spreads
+    if not fits or found.has_nan or not has_passed:
+        found.read_columns(seconds)
+    return not fits or bool(found.wrong_entries(found.backward))
+
+
+def _fault(found: Comparison, seconds: float) -> Fault:
+    if not found.wrong_entries(found.backward) and found.is_sampled:
+        found.find_wrong_entry()
+    diagnosis = diagnose(found)
+    wrong = found.wrong_entries(found.backward)
+    jacobians = read_jacobians(found, wrong, seconds) if wrong else None
+    text = which_entries(found, wrong)
+    return Fault(found.input, text, diagnosis, example(found, wrong, jacobians), wrong, jacobians)

@@ -1,0 +1,120 @@
+"""The first calls of a layer: what runs, which gradients come back, and in which shapes."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Hashable
+
+import numpy as np
+
+from ....support.tables import Array
+from ..running import Crash
+from .calls import Layer, Point, described, output_or_nan, require_repeatable
+from .inputs import Input, Unusable, is_data, match_gradients
+
+
+class FirstCall:
+    """Both passes, on the inputs as they were given.
+
+    `keys` says which of the `gradients` belongs to each input, `misshapen` what is wrong with the
+    form of a gradient, and `remarks` what was changed or left out.
+    """
+
+    def __init__(self, layer: Layer) -> None:
+        self.layer = layer
+        self.point, self.out = _first_output(layer)
+        if not self.out.size:
+            raise Unusable("Nothing could be checked, since the output is empty.")
+        require_repeatable(layer, self.point, self.out)
+        dout = np.random.default_rng(0).uniform(0.5, 1.5, self.out.shape)
+        self.gradients = layer.gradients(self.point, dout)
+        self.remarks: list[str] = []
+        self.misshapen: dict[Input, str] = {}
+
+        matched = match_gradients(self.gradients, layer.inputs, len(layer.arguments))
+        self.keys = {each: key for each, key in matched.items() if self._is_gradient(each, key)}
+        self.point = {**self.point, **{each: each.values for each in self.keys}}
+        for each in layer.inputs:
+            if each in self.keys:
+                self._check_shape(each, self.gradients[self.keys[each]])
+            elif each.is_float_array:
+                self._note_missing(each)
+        spare = [key for key in self.gradients if key not in matched.values()]
+        if count := sum(self.gradients[key] is not None for key in spare):
+            self.remarks.append(f"Not checked, for lack of an input: {count} of your gradients.")
+
+    def comparable(self) -> dict[Input, Hashable]:
+        """The keys of the gradients that have a number for each entry, whatever their shape."""
+        return {
+            each: key
+            for each, key in self.keys.items()
+            if isinstance(gradient := self.gradients[key], np.ndarray)
+            and gradient.size == each.values.size > 0
+        }
+
+    def has_nan(self) -> bool:
+        """Whether a gradient holds NaN or inf."""
+        arrays = [each for each in self.gradients.values() if isinstance(each, np.ndarray)]
+        return not all(np.isfinite(array).all() for array in arrays)
+
+    def _is_gradient(self, of: Input, key: Hashable) -> bool:
+        """None stands in for the gradient of a label or a setting, and so may zeros."""
+        gradient = self.gradients[key]
+        if gradient is None:
+            return False
+        if of.is_float_array:
+            return True
+        is_zero = isinstance(gradient, np.ndarray) and not gradient.any()
+        if is_zero and of is not self.layer.inputs[0]:
+            return False
+        if of.dtype.kind == "f":
+            return True
+        if np.isnan(output_or_nan(self.layer, {**self.point, of: of.values}, self.out)).all():
+            return False  # the integers are indices
+        self.remarks.append(f"{of.name} holds integers, and was tried as floats.")
+        return True
+
+    def _note_missing(self, of: Input) -> None:
+        if self.keys and is_data(of, self.layer.inputs, self.layer.is_loss):
+            self.remarks.append(f"{of.name} gets no gradient, and was taken to be fixed.")
+        else:
+            self.misshapen[of] = (
+                f"Your backward pass gives no gradient for {of.name}. Return one for each array "
+                f"of floats, in order. If {of.name} needs none, fix its value inside a lambda."
+            )
+
+    def _check_shape(self, of: Input, gradient: object) -> None:
+        if not isinstance(gradient, np.ndarray):
+            self.misshapen[of] = f"d{of.name} is {described(gradient)}, not an array of numbers."
+            return
+        shape, wanted = gradient.shape, of.values.shape
+        if shape == wanted or (shape == () and of.values.size == 1):
+            return
+        text = f"d{of.name} has the shape {shape}, but needs that of {of.name}, which is {wanted}."
+        others = [each.name for each in self.keys if each.values.shape == shape]
+        if gradient.squeeze().shape == of.values.squeeze().shape:
+            text += " Reshape it, or mind keepdims in a sum."
+        elif others:
+            text += f" It has that of {others[0]}: are the gradients in the order of the inputs?"
+        elif gradient.size > of.values.size:
+            text += f" Sum over any axis along which {of.name} was broadcast; cut off any padding."
+        self.misshapen[of] = text
+
+
+def _first_output(layer: Layer) -> tuple[Point, Array]:
+    """The arrays of floats and their output: in float64, unless the code insists on their type."""
+    given = {each: each.values for each in layer.inputs if each.is_float_array}
+    try:
+        return given, layer.output(given)
+    except Crash as crash:
+        if crash.is_endless:
+            raise
+    if any(each.dtype != np.float64 for each in given):
+        layer.keeps_dtypes = True
+        return given, layer.output(given)
+    # A first input of whole numbers may be an accident, on which `x -= x.mean()` fails.
+    whole = [each for each in layer.inputs[:1] if each.values.ndim]
+    with contextlib.suppress(Crash):
+        floats = given | {each: each.values for each in whole}
+        return floats, layer.output(floats)
+    return given, layer.output(given)

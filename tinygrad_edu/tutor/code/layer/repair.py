@@ -1,0 +1,73 @@
+"""Trying the learner's backward pass with `+=` in place of `=`.
+
+Where an input is used twice, the Jacobian holds only the sum of the two paths, so it cannot show
+that one of them was overwritten. The learner's source can.
+"""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import copy
+import inspect
+import textwrap
+import types
+from collections.abc import Iterator
+
+from ..running import Crash
+from .calls import Pass
+from .comparison import Comparison
+
+MOST_TRIES = 8
+
+
+def line_that_overwrites(found: Comparison) -> str:
+    """The assignment that makes the gradient right if it adds instead, or "" if there is none."""
+    for line, repaired in _repairs(found.trial.layer.backward):
+        layer = copy.copy(found.trial.layer)
+        layer.backward = repaired
+        backward = found.backward_of(layer)
+        with contextlib.suppress(Crash):
+            if found.fits(backward):
+                return line
+    return ""
+
+
+def _repairs(backward: Pass) -> Iterator[tuple[str, Pass]]:
+    """For each variable that is assigned more than once: a line, and the function that adds."""
+    function = getattr(backward, "__func__", backward)
+    try:
+        tree = ast.parse(textwrap.dedent(inspect.getsource(function)))
+        names = function.__globals__ | dict(inspect.getclosurevars(function).nonlocals)
+    except (OSError, TypeError, SyntaxError, AttributeError, ValueError):  # there is no source
+        return
+    definition = tree.body[0]
+    if not isinstance(definition, ast.FunctionDef) or definition.decorator_list:
+        return
+    for assignments in _reassignments(definition)[:MOST_TRIES]:
+        line, values = ast.unparse(assignments[0]), [each.value for each in assignments]
+        for each in assignments:
+            each.value = ast.BinOp(each.targets[0], ast.Add(), each.value)
+        module = compile(ast.unparse(definition), "<repaired>", "exec")
+        for each, value in zip(assignments, values):
+            each.value = value
+        code = next(c for c in module.co_consts if getattr(c, "co_name", "") == definition.name)
+        repaired: Pass = types.FunctionType(code, names, argdefs=function.__defaults__)
+        if inspect.ismethod(backward):
+            repaired = types.MethodType(repaired, backward.__self__)
+        yield line, repaired
+
+
+def _reassignments(definition: ast.FunctionDef) -> list[list[ast.Assign]]:
+    """The assignments to each variable, or to a part of it, that come after its first."""
+    later: dict[str, list[ast.Assign]] = {argument.arg: [] for argument in definition.args.args}
+    assignments = [node for node in ast.walk(definition) if isinstance(node, ast.Assign)]
+    for assignment in sorted(assignments, key=lambda node: node.lineno):
+        for target in getattr(assignment.targets[0], "elts", assignment.targets[:1]):
+            variable = ast.unparse(target).partition("[")[0]
+            if variable not in later:
+                later[variable] = []
+            elif target is assignment.targets[0] and not isinstance(assignment.value, ast.Constant):
+                later[variable].append(assignment)
+    together = [group for group in later.values() if group]
+    return together + [[each] for group in together if len(group) > 1 for each in group]
