@@ -199,6 +199,26 @@ RIGHT = {
     ),
     "a fast wave": (np.sin, lambda d, x: d * np.cos(x), 1e9 * X),
     "a fine ripple": (lambda x: x + np.sin(x), lambda d, x: d + d * np.cos(x), 1e5 * X),
+    "pooled integers": (
+        layers.pool_forward,
+        layers.pool_backward,
+        np.arange(16).reshape(1, 1, 4, 4),
+        2,
+        2,
+    ),
+    "integers and float targets": (
+        lambda p, y: ((p - y) ** 2).sum(),
+        lambda d, p, y: 2 * d * (p - y),
+        [1, 2],
+        [0.5, 0.7],
+    ),
+    "a loss of its inputs": (lambda p, y: ((p - y) ** 2).sum(), lambda p, y: 2 * (p - y), X, X + 1),
+    "six digits": (
+        lambda x: np.tanh(x * (2 / np.pi) ** 0.5),
+        lambda d, x: d * 0.797885 / np.cosh(0.797885 * x) ** 2,
+        X,
+    ),
+    "a guarded division": (np.log, lambda d, p: d / (p + 1e-8), [0.002, 0.5, 0.9]),
     "a batch of one": (layers.norm_forward, layers.norm_backward, X[:1], B, B, {"axis": 0}),
 }
 
@@ -247,6 +267,19 @@ def test_a_layer_object_is_checked_and_left_as_it_was():
     assert vars(layer) == vars(Dense())
     layer = Dense(is_right=False)
     assert check_layer(layer.forward, layer.backward, X, W).causes == ["transposed"]
+
+
+def test_a_layer_object_may_have_several_outputs():
+    class Cell:
+        def forward(self, x):
+            self.x = x
+            return x * x, np.sin(x)
+
+        def backward(self, dh, dc):
+            return 2 * self.x * dh + np.cos(self.x) * dc
+
+    cell = Cell()
+    assert_right(cell.forward, cell.backward, X)
 
 
 def test_nothing_of_the_callers_changes_and_the_report_repeats():

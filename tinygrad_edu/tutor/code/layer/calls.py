@@ -48,7 +48,7 @@ class Layer:
     def seconds(self, stage: str) -> float:
         """Roughly what one call costs. It is counted and not timed, so that reports repeat."""
         numbers = self._size + sum(map(math.prod, self.shapes))
-        return 6e-5 + 3e-7 * self._watchdogs[stage][-1].lines + 1e-8 * numbers
+        return 6e-5 + 2e-7 * self._watchdogs[stage][-1].lines + 1e-8 * numbers
 
     def output(self, point: Point) -> Array:
         """What the forward pass gives at this point."""
@@ -61,12 +61,14 @@ class Layer:
         forward, backward = self._copied_passes()
         result = self._run("forward", forward, self._arguments_at(point))
         outputs, caches = self._split(result)
-        douts = self._douts(dout, outputs)
+        douts = self._douts(dout, outputs, len(caches))
+        arguments = douts + caches + self._further_arguments(point, len(douts), caches, outputs)
         # A loss is the last layer, so its backward pass may take no dout at all.
-        takes_dout = not (self.is_loss and len(self._parameters) == len(caches) == self._required)
-        arguments = caches
-        if takes_dout:
-            arguments = douts + caches + self._further_arguments(point, len(douts), caches, outputs)
+        takes_dout = True
+        if self.is_loss and len(self._parameters) == len(caches) == self._required:
+            arguments, takes_dout = caches, False
+        elif self.is_loss and self._parameters == self.names:
+            arguments, takes_dout = self._arguments_at(point), False
         if self.matrix_to_transpose is not None:
             arguments = [_transposing(self.matrix_to_transpose, each) for each in arguments]
             if backward is not self.backward and inspect.ismethod(backward):
@@ -107,9 +109,9 @@ class Layer:
         if len(earlier) < 2 or earlier[-1].met_while_loop:
             seconds = min(running.MOST_SECONDS * (2 + self._size / 500), FOR_LOOP_SECONDS)
             watchdog = Watchdog(seconds, FOR_LOOP_SECONDS)
-            if len(earlier) < 2:
-                earlier.append(watchdog)
         result = run_under(watchdog, function, *arguments)
+        if watchdog and len(earlier) < 2:
+            earlier.append(watchdog)
         return running.run(tuple, result) if isinstance(result, Iterator) else result
 
     def _split(self, result: object) -> tuple[list[object], list[object]]:
@@ -117,14 +119,23 @@ class Layer:
         if not isinstance(result, tuple) or len(result) < 2:
             return [result], []
         *outputs, cache = result
-        if self._parameters[len(result) :] == self.names:  # as in backward(dh, dc, x, h, c)
-            return list(result), []
-        if len(self.names) > 1 and self._parameters[1:] == self.names:
+        takes_inputs = len(self.names) > 1 and self._parameters[1:] == self.names
+        if not isinstance(cache, (np.ndarray, float)):
+            if takes_inputs:
+                return outputs, []
+        elif takes_inputs or self._takes_a_dout_for_each(len(result)):
             return list(result), []
         if len(outputs) == 1 and isinstance(outputs[0], tuple):
             return list(outputs[0]), [cache]
         # An output for which the backward pass takes no dout is left out.
         return outputs[: max(len(self._parameters) - 1, 1)], [cache]
+
+    def _takes_a_dout_for_each(self, count: int) -> bool:
+        """As `backward(dh, dc, x, h, c)` does, or the method `backward(self, dh, dc)`."""
+        douts, rest = self._parameters[:count], self._parameters[count:]
+        if len(douts) < count or not all(name.startswith(("d", "grad")) for name in douts):
+            return False
+        return rest == self.names or (not rest and inspect.ismethod(self.backward))
 
     def _flattened(self, outputs: list[object]) -> Array:
         arrays = []
@@ -140,15 +151,17 @@ class Layer:
         self.shapes = self.shapes or [array.shape for array in arrays]
         return np.concatenate([array.ravel() for array in arrays])
 
-    def _douts(self, dout: Array, outputs: list[object]) -> list[object]:
+    def _douts(self, dout: Array, outputs: list[object], cache_count: int) -> list[object]:
         """The first arguments of the backward pass: a dout for each output, or a tuple of them."""
         ends = np.cumsum([math.prod(shape) for shape in self.shapes])
         douts: list[object] = []
         for part, shape, output in zip(np.split(dout, ends[:-1]), self.shapes, outputs):
             dtype = np.asarray(output).dtype if self.keeps_dtypes else np.float64
             douts.append(part.reshape(shape).astype(dtype)[()])
-        takes_each = len(self._parameters) > len(douts) and self._parameters[1] not in self.names
-        return douts if len(douts) == 1 or takes_each else [tuple(douts)]
+        if len(douts) == 1:
+            return douts
+        has_room = len(self._parameters) >= len(douts) + cache_count
+        return douts if has_room and self._parameters[1] not in self.names else [tuple(douts)]
 
     def _further_arguments(
         self, point: Point, dout_count: int, caches: list[object], outputs: list[object]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....judge.search import fitted_factor
+from ....judge.factors import fitted_factor
 from ....support.tables import Array
 from ..running import Crash
 from . import differences
@@ -87,16 +87,17 @@ def _not_linear(found: Comparison) -> Diagnosis | None:
 
 
 def _constant_factor(found: Comparison) -> Diagnosis | None:
+    if not found.columns:
+        return None
     entries, dout = list(found.columns), found.trial.douts[0]
     right, rooms = np.array([found.right(entry, dout) for entry in entries]).T
     is_clear = rooms < 0.2 * np.abs(right)
-    size = typical(right[is_clear])
+    size = typical(right[is_clear])  # it keeps the squares of tiny slopes from vanishing
     factor = fitted_factor(found.theirs[0][entries][is_clear] / size, right[is_clear] / size)
 
     def fits(factor: float) -> bool:
         return found.fits(lambda dout: found.backward(dout) / factor)
 
-    # One entry alone is always off by some factor.
     if fits(-1):
         return Diagnosis(["sign"], "Every entry has the wrong sign. Return ∂E/∂x, not the step.")
     if not factor or abs(abs(factor) - 1) < 1e-3 or not fits(factor):
@@ -113,15 +114,11 @@ def _constant_factor(found: Comparison) -> Diagnosis | None:
                 "the 1/m of a mean loss reaches it inside dout. Andrew Ng's courses leave 1/m out "
                 "of dout and put it into dW and db: if you follow them, this is as it should be.",
             )
-    if is_clear.sum() < 2 and not math.isclose(*_nearest_simple(abs(factor)), rel_tol=1e-4):
+    ratio = max(abs(factor), 1 / abs(factor))
+    # One entry alone is always off by some factor, so only a whole number means anything there.
+    if is_clear.sum() < 2 and not math.isclose(ratio, round(ratio), rel_tol=1e-4):
         return None
     return Diagnosis([*causes, "scaled"], f"Every entry is {factor:.6g} times the right one.")
-
-
-def _nearest_simple(factor: float) -> tuple[float, float]:
-    """A factor of 1 or more, and the nearest whole number."""
-    factor = max(factor, 1 / factor)
-    return factor, round(factor)
 
 
 def _batch_sizes(layer: Layer, of: Input) -> list[int]:
@@ -162,7 +159,9 @@ def _transposed(found: Comparison) -> Diagnosis | None:
         layer.matrix_to_transpose = values
         if found.fits(found.backward_of(layer)):
             return Diagnosis(["transposed"], f"It uses {matrix.name} the wrong way round.")
-    if trial.layer.shapes == [found.input.values.shape]:
+    # Where J is symmetric, J·dout is simply right, and explains nothing.
+    is_close = found.fits_directions(found.backward, tolerance=1e-3)
+    if trial.layer.shapes == [found.input.values.shape] and not is_close:
         direction = trial.douts[0] * found.probes[0].scales.max()
         slopes = differences.slopes_along(found.line(direction), trial.out, found.epsilon)
         gaps = np.abs(found.theirs[0] * found.probes[0].scales.max() - slopes.values)
@@ -179,11 +178,17 @@ def _depends(found: Comparison, entry: int) -> Mask:
     return np.asarray(np.abs(column.values) > SAFETY * column.errors)
 
 
-def _diagonal_only(found: Comparison) -> Diagnosis | None:
+def _lacks_off_diagonal(found: Comparison) -> bool:
+    """Whether the learner's Jacobian is diagonal, while the right one is not."""
     (dout, other_dout), (gradient, other) = found.trial.douts, found.theirs
     if dout.size != gradient.size or not _are_close(found, gradient * other_dout, other * dout):
-        return None
-    if all(_depends(found, entry).sum() < 2 for entry in found.columns):
+        return False
+    return any(_depends(found, entry).sum() > 1 for entry in found.columns)
+
+
+def _diagonal_only(found: Comparison) -> Diagnosis | None:
+    dout, gradient = found.trial.douts[0], found.theirs[0]
+    if not _lacks_off_diagonal(found):
         return None
 
     def is_true_diagonal(entry: int) -> bool:
@@ -197,7 +202,7 @@ def _diagonal_only(found: Comparison) -> Diagnosis | None:
             "It has the diagonal of the Jacobian, and nothing else. But each input moves other "
             "outputs too, as through the sum in a softmax. Add up dout[j]·∂out[j]/∂x[i] over all j.",
         )
-    if _rank_of_gap(found) in (1, 2):
+    if _shared_paths(found, spare=1):
         return Diagnosis(
             ["diagonal_only"],
             "It holds constant what the outputs share, such as a mean, a variance or a sum. But "
@@ -209,29 +214,35 @@ def _diagonal_only(found: Comparison) -> Diagnosis | None:
     return None
 
 
-def _rank_of_gap(found: Comparison) -> int | None:
-    """The rank of the right Jacobian less the learner's, among a few entries that move each other.
+def _shared_paths(found: Comparison, spare: int) -> bool:
+    """Whether the learner's Jacobian is right but for paths through one or two shared numbers.
 
-    A path through one shared number adds a matrix of rank 1, so this counts the paths at fault.
+    Among entries that move each other, each such path adds a matrix of rank 1. Every small matrix
+    has a low rank, so there must be `spare` more entries than paths.
     """
     wrong = found.wrong_entries(found.backward)
     if found.x.size != found.trial.out.size or not wrong:
-        return None
+        return False
     group = [int(entry) for entry in np.flatnonzero(_depends(found, wrong[0]))[:6]]
     if len(group) < 2:
-        return None
+        return False
     right = np.array([found.column(entry).values[group] for entry in group]).T
     errors = np.array([found.column(entry).errors[group] for entry in group])
     theirs = np.array([found.row(output)[group] for output in group])
     if not np.isfinite(errors + theirs).all() or not right.all():
-        return None
+        return False
     room = length(errors) + (1e-9 + found.epsilon) * length(theirs)
     rank = int(np.linalg.matrix_rank(right - theirs, tol=2 * room))
-    return rank if rank < len(group) else None
+    return rank in (1, 2) and rank + spare <= len(group)
 
 
 def _shared_number(found: Comparison) -> Diagnosis | None:
-    if _rank_of_gap(found) not in (1, 2):
+    if _lacks_off_diagonal(found):
+        advice = (
+            "Each entry uses its own dout alone, but it moves other outputs too: sum over them."
+        )
+        return Diagnosis([], advice)
+    if not _shared_paths(found, spare=3):
         return None
     return Diagnosis(
         [],
@@ -250,10 +261,13 @@ def _overwritten_entries(found: Comparison) -> Diagnosis | None:
     wrong = found.wrong_entries(found.backward)
     lost = [entry for entry in wrong if found.theirs[0][entry] == 0]
     others = [entry for entry in found.columns if entry not in lost]
+    # The last of several uses may add 0, as at a padded border.
+    if len(lost) < len(wrong):
+        lost = [entry for entry in lost if _depends(found, entry).sum() < 3]
     if not wrong or not all(_is_wiped_by_later_window(found, entry) for entry in lost[:20]):
         return None
-    for count in reversed(axes):
-        for summed in itertools.combinations(axes, len(axes) - 1 - count):
+    for count in axes:
+        for summed in itertools.combinations(axes, count):
             if all(_is_one_turn(found, entry, summed) for entry in others):
                 return Diagnosis(
                     ["overwritten_gradient"],
@@ -265,6 +279,7 @@ def _overwritten_entries(found: Comparison) -> Diagnosis | None:
 
 
 def _is_one_turn(found: Comparison, entry: int, summed: tuple[int, ...]) -> bool:
+    """Whether this entry is one of the sums that are left after adding over these output axes."""
     column, shape = found.column(entry), found.trial.layer.shapes[0]
     is_used = _depends(found, entry).reshape(shape).any(summed)
     fits = is_used if is_used.any() else np.True_

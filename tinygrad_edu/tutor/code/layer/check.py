@@ -149,16 +149,20 @@ def _is_wrong(found: Comparison, is_smooth: bool, seconds: float, has_passed: bo
     """Random directions test all entries at once. Single entries follow, for `seconds` at most."""
     if not found.fits_directions(found.backward):
         found.allow_for_float16()
-    fits = found.fits_directions(found.backward)
-    if fits and found.has_nan and not is_smooth:
-        return False  # NaN is a fair answer where there is no slope, and it spreads
-    if not fits or found.has_nan or not has_passed:
+    if not is_smooth:  # NaN is a fair answer where there is no slope, and it spreads
+        found.pass_over_nan()
+    if found.has_nan or not found.fits_directions(found.backward):
+        found.read_columns(1.5 * seconds)
+        return True
+    if not has_passed:
         found.read_columns(seconds)
-    return not fits or bool(found.wrong_entries(found.backward))
+    return bool(found.wrong_entries(found.backward))
 
 
 def _fault(found: Comparison, seconds: float) -> Fault:
-    if not found.wrong_entries(found.backward) and found.is_sampled:
+    if found.has_nan:
+        found.column(int(found.entries[~np.isfinite(found.theirs[0][found.entries])][0]))
+    elif found.is_sampled and not found.wrong_entries(found.backward):
         found.find_wrong_entry()
     diagnosis = diagnose(found)
     wrong = found.wrong_entries(found.backward)

@@ -19,7 +19,7 @@ from .differences import FLOAT16, FLOAT64, Line, Slopes, length, typical
 from .inputs import Input
 from .points import signed_random, spread
 
-TOLERANCE = 1e-6  # room for float32 that leaves no trace, and for constants with seven digits
+TOLERANCE = 1e-5  # room for constants with six digits, and for a 1e-8 that guards a division
 SAFETY = 6  # errors add up with random signs, so their sum stays within this many of their length
 MOST_NUMBERS_KEPT = 2_000_000
 
@@ -70,8 +70,17 @@ class Comparison:
         self.theirs = [self.backward(dout) for dout in trial.douts]
         self.epsilon = max(trial.layer.epsilon, _precision_of(self.theirs[0]))
         self.columns: dict[int, Slopes] = {}  # of the true Jacobian, by the input's entry
-        self.has_nan = not np.isfinite(self.theirs[0][np.isfinite(self.x)]).all()
+        self.entries = np.flatnonzero(np.isfinite(self.x))  # those that are judged
         self._read_probes()
+
+    @property
+    def has_nan(self) -> bool:
+        """Whether the learner's gradient holds NaN or inf."""
+        return not np.isfinite(self.theirs[0][self.entries]).all()
+
+    def pass_over_nan(self) -> None:
+        """Judge only the entries at which the learner has a number."""
+        self.entries = self.entries[np.isfinite(self.theirs[0][self.entries])]
 
     def _read_probes(self) -> None:
         # Steps in proportion to each entry stay inside a domain, such as that of log, near 0.
@@ -131,7 +140,7 @@ class Comparison:
         """Whether the slopes here are so clear, and so well met, that no other point is needed."""
         slopes = self.probes[0].slopes
         is_clear = slopes.errors < 1e-7 * typical(slopes.values)
-        if is_clear.mean() < 0.98 or self.has_nan:
+        if is_clear.mean() < 0.98 or not np.isfinite(self.theirs[0]).all():
             return False
         is_flat = np.abs(slopes.values) < 1e-6 * typical(slopes.values)
         return is_flat.mean() < 0.8 and self.fits_directions(self.backward, tolerance=1e-10)
@@ -165,14 +174,14 @@ class Comparison:
     @property
     def is_sampled(self) -> bool:
         """Whether some entries have not been looked at one by one."""
-        return len(self.columns) < int(np.isfinite(self.x).sum())
+        return len(self.columns) < len(self.entries)
 
     def read_columns(self, seconds: float) -> None:
         """Find every column of the true Jacobian, or as many as there is time for."""
         calls = 1 if self.probes[0].slopes.is_linear else 4
         each = calls * self.trial.layer.seconds("forward") + 1e-4
         count = int(min(seconds / each, MOST_NUMBERS_KEPT / self.trial.out.size))
-        entries = np.flatnonzero(np.isfinite(self.x))
+        entries = self.entries
         if count < len(entries):
             entries = self.trial.rng.choice(entries, max(count, 1), replace=False)
         for entry in entries:
@@ -211,7 +220,7 @@ class Comparison:
         wrong = set()
         for dout in self.trial.douts:
             gradient = backward(dout)
-            rounding = SAFETY * self.epsilon * typical(gradient)
+            rounding = (SAFETY * self.epsilon + TOLERANCE) * typical(gradient)
             for entry in self.columns:
                 right, room = self.right(entry, dout)
                 if np.isfinite(room) and not abs(gradient[entry] - right) <= room + rounding:

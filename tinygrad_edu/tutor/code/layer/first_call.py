@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Hashable
 
 import numpy as np
@@ -22,12 +21,7 @@ class FirstCall:
 
     def __init__(self, layer: Layer) -> None:
         self.layer = layer
-        self.point, self.out = _first_output(layer)
-        if not self.out.size:
-            raise Unusable("Nothing could be checked, since the output is empty.")
-        require_repeatable(layer, self.point, self.out)
-        dout = np.random.default_rng(0).uniform(0.5, 1.5, self.out.shape)
-        self.gradients = layer.gradients(self.point, dout)
+        self.point, self.out, self.gradients = _first_that_runs(layer)
         self.remarks: list[str] = []
         self.misshapen: dict[Input, str] = {}
 
@@ -101,20 +95,31 @@ class FirstCall:
         self.misshapen[of] = text
 
 
-def _first_output(layer: Layer) -> tuple[Point, Array]:
-    """The arrays of floats and their output: in float64, unless the code insists on their type."""
-    given = {each: each.values for each in layer.inputs if each.is_float_array}
-    try:
-        return given, layer.output(given)
-    except Crash as crash:
-        if crash.is_endless:
-            raise
-    if any(each.dtype != np.float64 for each in given):
-        layer.keeps_dtypes = True
-        return given, layer.output(given)
-    # A first input of whole numbers may be an accident, on which `x -= x.mean()` fails.
-    whole = [each for each in layer.inputs[:1] if each.values.ndim]
-    with contextlib.suppress(Crash):
-        floats = given | {each: each.values for each in whole}
-        return floats, layer.output(floats)
-    return given, layer.output(given)
+def _first_that_runs(layer: Layer) -> tuple[Point, Array, dict[Hashable, object]]:
+    """A point, its output and its gradients. Floats are given as float64, if the code allows."""
+    floats = [each for each in layer.inputs if each.is_float_array]
+    arrays = [each for each in layer.inputs if each.values.ndim and each.key is None]
+    attempts = [(floats, False)]
+    if arrays != floats:  # integers may be there by accident, and then `dx += …` fails
+        attempts += [(arrays, False), (arrays[:1] + floats, False)]
+    if any(each.dtype != np.float64 for each in floats):
+        attempts.append((floats, True))
+
+    crashes = []
+    for inputs, keeps_dtypes in attempts:
+        layer.keeps_dtypes = keeps_dtypes
+        point = {each: each.values for each in inputs}
+        try:
+            out = layer.output(point)
+            if not out.size:
+                raise Unusable("Nothing could be checked, since the output is empty.")
+            require_repeatable(layer, point, out)
+            dout = np.random.default_rng(0).uniform(0.5, 1.5, out.shape)
+            return point, out, layer.gradients(point, dout)
+        except Crash as crash:
+            if crash.is_endless:
+                raise
+            crashes.append((layer.stage, crash))
+    # The attempt that got furthest shows the learner's own fault.
+    layer.stage, furthest = max(crashes, key=lambda pair: pair[0] == "backward")
+    raise furthest

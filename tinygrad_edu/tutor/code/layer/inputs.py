@@ -110,15 +110,16 @@ def match_gradients(
     arrays = [each for each in candidates if each.is_float_array]
     if by_name and all(each in by_name for each in arrays):
         return by_name
-    if len(keys) == len(arrays):
+    learned = [each for each in arrays if not is_data(each, inputs, is_loss=False)]
+    if len(keys) == len(arrays) == len(learned):
         return dict(zip(arrays, keys))
     shapes = {key: getattr(as_numbers(gradients[key]), "shape", None) for key in keys}
 
     def fit(pairs: dict[Input, Hashable]) -> tuple[int, int]:
         same_shapes = sum(each.values.shape == shapes[key] for each, key in pairs.items())
-        return same_shapes, sum(each.is_float_array for each in pairs)
+        return same_shapes, sum(each in learned for each in pairs)
 
-    # There are more gradients than arrays, or fewer. Keep their order, and let the shapes decide.
+    # It is not plain which inputs are meant. Keep the order, and let the shapes decide.
     count = min(len(keys), len(candidates))
     options = (
         dict(zip(some_inputs, some_keys))

@@ -19,6 +19,7 @@ from .inputs import Input
 GIVEN = "on your inputs"
 NEARBY = "on your inputs, with other numbers in place of zeros and ties"
 RANDOM = "on random inputs of the same shapes"
+SMALL = "on small random inputs of the same shapes"
 
 
 def points(inputs: list[Input], is_loss: bool, keeps_ties: bool) -> Iterator[tuple[str, Point]]:
@@ -37,6 +38,9 @@ def points(inputs: list[Input], is_loss: bool, keeps_ties: bool) -> Iterator[tup
             yield NEARBY, {each: _untied(x, ties, low, rng) for each, x in given.items()}
     for low in lows:
         yield RANDOM, {each: _redrawn(x, low, rng) for each, x in given.items()}
+    # A missing eps shows best where the numbers are small.
+    small = {each: 0.1 * _redrawn(x, 0.1, rng) for each, x in given.items()}
+    yield SMALL, {each: _summing_like(given[each], x) for each, x in small.items()}
 
 
 def spread(values: Array) -> float:

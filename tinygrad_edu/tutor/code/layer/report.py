@@ -107,8 +107,8 @@ def which_entries(found: Comparison, wrong: Sequence[int]) -> str:
         return f"{start}."
     listed = abridged(len(wrong), lambda i: _entry(name, shape, wrong[i]), ", ", most=8)
     if found.is_sampled:
-        count = f"{len(wrong):,} of a sample of {len(found.columns):,}"
-        return f"{start}, in {count} of its {found.x.size:,} entries: {listed}."
+        sample = f"In a sample of {len(found.columns):,} of its {found.x.size:,} entries"
+        return f"{start}. {sample}, it is wrong in {len(wrong):,}: {listed}."
     if len(wrong) == found.x.size:
         return f"{start}, in all {len(wrong):,} entries."
     # Whole rows, columns or borders are easier to see as slices.
@@ -139,7 +139,7 @@ def example(found: Comparison, wrong: Sequence[int], jacobians: Jacobians | None
     lines = [f"{call(layer)}, {found.trial.words}"]
     if jacobians is not None and jacobians.is_wrong.any():
         gaps = np.nan_to_num(np.abs(jacobians.yours - jacobians.right), nan=np.inf)
-        row, column = np.unravel_index(np.argmax(gaps * jacobians.is_wrong), gaps.shape)
+        row, column = np.unravel_index(np.argmax(np.where(jacobians.is_wrong, gaps, 0)), gaps.shape)
         entry = jacobians.entries[column]
         yours, right = jacobians.yours[row, column], jacobians.right[row, column]
         rest = ", and 0 elsewhere" if found.trial.out.size > 1 else ""
