@@ -2,7 +2,6 @@
 
 import copy
 import decimal
-import itertools
 import json
 import math
 import re

@@ -48,7 +48,7 @@ function derivationOf(trainer, wiring, results, place) {
 
 /** The weight's change for a pattern. If that is in the next step, the whole step follows. */
 function outcomeOf(trainer, results, row, place) {
-  const { model: { formulas, frozen }, settings, done, inBatch } = trainer;
+  const { model: { formulas, frozen }, settings, inBatch } = trainer;
   const next = trainer.foresee();
   const factor = data.rateInChange ? -settings.lr : -data.sign; // from a gradient to the course's Δw
   const changeFor = (each) => factor * trainer.gradient(place, each);
@@ -68,7 +68,11 @@ function outcomeOf(trainer, results, row, place) {
   let mean = "";
   if (next.rows.length > 1) {
     const waiting = next.rows.length - inBatch;
-    title = `The next step, after ${counted(waiting, done > 0 && inBatch ? "more pattern" : "pattern")}`;
+    title = `The next step, after ${counted(waiting, inBatch > 0 ? "more pattern" : "pattern")}`;
+    const [first] = next.rows;
+    if (next.rows.every((each, i) => each === first + i)) {
+      title += ` (batch: ${first + 1} to ${first + next.rows.length})`;
+    }
     ofStep = linesWith(factor * next.gradients[place], formulas.ofBatch);
     mean = meanLine(ofStep, next.rows, row, changeFor);
   }
@@ -91,11 +95,10 @@ function meanLine(lines, rows, row, changeFor) {
   });
   const working = `${signedTerms.join("")}<math>${tight(")")}${tight("/")}${numeral(rows.length)}</math>`;
 
-  const isInOrder = rows.every((each, i) => each === rows[0] + i);
-  let members = `pattern ${row + 1} and ${rows.length - 1} others`;
-  if (isShort) members = `patterns ${rows.map((each) => each + 1).join(", ")}`;
-  else if (isInOrder) members = `pattern ${row + 1} and the rest of ${rows[0] + 1}–${rows.at(-1) + 1}`;
-  const words = `${lines.formulas.saysMean ? "" : ", the mean"} over ${members} `;
+  const members = isShort
+    ? `patterns ${rows.map((each) => each + 1).join(", ")}`
+    : `this pattern and ${rows.length - 1} others`;
+  const words = ` (${lines.formulas.saysMean ? "" : "mean "}of ${members}) `;
   const rule = `${lines.symbol("change")}<small>${words}</small>`;
   return equation("mean", rule, digits ? working : "", numeral(mean));
 }

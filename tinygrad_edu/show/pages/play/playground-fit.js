@@ -3,7 +3,7 @@
 // Each kind of picture has a `title` and a `legend`. Its `backdrop` draws the axes and what lies
 // behind the dots, and its `dots` gives the point and the colour of each dot of one pattern.
 
-const MOST_DOTS = 600; // of all the patterns, and as many again of the wrong ones
+const MOST_DOTS = 1000; // of all the patterns, and as many again of the wrong ones
 
 /** Points across one or two inputs, row by row from the top, and how many make a row. */
 function inputGrid({ X, model }, work, most) {
@@ -86,44 +86,43 @@ function planePicture(trainer, task) {
   };
 }
 
-/** A confusion matrix, with the dots of its patterns in each cell. */
+/** A confusion matrix. Each cell has its count, and if there is room, the dots of its patterns. */
 function confusionPicture(task) {
   const count = task.classes;
+  const isCrowded = count > 5;
   const cellOf = (row, outputs) => [task.classOf(outputs), task.classOf(task.targets[row])];
+  const drawCell = (plot, [given, right], patterns) => {
+    const { pen, box, em } = plot;
+    const [x, y] = plot.at(given - 0.5, right - 0.5);
+    const width = box.width / count;
+    const height = box.height / count;
+    const share = (patterns * count) / data.D.length;
+    const opacity = Math.min(0.15 + share, 0.45);
+    pen.fillStyle = given === right ? css([...BLUE, 0.2]) : css([...ORANGE, opacity]);
+    pen.fillRect(x, y, width, height);
+    if (height < 0.75 * em) return;
+    pen.fillStyle = plot.ink;
+    const room = isCrowded ? width - 2 : 0.35 * width;
+    plot.write(String(patterns), x + room / 2 + 1, y + height / 2 + 0.35 * em, "center", room);
+  };
   return {
     title: "Classes, and as what",
     legend: [],
-    backdrop(_, answers) {
+    hidesDots: isCrowded,
+    backdrop(_, { rows, outputs }) {
       const marks = Array.from({ length: count }, (_, k) => [k, task.className(k)]);
-      const plot = new Plot(byId("fit"), [-0.5, count - 0.5], [count - 0.5, -0.5], {
-        xName: "taken as",
-        yName: "true class",
-        xTicks: marks,
-        yTicks: marks,
-      });
-      const { pen, box } = plot;
-      for (let k = 0; k < count; k++) {
-        pen.fillStyle = css([...classColour(k), 0.2]);
-        pen.fillRect(...plot.at(k - 0.5, k - 0.5), box.width / count, box.height / count);
+      const axes = { xName: "taken as", yName: "true class", xTicks: marks, yTicks: marks };
+      const plot = new Plot(byId("fit"), [-0.5, count - 0.5], [count - 0.5, -0.5], axes);
+      const cellOfRow = (row) => cellOf(row, outputs.get(row));
+      for (const members of Map.groupBy(rows, (row) => cellOfRow(row).join()).values()) {
+        drawCell(plot, cellOfRow(members[0]), members.length);
       }
-      this.cells = Map.groupBy(answers.rows, (row) => cellOf(row, answers.outputs.get(row)).join());
       return plot;
     },
     dots(row, outputs) {
       const [given, right] = cellOf(row, outputs);
       const point = [given + 0.15 + 0.7 * scattered(row, 0.7549), right + scattered(row, 0.5698)];
       return [[point, classColour(right)]];
-    },
-    /** Each cell's count stands at its left, where the dots leave room. */
-    foreground(plot) {
-      const { box, em, pen } = plot;
-      if (box.height / count < em) return;
-      pen.fillStyle = plot.ink;
-      for (const [cell, rows] of this.cells) {
-        const [given, right] = cell.split(",").map(Number);
-        const [x, y] = plot.at(given - 0.48, right);
-        plot.write(String(rows.length), x, y + 0.35 * em, "left", (0.45 * box.width) / count);
-      }
     },
   };
 }
@@ -181,9 +180,9 @@ function pictureFor(trainer, task) {
 class FitView {
   constructor(trainer, task) {
     Object.assign(this, { trainer, task, picture: pictureFor(trainer, task), dots: [] });
-    const wrongKey = task.kind === "numbers" ? [] : [element("span", { className: "key" }, "□ wrong")];
     byId("fit-title").textContent = this.picture.title;
-    byId("colours").replaceChildren(...this.picture.legend, ...wrongKey);
+    byId("colours").replaceChildren(...this.picture.legend);
+    if (task.kind !== "numbers" && !this.picture.hidesDots) byId("colours").append("□ wrong");
   }
 
   /** `chosen` is a row, or null while training plays. */
@@ -204,11 +203,11 @@ class FitView {
       const wrongLabels = isPerLabel ? task.wrongLabels(outputs, row) : null;
       dots.forEach(([point, colour], k) => {
         const isWrong = wrongLabels ? wrongLabels.includes(k) : !isRight(row);
-        plot.dot(point, colour, { isChosen: row === chosen, isWrong });
+        const isChosen = row === chosen;
+        if (isChosen || !picture.hidesDots) plot.dot(point, colour, { isChosen, isWrong });
         this.dots.push({ row, place: plot.at(...point) });
       });
     }
-    picture.foreground?.(plot);
   }
 
   /** The row of the dot that is nearest to a place on the canvas. */

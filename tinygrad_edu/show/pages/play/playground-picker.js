@@ -5,7 +5,7 @@ class Picker {
   constructor(id, choose) {
     this.button = byId(id);
     this.list = byId(`${id}-list`);
-    const { button, list } = this;
+    const { list } = this;
     list.onchange = ({ target }) => choose(Number(target.value));
     list.onclick = ({ detail, target }) => {
       const isByPointer = detail > 0; // an arrow key counts as a click too
@@ -15,10 +15,6 @@ class Picker {
       if (event.key !== "Enter") return;
       event.preventDefault();
       list.hidePopover();
-    };
-    list.onbeforetoggle = () => {
-      const { bottom } = button.getBoundingClientRect();
-      list.style.setProperty("--below", `${bottom}px`);
     };
     list.ontoggle = ({ newState }) => {
       if (newState === "open") list.querySelector(":checked").focus();

@@ -45,19 +45,20 @@ class Scene {
     this.networkView?.draw(WORK_PLAYING, this.units, link, null);
   }
 
-  drawPaused(link, row) {
+  /** `chosen` is the row that the reader has chosen. If it is null, the next one is on show. */
+  drawPaused(link, chosen) {
     const { trainer, task } = this;
+    const row = chosen ?? trainer.nextRow;
     const { epoch, done, inBatch, X } = trainer;
     this.survey(WORK_PAUSED);
     let progress = `epoch ${epoch}`;
     if (done > 0) progress += ` + ${done} of ${X.length} patterns`;
     if (inBatch > 0) progress += `, ${inBatch} waiting`;
     this.drawStatus(progress, trainer.measure());
-    this.mistakes.draw(this.answers, row);
+    this.mistakes.draw(this.answers, chosen);
     this.fitView.draw(WORK_PAUSED, this.answers, row);
     const verdict = task.isComparable ? task.verdict(this.answers.outputs.get(row), row) : "";
     byId("verdict").textContent = verdict;
-    byId("verdict").title = verdict;
     if (!this.wiring) return;
     this.stepView.draw(row, link.place);
     this.networkView.draw(WORK_PAUSED, this.units, link, this.stepView.reads());

@@ -11,7 +11,7 @@ let histories, trainer, scene;
 let playing = null; // its timer, and the time and the epoch that its pace is counted from
 let nextDrawing = 0;
 
-const chosenRow = () => (settings.pattern === null ? trainer.nextRow : settings.pattern - 1);
+const chosenRow = () => (settings.pattern === null ? null : settings.pattern - 1);
 const chosenLink = () => scene.wiring?.linkFor(settings.unit, settings.weight);
 const record = (action, options) => histories[settings.model].record(action, options);
 
@@ -51,7 +51,7 @@ function drawControls(link) {
   if (playing) return;
   const { network, formulas } = trainer.model;
   const { units, weightsOf } = scene.wiring;
-  fields.pattern.show(chosenRow() + 1);
+  fields.pattern.show(settings.pattern ?? trainer.nextRow + 1);
   unitPicker.show(units, (slot) => network.titles[slot], link.to);
   weightPicker.show(weightsOf.get(link.to), (place) => formulas.symbols[place], link.place);
 }
@@ -153,7 +153,7 @@ const actions = {
   "next-mistake"() {
     paused(() => {}); // while it plays, only a sample of the patterns is judged
     const { wrong } = scene.answers;
-    if (wrong.length) choosePattern(wrong[(wrong.indexOf(settings.pattern - 1) + 1) % wrong.length]);
+    if (wrong.length) choosePattern(wrong[(wrong.indexOf(chosenRow()) + 1) % wrong.length]);
   },
   download() {
     const { name, opener } = trainer.model;
@@ -167,6 +167,10 @@ const actions = {
 /** On a small screen the formulas lie below the pictures, so a choice there scrolls to them. */
 function chooseAndReveal(choice) {
   paused(() => Object.assign(settings, choice));
+  revealStep();
+}
+
+function revealStep() {
   byId("chain-panel").scrollIntoView({ block: "start" });
 }
 
@@ -235,7 +239,9 @@ byId("derivation").onclick = (event) => {
 byId("fit").onclick = ({ offsetX, offsetY }) => {
   choosePattern(scene.fitView.nearestRow(offsetX, offsetY));
 };
-byId("choice").addEventListener("focusin", () => playing && paused(() => {}));
+byId("choice").addEventListener("focusin", ({ target }) => {
+  if (playing && target !== byId("large")) paused(() => {});
+});
 for (const [id, action] of Object.entries(actions)) byId(id).onclick = action;
 for (const form of document.forms) form.onsubmit = (event) => event.preventDefault();
 
@@ -250,7 +256,9 @@ shortcuts({
   n: press("fresh"),
   l: press("large"),
   w: press("next-mistake"),
-  t: () => byId("detour").hidden || actions["to-turn"](),
+  t() {
+    if (!byId("detour").hidden) actions["to-turn"]();
+  },
 });
 
 // Setting up
@@ -270,5 +278,7 @@ new MutationObserver(draw).observe(document.documentElement, { attributeFilter: 
 const resizing = new ResizeObserver(() => {
   scene.networkView?.arrange();
   draw();
+  // A phone's keyboard has come up, and the step should have the room that is left.
+  if (document.activeElement.matches("#pattern, #value")) revealStep();
 });
 for (const part of document.querySelectorAll("main, #scroller, #losses")) resizing.observe(part);
