@@ -46,7 +46,7 @@ function unpackNumbers(text) {
 }
 
 /** JavaScript has no erf. The terms of this series all have one sign, so nothing cancels. */
-function erf(x) {
+function erf(x, library = Math) {
   if (!(Math.abs(x) < 6)) return Math.sign(x);
   let sum = 0;
   let term = x;
@@ -54,5 +54,5 @@ function erf(x) {
     sum += term;
     term *= (2 * x * x) / n;
   }
-  return (2 / Math.sqrt(Math.PI)) * Math.exp(-x * x) * sum;
+  return (2 / Math.sqrt(Math.PI)) * library.exp(-x * x) * sum;
 }
