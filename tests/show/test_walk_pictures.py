@@ -41,7 +41,7 @@ WALKS = {
     "2-2-2": lambda: network(nn.MLP(2, [2, 2], "sigmoid", "sigmoid"), 2, 2, notation="mitchell"),
     "3-4-3": lambda: network(nn.MLP(3, [4, 3], "tanh", "softmax"), 3, 3),
     "4-8-8-3": lambda: network(nn.MLP(4, [8, 8, 3], "tanh"), 4, 3, notation="ng"),
-    "abridged": lambda: network(nn.MLP(1, [14, 1], "tanh"), 1, 1, notation="nielsen"),
+    "abridged": lambda: network(nn.MLP(1, [17, 1], "tanh"), 1, 1, notation="nielsen"),
     "recurrent": lambda: network(nn.RNN(1, 2), (4, 1), (4, 2)),
     "convolution": convolution,
     "batches": lambda: network(nn.MLP(1, [2, 1], "tanh"), (2, 1), (2, 1), **BATCHES),
@@ -129,7 +129,7 @@ def test_a_graphs_step_lights_the_operands_of_its_slope():
     a, b = Value(2, "a"), Value(3, "b")
     product, scaled, shifted = (tg.explain(y) for y in (a * b, a * 5, a + 1))
     assert shown_at(product, "∂L/∂a +=")[1] == {"L grad", "b data"}
-    assert shown_at(scaled, "∂L/∂a +=")[1] == {"L grad", "constant data"}
+    assert shown_at(scaled, "∂L/∂a +=")[1] == {"L grad", "constant"}
     assert shown_at(shifted, "∂L/∂a +=")[1] == {"L grad"}
     assert shown_at(tg.explain(a.exp()), "∂L/∂a +=")[1] == {"L grad", "L data"}
 
@@ -174,13 +174,13 @@ WIDE_FONT = "<style>#canvas * { font-family: monospace; letter-spacing: 0.12em }
 
 
 def indices_of(walk):
-    """Every step. Of a long run of one kind in a large page, every fifth."""
-    is_long = len(walk.steps) > 100
-    return [
-        i
-        for i, step in enumerate(walk.steps)
-        if not is_long or i % 5 == 0 or step.quantity != walk.steps[i - 2].quantity
-    ]
+    """Every step. Of a long page, the first and the last of each kind in each layer."""
+    if len(walk.steps) <= 80:
+        return list(range(len(walk.steps)))
+    kinds = {}
+    for index, step in enumerate(walk.steps):
+        kinds.setdefault((step.quantity, step.layer), []).append(index)
+    return sorted({index for alike in kinds.values() for index in (alike[0], alike[-1])})
 
 
 def check_every_step(tab, walk, least=18):

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import bisect
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from ...engine import Value
 from ...nn import Module
@@ -28,8 +27,9 @@ def boxes_of(view: View) -> Box:
     """A weight goes in the smallest box that holds all its users."""
     computed = sorted((node for node in view.inputs if node.op), key=lambda node: node.birth)
     births = [node.birth for node in computed]
-    path = [whole := Box()]
-    paths = dict.fromkeys(computed, (whole,))
+    whole = Box()
+    path = [whole]
+    paths = {node: [whole] for node in computed}
     for call in calls_between(min(births, default=0), max(births, default=0)):
         start, end = (bisect.bisect(births, at) for at in (call.births.start, call.births.stop))
         if start < end:
@@ -37,17 +37,18 @@ def boxes_of(view: View) -> Box:
                 path.pop()
             path[-1].boxes.append(box := Box(call))
             path.append(box)
-            paths.update(dict.fromkeys(computed[start:end], tuple(path)))  # type: ignore[arg-type]
-    users: dict[Value, list[Any]] = {}
+            paths.update(dict.fromkeys(computed[start:end], path.copy()))
+    users: dict[Value, list[list[Box]]] = {}
     for node, edges in view.inputs.items():
         for _, source, _ in edges:
             users.setdefault(source, []).append(paths[node])
     owned: dict[int, set[Value]] = {}
     for node in view.inputs:
-        shared: Any = paths.get(node) or [
-            boxes[0] for boxes in zip(*users.get(node, [(whole,)])) if len(set(boxes)) == 1
+        shared = paths.get(node) or [
+            boxes[0] for boxes in zip(*users.get(node, [[whole]])) if len(set(boxes)) == 1
         ]
-        outermost = shared[1].call.module if len(shared) > 1 else None
+        outer_call = shared[1].call if len(shared) > 1 else None
+        outermost = outer_call.module if outer_call else None
         if outermost is not None and id(outermost) not in owned:
             owned[id(outermost)] = set(outermost.parameters())
         is_inside = node.op or node.is_constant or node in owned.get(id(outermost), [node])
@@ -70,8 +71,10 @@ def _name(outer: Box) -> None:
         _name(box)
 
 
-def _children(parts: Any, prefix: str) -> Iterator[tuple[int, str]]:
-    for key, part in parts.items() if isinstance(parts, dict) else enumerate(parts):
+def _children(
+    parts: Mapping[str, object] | Sequence[object], prefix: str
+) -> Iterator[tuple[int, str]]:
+    for key, part in parts.items() if isinstance(parts, Mapping) else enumerate(parts):
         if isinstance(part, Module):
             yield id(part), f"{prefix}{key}"
         elif isinstance(part, (list, tuple, dict)) and not prefix:

@@ -48,12 +48,13 @@ class Diagram(NamedTuple):
         graph.edges(("{}_{}".format(*start), "{}_{}".format(*end)) for start, end in self.lines)
         return Picture(graph.source)
 
-    def _ends(self) -> list[tuple[int, ...]]:
+    def _ends(self) -> list[list[int]]:
         """Each line, from the rim of one unit to that of the other."""
         ends = np.array(self.lines, float).reshape(-1, 2, 2)
         along = ends[:, 1] - ends[:, 0]
         along *= _RADIUS / np.linalg.norm(along, axis=1, keepdims=True)
-        return np.hstack([ends[:, 0] + along, ends[:, 1] - along]).round().astype(int).tolist()  # type: ignore[no-any-return]
+        rims = np.hstack([ends[:, 0] + along, ends[:, 1] - along])
+        return [[round(x) for x in line] for line in rims.tolist()]
 
     def _svg(self) -> str:
         width, top = self.size

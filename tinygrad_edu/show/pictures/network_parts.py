@@ -157,7 +157,7 @@ class NetworkParts:
         return [
             (at, j, i)
             for at, j, i in self.names.uses.get(place, ())
-            if i is None or not is_zero(layers[at].sources[i])
+            if i is None or not is_zero(layers[at].sources.item(i))
         ]
 
     def _bundle_of(self, link: Link) -> tuple[int, int]:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ... import losses, nn
 from ...delta.problem import NO_TARGET, Problem, require_module
+from ...engine import Value
 from ...sheet.network import NetworkSheet, Training
 from ...sheet.notation import Notation, notation_named
 from ...sheet.precision import Precision
@@ -19,10 +21,10 @@ from .picture import Picture
 
 
 def draw_network(
-    model: Any,
-    x: Any = None,
-    d: Any = None,
-    loss: Any = losses.squared_error,
+    model: nn.Module,
+    x: ArrayLike | None = None,
+    d: ArrayLike | None = None,
+    loss: Callable[..., Value] = losses.squared_error,
     l2: float = 0,
     reduction: str | None = None,
     notation: str | Notation = "article",
@@ -58,9 +60,9 @@ def draw_network(
     return drawing.picture(look, drawing.legend(has_error=d is not None))
 
 
-def _usual_shape(model: Any) -> tuple[int, ...]:
+def _usual_shape(model: nn.Module) -> tuple[int, ...]:
     """A pattern's shape, as far as the model's first layer tells."""
-    parts = [model]
+    parts: list[nn.Module | Sequence[object]] = [model]
     for part in parts:
         if isinstance(part, nn.RNN):
             return 3, part.nin

@@ -14,7 +14,7 @@ from ...pictures import style
 from . import glossary
 from .graph_boxes import GraphBoxes
 from .guesses import graph_spans
-from .scene import FILL, Frame, Key, NoPageError, Number, Scene, fill_keys
+from .scene import FILL, Frame, Key, NoPageError, Number, Scene, fill_keys, first_results
 
 MOST_NODES_ON_A_PAGE, MOST_EDGES_ON_A_PAGE = 400, 800
 
@@ -46,7 +46,7 @@ def graph_scene(lines: GraphLines, steps: list[NodeStep]) -> Scene:
         legend,
         [f"A node's grad is $∂{output}/∂node$: the sum of what its users pass back."],
         _summary(lines, leaves),
-        [leaf.line() for leaf in leaves],
+        first_results(leaves, NodeStep.line),
         is_seen_whole=False,
     )
 
@@ -104,7 +104,7 @@ def _frames(steps: list[NodeStep], picture: GraphBoxes) -> Iterator[Frame]:
 def _forward(step: ValueStep, picture: GraphBoxes) -> Frame:
     box, read = picture.ids[step.node], _nodes_in(step.formula, step.node, picture)
     arrows = [picture.line_id(step.node, i) for i, x in enumerate(step.node.inputs) if x in read]
-    reads = [Number(picture.ids[x], "data", "data", step.lines.value(x)) for x in read]
+    reads = [_data(node, step.lines, picture) for node in read]
     lit = [number.part for number in reads] + arrows
     return Frame([box], lit, reads, [Number(box, "data", "data", step.result)])
 
@@ -115,14 +115,18 @@ def _backward(step: ShareStep, picture: GraphBoxes) -> Frame:
     arrow = picture.line_id(step.user, step.position)
     slope = factor(step.user.slopes[step.position], lines.precision.count)
     reads = [Number(user, "grad", "grad", lines.precision.text(step.share.gradient))]
-    for node in _nodes_in(step.slope, step.user, picture):
-        reads.append(Number(picture.ids[node], "data", "data", lines.value(node)))
+    reads += [_data(node, lines, picture) for node in _nodes_in(step.slope, step.user, picture)]
     finds = [
         Number(box, "grad", "grad", lines.precision.text(step.value)),
         Number(arrow, "slope", "", f"×{slope}"),
     ]
     lit = [part for part in dict.fromkeys(number.part for number in reads) if part != box]
     return Frame([box, arrow], lit, reads, finds)
+
+
+def _data(node: Value, lines: GraphLines, picture: GraphBoxes) -> Number:
+    name = "data" if node in lines.sheet.names else ""  # a constant is just its number
+    return Number(picture.ids[node], "data", name, lines.value(node))
 
 
 def _nodes_in(formula: Expr, user: Value, picture: GraphBoxes) -> list[Value]:

@@ -12,7 +12,7 @@ from ...pictures.network_parts import NetworkParts, Pattern
 from .scene import FILL, STROKE, Box, Line, Slot, bend_id
 
 QUANTITIES = ["net", "out", "delta", "target"]  # the rows that a unit may have, below its bias
-_MOST_UNITS_SHOWN = 12  # of one layer: so many rows of large numbers fit on a projector
+_MOST_UNITS_SHOWN = 16  # of one layer: so many rows of large numbers fit on a projector
 
 
 class NetworkBoxes(NetworkParts):

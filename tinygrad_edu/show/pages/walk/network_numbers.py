@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable
+import itertools
 from typing import NamedTuple
-
-import numpy as np
 
 from ....sheet.expressions import Item, Ref
 from ....sheet.formulas import prime
@@ -28,66 +26,80 @@ class _Use(NamedTuple):
     target: int
 
 
+class _Units(NamedTuple):
+    """The units that a step has numbers of. The `receivers` are those with a net or a δ."""
+
+    slots: set[int]
+    receivers: set[int]
+    patterns: set[Pattern]
+
+    def has_ends_of(self, use: _Use) -> bool:
+        """Whether a shared weight is at work in this one of its uses."""
+        return use.target in self.receivers and (use.source is None or use.source in self.slots)
+
+
 class StepNumbers:
     """A step lights the parts that the items of its formula belong to, and no others."""
 
     def __init__(self, picture: NetworkBoxes) -> None:
         self.picture, self.network = picture, picture.network
         self.sheet, self.lines = picture.worked.sheet, picture.worked.lines
+        self._drawn = {*picture.boxes, *picture.lines}
         self._uses = functools.cache(self._find_uses)
 
     def frame(self, step: Step, drawn: Pattern) -> Frame:
         """The frame of a step, while the picture has the numbers of the pattern `drawn`."""
-        read = [item for leaf in step.reads for item in self._items(leaf)]
-        own = self._items(
-            step.cell if isinstance(step, ArrayStep) else Item(step.cell, *step.index)
-        )
-        slots = {
-            item: self._slot(item) for item in (*own, *read) if item.ref.role not in OF_WEIGHTS
-        }
-        patterns = {_pattern(item) for item, slot in slots.items() if slot is not None}
-        units = set(slots.values())
-        receivers = {slot for item, slot in slots.items() if item.ref.role in ("net", "delta")}
-
-        def parts_of(item: Item) -> list[str]:
-            if item.ref.role == "selected":  # it says whether a pool took this line
-                return [self.picture.line_id((item.ref.at, 0, int(item.row)))]
-            if item in slots:
-                slot = slots[item]
-                return [] if slot is None else [self.picture.unit_id(slot)]
-            # A shared weight is at work where the step has both its ends: an out, and a net or a δ.
-            uses = self._uses(self._place(item))
-            at_work = [
-                use
-                for use in uses
-                if use.target in receivers and (use.source is None or use.source in units)
-            ]
-            return [use.part for use in at_work or uses]
-
-        parts = {item: self._drawn(parts_of(item)) for item in (*own, *read)}
-        focus = list(dict.fromkeys(part for item in own for part in parts[item]))
-        lit = [part for item in read for part in parts[item]]
-        names_patterns = patterns != {drawn}
-        reads = self._numbers(read, parts, names_patterns)
-        finds = [] if isinstance(step, TermStep) else self._numbers(own, parts, names_patterns)
+        read = [item for leaf in step.reads for item in self._items(leaf, drawn)]
+        result = step.cell if isinstance(step, ArrayStep) else Item(step.cell, *step.index)
+        own = self._items(result, drawn)
+        units = self._units(own + read)
+        own_parts = [self._parts(item, units) for item in own]
+        read_parts = [self._parts(item, units) for item in read]
+        names_patterns = units.patterns != {drawn}
+        reads = self._numbers(read, read_parts, names_patterns)
+        finds = [] if isinstance(step, TermStep) else self._numbers(own, own_parts, names_patterns)
         if step.quantity in ("weight", "bias"):  # the old value stays in sight beside it
             finds = [x._replace(row=f"new {x.row}", name=f"new {x.name}") for x in finds]
         elif step.quantity not in OF_WEIGHTS:  # a line's only number needs no name
             reads = [x._replace(name="") if x.row == "weight" else x for x in reads]
-        for line, factor in self._fixed_lines(step).items():
-            lit.append(line)
-            if factor:
-                reads.append(Number(line, "weight", "", factor))
-        lit = [part for part in dict.fromkeys(lit) if part not in focus]
-        return Frame(focus, lit, reads, finds)
+        fixed = self._fixed_lines(step)
+        reads += [Number(line, "weight", "", factor) for line, factor in fixed.items() if factor]
+        focus = dict.fromkeys(itertools.chain(*own_parts))
+        lit = dict.fromkeys(itertools.chain(*read_parts, fixed))
+        return Frame(list(focus), [part for part in lit if part not in focus], reads, finds)
 
-    def _items(self, leaf: Item | Ref) -> list[Item]:
+    def _units(self, items: list[Item]) -> _Units:
+        units = _Units(set(), set(), set())
+        for item in items:
+            if item.ref.role not in OF_WEIGHTS and (slot := self._slot(item)) is not None:
+                units.slots.add(slot)
+                units.patterns.add(Pattern(item.ref.turn, int(item.column)))
+                if item.ref.role in ("net", "delta"):
+                    units.receivers.add(slot)
+        return units
+
+    def _parts(self, item: Item, units: _Units) -> list[str]:
+        """The ids of the boxes or lines that a number belongs to in this step."""
+        if item.ref.role in OF_WEIGHTS:
+            uses = self._uses(self._place(item))
+            if len(uses) > 1:  # a step that has no units, such as an update, is about all the uses
+                uses = [use for use in uses if units.has_ends_of(use)] or uses
+            parts = [use.part for use in uses]
+        elif item.ref.role == "selected":  # it says whether a pool took this line
+            parts = [self.picture.line_id((item.ref.at, 0, int(item.row)))]
+        else:
+            slot = self._slot(item)
+            parts = [] if slot is None else [self.picture.unit_id(slot)]
+        return [part for part in parts if part in self._drawn]
+
+    def _items(self, leaf: Item | Ref, drawn: Pattern) -> list[Item]:
+        """A matrix holds a whole batch, of which the picture has one pattern."""
         if isinstance(leaf, Item):
             return [leaf]
-        return [Item(leaf, row, column) for row, column in np.ndindex(self.sheet.shapes[leaf])]
-
-    def _drawn(self, parts: Iterable[str]) -> list[str]:
-        return [part for part in parts if part in self.picture.boxes or part in self.picture.lines]
+        if leaf.role not in OF_WEIGHTS:
+            return [Item(leaf, row, drawn.column) for row in range(self.sheet.shapes[leaf][0])]
+        rows, columns = self.sheet.shapes[leaf]
+        return [Item(leaf, row, column) for row in range(rows) for column in range(columns)]
 
     def _slot(self, item: Item) -> int | None:
         """The unit that a number belongs to. An error or a setting belongs to none."""
@@ -110,7 +122,8 @@ class StepNumbers:
                 unit = self.network.layers[at].units.start + j
                 uses.append(_Use(self.picture.unit_id(unit), None, unit))
             else:
-                uses.append(_Use(self.picture.line_id((at, j, i)), *self.picture.ends((at, j, i))))
+                link = at, j, i
+                uses.append(_Use(self.picture.line_id(link), *self.picture.ends(link)))
         return uses
 
     def _fixed_lines(self, step: Step) -> dict[str, str]:
@@ -125,13 +138,13 @@ class StepNumbers:
         return lines
 
     def _numbers(
-        self, items: list[Item], parts: dict[Item, list[str]], names_patterns: bool
+        self, items: list[Item], parts: list[list[str]], names_patterns: bool
     ) -> list[Number]:
         """Each number is written once, though a shared weight may be lit in several places."""
         kinds: dict[tuple[str, str], list[Item]] = {}
-        for item in items:
-            if parts[item]:
-                kinds.setdefault((parts[item][0], item.ref.role), []).append(item)
+        for item, own in zip(items, parts):
+            if own:
+                kinds.setdefault((own[0], item.ref.role), []).append(item)
         return [
             self._number(item, part, names_patterns)
             for (part, _), alike in kinds.items()
@@ -180,7 +193,3 @@ class StepNumbers:
         if self.network.is_bias[place]:
             return symbol.replace(symbols.weight(place), names.bias_label(place))
         return symbol.replace(symbols.weight(place), names.notation.units.weight.letter)
-
-
-def _pattern(item: Item) -> Pattern:
-    return Pattern(item.ref.turn, int(item.column))

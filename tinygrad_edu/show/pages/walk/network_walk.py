@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
+
+from numpy.typing import ArrayLike
 
 from .... import losses
 from ....delta.problem import Problem
+from ....engine import Value
+from ....nn import Module
 from ....sheet.lines import Step
 from ....sheet.network import NetworkSheet, Training
 from ....sheet.notation import Notation, notation_named
@@ -19,11 +23,11 @@ from .walkthrough import Walkthrough
 
 
 def explain_network(
-    model: Any,
-    x: Any,
-    d: Any,
+    model: Module,
+    x: ArrayLike,
+    d: ArrayLike,
     digits: int = 4,
-    loss: Any = losses.squared_error,
+    loss: Callable[..., Value] = losses.squared_error,
     l2: float = 0,
     reduction: str | None = None,
     notation: str | Notation = "article",

@@ -16,7 +16,7 @@ from ....support.tables import Array
 from ....support.text import abridged
 from ...pictures import style
 from ...pictures.network_parts import NetworkParts, Pattern, whole_error
-from .scene import Key, fill_keys
+from .scene import Key, fill_keys, first_results
 
 _POOL = "A pool gives its largest input, and only that one gets its error signal."
 
@@ -101,16 +101,19 @@ def summary(worked: Worked) -> list[str]:
 
 def results(worked: Worked) -> list[str]:
     """Each Δw, or each new weight if there are any, from the one that moves furthest."""
-    sheet, places = worked.sheet, _furthest_first(worked)
-    symbols = [worked.names.weight(place) for place in places]
-    if sheet.training.lr is None:
-        numbers = sheet.by_place(worked.numbers, "change")
-        symbols = [worked.notation.change_of(w, worked.problem.has_rows) for w in symbols]
-    else:
+    sheet, has_rate = worked.sheet, worked.sheet.training.lr is not None
+    if has_rate:
         numbers = sheet.by_place(worked.numbers, "weight", len(sheet.batches))
-    return [
-        f"${w} = {worked.precision.text(x)}$" for w, x in zip(symbols, numbers[places].tolist())
-    ]
+    else:
+        numbers = sheet.by_place(worked.numbers, "change")
+
+    def equation(place: int) -> str:
+        symbol = worked.names.weight(place)
+        if not has_rate:
+            symbol = worked.notation.change_of(symbol, worked.problem.has_rows)
+        return f"${symbol} = {worked.precision.text(numbers[place])}$"
+
+    return first_results(_furthest_first(worked), equation)
 
 
 def _moves(worked: Worked) -> Array:

@@ -5,13 +5,15 @@ It has no sizes. The page's script measures the texts in the reader's own font, 
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from ...pictures import style
 from .guesses import Span
 
+_MOST_RESULTS_LISTED = 24
+_Result = TypeVar("_Result")
 FILL, STROKE = "fill", "stroke"  # in place of a row's key: a box's colour, and a line's look
 Slot = tuple[str, str]  # the id of a box or a line, and the key of one of its rows
 
@@ -97,6 +99,14 @@ class NoPageError(ValueError):
 def bend_id(source: str, column: int) -> str:
     """The unseen box by which the lines from one source pass through a column."""
     return f"{source}in{column}"
+
+
+def first_results(results: Sequence[_Result], equation: Callable[[_Result], str]) -> list[str]:
+    """An equation for each of as many results as a summary has room for."""
+    lines = [equation(result) for result in results[:_MOST_RESULTS_LISTED]]
+    if more := len(results) - len(lines):
+        lines.append(f"… and {more:,} more")
+    return lines
 
 
 def fill_keys(quantity: str) -> list[Key]:

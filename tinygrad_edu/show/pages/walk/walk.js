@@ -207,6 +207,7 @@ byId("answer").onkeydown = (event) => {
 };
 
 document.querySelector("main").classList.toggle("matrices", data.hasMatrices);
+document.querySelector("main").classList.toggle("many-columns", columns.length > 6);
 listSteps();
 goToAddress(address.read());
 address.onChange(goToAddress);

@@ -4,9 +4,9 @@ const overflows = (box) =>
   box.scrollHeight > box.clientHeight + 1 || box.scrollWidth > box.clientWidth + 1;
 
 function isFormulaCut() {
-  const parts = byId("formula").querySelectorAll("#question, #outcome, #question span");
+  const longFactors = [...byId("question").querySelectorAll("span[style*=overflow]")];
   const isTooWide = (part) => part.scrollWidth > part.clientWidth + 1;
-  return [byId("question"), byId("outcome")].some(overflows) || [...parts].some(isTooWide);
+  return [byId("question"), byId("outcome")].some(overflows) || longFactors.some(isTooWide);
 }
 
 /** Shrinks the formula, as far as the style allows, and says whether all of it is then in view. */

@@ -5,7 +5,8 @@ function precisionOf(typed) {
   const parts = typed.match(/^[+-]?(\d*)(?:[.,](\d*))?(?:e([+-]?\d+))?$/i);
   if (!parts) return { half: 0, digits: Infinity };
   const [, whole, decimals = "", power = 0] = parts;
-  return { half: 0.5 * 10 ** (power - decimals.length), digits: (whole + decimals).replace(/^0+/, "").length };
+  const digits = (whole + decimals).replace(/^0+/, "").length;
+  return { half: 0.5 * 10 ** (power - decimals.length), digits };
 }
 
 /** One of "right", "rough" (right, but to one digit or none), "sign", "wrong" and "unread". */
@@ -25,20 +26,30 @@ function judgeNumber(typed, span) {
 /** The ways to read a guess as a list of numbers: a comma may be decimal, or may separate. */
 function readings(typed, count) {
   const text = typed.normalize("NFKC").replace(/[−‐-—]/g, "-").replace(/[[\]()=]/g, " ").trim();
-  if (count > 1) return [/[\s;]+|,(?!\d)/, /[\s;,]+/].map((gap) => text.split(gap).filter(Boolean));
+  const gaps = [/[\s;]+|,(?!\d)/, /[\s;,]+/];
+  if (count > 1) return gaps.map((gap) => text.split(gap).filter(Boolean));
   const one = text.includes("/") ? text : text.replace(/\s/g, "");
-  return /^-?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$/.test(one) ? [[one], [one.replaceAll(",", "")]] : [[one]];
+  const mayHaveThousands = /^-?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$/.test(one);
+  return mayHaveThousands ? [[one], [one.replaceAll(",", "")]] : [[one]];
 }
 
 function verdictOnList(numbers, step) {
-  if (numbers.length > step.count) return ["", `That is ${numbers.length} numbers, and there are ${step.count}.`];
+  if (numbers.length > step.count) {
+    return ["", `That is ${numbers.length} numbers, and there are ${step.count}.`];
+  }
   const marks = step.right.slice(0, numbers.length).map((span, i) => judgeNumber(numbers[i], span));
   const which = (mark) => (step.count > 1 ? `Number ${marks.indexOf(mark) + 1}: ` : "");
-  if (!marks.length || marks.includes("unread")) return ["", "Write a number like -0.25, 1e-5 or 1/4."];
+  if (!marks.length || marks.includes("unread")) {
+    return ["", "Write a number like -0.25, 1e-5 or 1/4."];
+  }
   if (marks.includes("wrong")) return ["wrong", `✗ ${which("wrong")}Not right yet.`];
   if (marks.includes("sign")) return ["wrong", `✗ ${which("sign")}Check the sign.`];
-  if (marks.includes("rough")) return ["near", `≈ ${which("rough")}It rounds to that. Give more digits.`];
-  if (numbers.length < step.count) return ["near", `✓ Right so far: ${numbers.length} of ${step.count}.`];
+  if (marks.includes("rough")) {
+    return ["near", `≈ ${which("rough")}It rounds to that. Give more digits.`];
+  }
+  if (numbers.length < step.count) {
+    return ["near", `✓ Right so far: ${numbers.length} of ${step.count}.`];
+  }
   return ["right", marks.length < step.count ? `✓ The first ${marks.length} are right.` : "✓ Right."];
 }
 
@@ -48,7 +59,8 @@ function verdictOn(typed, step) {
   if (spelled === step.answer) return ["right", "✓ Right."];
   const lists = readings(typed, step.count);
   const verdicts = lists.map((numbers) => verdictOnList(numbers, step));
-  if (step.running.length && lists.some(([number]) => judgeNumber(number, step.running[0]) === "right")) {
+  const isSumSoFar = ([number]) => judgeNumber(number, step.running[0]) === "right";
+  if (step.running.length && lists.some(isSumSoFar)) {
     verdicts.push(["right", "✓ Right, as the sum so far. This step's own part is above."]);
   }
   const order = ["right", "near", "wrong", ""];

@@ -5,21 +5,28 @@
 
 const MARGIN = 6; // pixels, at the edges of the picture
 const SIZES = [0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2]; // of the other numbers, in ems
+const USUAL_SIZE = 0.7; // of names, and of the numbers in a picture that follows the steps
 const LEAST_LEGIBLE = 0.6; // in ems, on the screen
 const SPARE = 0.15; // of the room, which the picture leaves for a step's large numbers
 
 /** The boxes of each column, from the top. */
 const columns = [];
-for (const box of data.boxes.toSorted((a, b) => a.y - b.y)) (columns[box.column] ??= []).push(box);
+const boxesFromTop = data.boxes.toSorted((a, b) => a.y - b.y);
+for (const box of boxesFromTop) {
+  while (columns.length <= box.column) columns.push([]);
+  columns[box.column].push(box);
+}
 
 /** A level's `gap` is the least between two columns, in ems. A `shape` saves height or width. */
 function levelsAt(zoom) {
   const sizes = SIZES.filter((size) => size * Math.max(zoom, 1) >= LEAST_LEGIBLE);
-  const withNumbers = (size) => ({ detail: "numbers", shape: "", size, gap: 1.6 * size });
+  const withNumbers = (size) => ({ detail: "numbers", shape: "", size, gap: 2.2 * size });
   const levels = sizes.map((size) => ({ ...withNumbers(size), hasSmallLabels: true }));
   levels.push(withNumbers(sizes.at(-1)));
-  for (const [detail, gap] of [["names", 0.9], ["dots", 0.5], ["none", 0]]) {
-    for (const shape of ["", "low", "narrow"]) levels.push({ detail, shape, size: 0.7, gap });
+  for (const [detail, gap] of [["names", 0.9], ["dots", 0.35], ["none", 0]]) {
+    for (const shape of ["", "low", "narrow"]) {
+      levels.push({ detail, shape, size: USUAL_SIZE, gap });
+    }
   }
   return levels;
 }
@@ -75,10 +82,12 @@ function measure(level) {
 
 function placeAcross(level, em, width, needed) {
   const pitch = Math.min((width - 7 * em) / Math.max(columns.length - 1, 1), 19 * em);
-  const widths = columns.map((column) => Math.max(...column.map((box) => box.width)));
+  const widths = columns.map((column) => Math.max(0, ...column.map((box) => box.width)));
   const isLarge = (column) => column?.some((box) => box.element?.matches(".enlarged"));
   const items = columns.map((column, i) => {
-    const least = isLarge(column) || isLarge(columns[i + 1]) ? 0.5 : 0;
+    const largeSides = [column, columns[i + 1]].filter(isLarge).length;
+    let least = largeSides ? 0.35 : 0; // in ems, so that a lit line can be seen
+    if (largeSides === 2 && level.detail === "numbers") least = 3;
     return {
       size: widths[i],
       space: Math.max(level.gap * em, least * em, roomForLabels(i, em, level.gap)),
@@ -96,9 +105,7 @@ function placeAcross(level, em, width, needed) {
 }
 
 function placeDown(level, em, height, needed) {
-  const tops = columns.map((column) => column[0].y);
-  const bottoms = columns.map((column) => column.at(-1).y);
-  const [top, bottom] = [Math.min(...tops), Math.max(...bottoms)];
+  const [top, bottom] = [boxesFromTop[0].y, boxesFromTop.at(-1).y];
   const mostPitch = level.detail === "numbers" ? 11 * level.size : 5; // in ems
   const pitch = Math.min(height / (bottom - top + 0.8), mostPitch * em);
   const space = level.detail === "numbers" ? 0.45 * level.size * em : 0.25 * em;
@@ -136,7 +143,8 @@ function levelsFor(room, zoom, isWhole) {
   paint(textsAt(0, true), new Map());
   const first = withNumbers.findIndex((level) => place(level, less, new Set()).showsAll);
   if (first >= 0) return levels.slice(first);
-  return levels.slice(isWhole ? withNumbers.length : 2);
+  if (isWhole) return levels.slice(withNumbers.length);
+  return levels.filter((level) => level.size <= USUAL_SIZE);
 }
 
 /** Places the picture at the first level that shows all of it, or else the parts of this step. */

@@ -26,7 +26,7 @@ function roomForLabels(column, em, gap) {
   if (!labelled.length) return 0;
   const widthFor = (some) => {
     const widest = Math.max(0, ...some.map((line) => line.labelSize.width));
-    return widest * (1 + (some.length - 1) / 8);
+    return widest * Math.max(1, (some.length + 1) / 5);
   };
   const large = labelled.filter((line) => line.isEnlarged);
   const small = labelled.filter((line) => !line.isEnlarged);

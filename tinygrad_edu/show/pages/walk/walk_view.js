@@ -22,7 +22,7 @@ function drawPicture(index, isAsked) {
 /** A picture that is larger than its frame has the step's own part near the middle. */
 function look() {
   const { width, height } = frame();
-  const own = canvas.querySelector(".node.focus, .node.lit, .edge.focus")?.id;
+  const own = (canvas.querySelector(".node.focus") ?? canvas.querySelector(".focus, .lit"))?.id;
   const box = boxes.get(lines.get(own)?.through.at(-1) ?? own);
   const [x, y] = box ? [box.x + box.width / 2, box.top + box.height / 2] : [0, 0];
   const shift = (middle, room, dragged) => {

@@ -15,8 +15,6 @@ from ....support.report import for_notebook
 from ..page import assembled, framed
 from .scene import Box, Frame, NoPageError, Number, Scene, Slot
 
-_MOST_RESULTS_LISTED = 24
-
 
 class Walkthrough(Document):
     """The steps of a forward and a backward pass. As HTML, it is an interactive page."""
@@ -90,10 +88,7 @@ def _paragraphs(lines: Sequence[str]) -> str:
 
 
 def _listed(results: Sequence[str]) -> str:
-    items = list(results[:_MOST_RESULTS_LISTED])
-    if more := len(results) - len(items):
-        items.append(f"… and {more:,} more")
-    return "<ul>" + "".join(f"<li>{to_html(item)}</li>" for item in items) + "</ul>"
+    return "<ul>" + "".join(f"<li>{to_html(item)}</li>" for item in results) + "</ul>"
 
 
 def _writes(writes: dict[Slot, str]) -> list[tuple[str, str, str]]:
