@@ -19,6 +19,7 @@ from tinygrad_edu.tutor.code import running
 
 EXAMPLES = examples()
 X, W, B = (np.random.default_rng(1).normal(size=shape) for shape in [(4, 3), (3, 3), 3])
+BUFFER = np.zeros_like(X)
 ONE_HOT = np.eye(3)[[0, 2, 1, 1]]
 CHANGES = {
     "as given": lambda x: x,
@@ -125,8 +126,11 @@ def seeded_dropout(x, settings):
     return x * mask, mask
 
 
-def into_buffer(buffer):
-    return lambda a, b: np.multiply(a, b, out=buffer)
+def newton_root(x):
+    root = np.full_like(x, 2.0)
+    while not (np.abs(root * root - x) < 1e-15).all():
+        root = (root + x / root) / 2
+    return root, root
 
 
 RIGHT = {
@@ -149,6 +153,7 @@ RIGHT = {
         lambda d, z, y: (d * (softmax(z) - y), -d * np.log(softmax(z))),
         *(X, ONE_HOT),
     ),
+    "zeros for labels": (softmax_loss, lambda d, z, y: (d * (softmax(z) - y), 0 * y), X, ONE_HOT),
     "a loss without dout": (lambda x: ((x**2).sum(), 2 * x), lambda cache: cache, X),
     "a tuple of outputs": (lambda x: ((x * x, x.sum()), x), lambda d, x: 2 * x * d[0] + d[1], X),
     "Python floats": (
@@ -170,8 +175,8 @@ RIGHT = {
         X,
     ),
     "a reused buffer": (
-        lambda x, f=into_buffer(0 * X): f(x, x),
-        lambda d, x, f=into_buffer(0 * X): f(2 * d, x),
+        lambda x: np.multiply(x, x, out=BUFFER),
+        lambda d, x: np.multiply(2 * d, x, out=BUFFER),
         X,
     ),
     "seeded dropout": (seeded_dropout, lambda d, mask: d * mask, X, {"seed": 3}),
@@ -363,6 +368,8 @@ def test_a_loop_that_never_ends_is_stopped_and_a_slow_one_is_not(monkeypatch):
     report = check_layer(np.exp, spins, X)
     assert report.causes == ["crash"] and "backward" in report.summary and "never" in report.summary
     assert_right(slow, lambda dout, x: 2 * dout, B)
+    # It never ends on the negative numbers that are tried in place of ones.
+    assert_right(newton_root, lambda dout, root: dout / (2 * root), np.ones(8))
 
 
 def test_the_notebook_shows_both_jacobians_and_text_as_text():

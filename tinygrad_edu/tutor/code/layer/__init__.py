@@ -5,7 +5,8 @@ forward pass give J, so no layer has to be known beforehand. Read the files in t
 
     check.py        the steps of the check
     inputs.py       which inputs get a gradient, and which gradient belongs to which
-    calls.py        calling the two passes, in whichever way they are written
+    signatures.py   the ways in which courses write the two passes
+    calls.py        calling them at any point, on copies
     first_call.py   what runs, which gradients come back, and in which shapes
     points.py       the values at which the layer is tried
     differences.py  the true slopes, each with a bound on its error

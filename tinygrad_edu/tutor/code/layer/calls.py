@@ -1,4 +1,4 @@
-"""Calling a learner's two passes, in whichever way they are written, and always on copies."""
+"""Calling a learner's two passes at any point, and always on copies."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import contextlib
 import copy
 import inspect
 import math
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -15,8 +15,8 @@ from .. import running
 from ..running import Crash, Watchdog, run_under
 from .differences import FLOAT32, typical
 from .inputs import Input, Unusable, as_argument, as_numbers, numeric_inputs, split_gradients
+from .signatures import Pass, Signatures
 
-Pass = Callable[..., object]
 Point = Mapping[Input, Array]  # values that stand in for those given
 
 FOR_LOOP_SECONDS = 120.0  # nested loops over real images are slow, but they end
@@ -28,15 +28,13 @@ class Layer:
     def __init__(self, forward: Pass, backward: Pass, given: Sequence[object]) -> None:
         self.forward, self.backward = forward, backward
         self.arguments = [as_argument(argument) for argument in given]
-        names = _parameters(forward)[0]
-        self.names = [names[i] if i < len(names) else f"input{i}" for i in range(len(given))]
-        self.inputs = numeric_inputs(self.arguments, self.names)
+        self.signatures = Signatures(forward, backward, len(given))
+        self.inputs = numeric_inputs(self.arguments, self.signatures.names)
         self.shapes: list[tuple[int, ...]] = []  # of the outputs
         self.keeps_dtypes = False  # for code that refuses float64
         self.epsilon = 0.0  # of the coarsest type of float that the code has returned
         self.matrix_to_transpose: Array | None = None  # for the backward pass alone, as a test
         self.stage = "forward"  # the pass that ran last
-        self._parameters, self._required = _parameters(backward)
         self._size = sum(each.values.size for each in self.inputs)
         self._watchdogs: dict[str, list[Watchdog]] = {"forward": [], "backward": []}
 
@@ -53,28 +51,23 @@ class Layer:
     def output(self, point: Point) -> Array:
         """What the forward pass gives at this point."""
         forward, _ = self._copied_passes()
-        outputs, _ = self._split(self._run("forward", forward, self._arguments_at(point)))
+        outputs, _ = self._forward(forward, point)
         return self._flattened(outputs)
 
     def gradients(self, point: Point, dout: Array) -> dict[Hashable, object]:
         """What the backward pass gives. It may spoil its cache, so the forward pass runs anew."""
         forward, backward = self._copied_passes()
-        result = self._run("forward", forward, self._arguments_at(point))
-        outputs, caches = self._split(result)
-        douts = self._douts(dout, outputs, len(caches))
-        arguments = douts + caches + self._further_arguments(point, len(douts), caches, outputs)
-        # A loss is the last layer, so its backward pass may take no dout at all.
-        takes_dout = True
-        if self.is_loss and len(self._parameters) == len(caches) == self._required:
-            arguments, takes_dout = caches, False
-        elif self.is_loss and self._parameters == self.names:
-            arguments, takes_dout = self._arguments_at(point), False
+        outputs, caches = self._forward(forward, point)
+        inputs = self._arguments_at(point)
+        takes_dout = not (self.is_loss and self.signatures.lacks_dout(caches))
+        if takes_dout:
+            arguments = self.signatures.leading_arguments(self._douts(dout, outputs), caches)
+            start, has_cache = len(arguments), bool(caches)
+            arguments += self.signatures.further_arguments(start, inputs, outputs[0], has_cache)
+        else:
+            arguments = caches or inputs[: len(self.signatures.takes)]
         if self.matrix_to_transpose is not None:
-            arguments = [_transposing(self.matrix_to_transpose, each) for each in arguments]
-            if backward is not self.backward and inspect.ismethod(backward):
-                state = getattr(backward.__self__, "__dict__", {})
-                for name, item in state.items():
-                    state[name] = _transposing(self.matrix_to_transpose, item)
+            arguments = self._with_transpose(self.matrix_to_transpose, backward, arguments)
         gradients = split_gradients(self._run("backward", backward, arguments), self.inputs)
         for key, gradient in gradients.items():
             self._note_precision(gradient)
@@ -82,6 +75,17 @@ class Layer:
             if numbers is not None:
                 gradients[key] = numbers if takes_dout else numbers * dout.item()
         return gradients
+
+    def _forward(self, forward: Pass, point: Point) -> tuple[list[object], list[object]]:
+        return self.signatures.split(self._run("forward", forward, self._arguments_at(point)))
+
+    def _with_transpose(self, matrix: Array, backward: Pass, given: list[object]) -> list[object]:
+        """Transpose the matrix wherever it is kept: in the arguments, or on a copied object."""
+        if backward is not self.backward and inspect.ismethod(backward):
+            state = getattr(backward.__self__, "__dict__", {})
+            for name, item in state.items():
+                state[name] = _transposing(matrix, item)
+        return [_transposing(matrix, argument) for argument in given]
 
     def _copied_passes(self) -> tuple[Pass, Pass]:
         """The methods of a copy of the layer object, if there is one, so that it stays as it is."""
@@ -114,29 +118,6 @@ class Layer:
             earlier.append(watchdog)
         return running.run(tuple, result) if isinstance(result, Iterator) else result
 
-    def _split(self, result: object) -> tuple[list[object], list[object]]:
-        """The outputs, and a list that holds the cache if there is one."""
-        if not isinstance(result, tuple) or len(result) < 2:
-            return [result], []
-        *outputs, cache = result
-        takes_inputs = len(self.names) > 1 and self._parameters[1:] == self.names
-        if not isinstance(cache, (np.ndarray, float)):
-            if takes_inputs:
-                return outputs, []
-        elif takes_inputs or self._takes_a_dout_for_each(len(result)):
-            return list(result), []
-        if len(outputs) == 1 and isinstance(outputs[0], tuple):
-            return list(outputs[0]), [cache]
-        # An output for which the backward pass takes no dout is left out.
-        return outputs[: max(len(self._parameters) - 1, 1)], [cache]
-
-    def _takes_a_dout_for_each(self, count: int) -> bool:
-        """As `backward(dh, dc, x, h, c)` does, or the method `backward(self, dh, dc)`."""
-        douts, rest = self._parameters[:count], self._parameters[count:]
-        if len(douts) < count or not all(name.startswith(("d", "grad")) for name in douts):
-            return False
-        return rest == self.names or (not rest and inspect.ismethod(self.backward))
-
     def _flattened(self, outputs: list[object]) -> Array:
         arrays = []
         for output in outputs:
@@ -151,32 +132,14 @@ class Layer:
         self.shapes = self.shapes or [array.shape for array in arrays]
         return np.concatenate([array.ravel() for array in arrays])
 
-    def _douts(self, dout: Array, outputs: list[object], cache_count: int) -> list[object]:
-        """The first arguments of the backward pass: a dout for each output, or a tuple of them."""
+    def _douts(self, dout: Array, outputs: list[object]) -> list[object]:
+        """The flat dout in parts, each with the shape of its output."""
         ends = np.cumsum([math.prod(shape) for shape in self.shapes])
         douts: list[object] = []
         for part, shape, output in zip(np.split(dout, ends[:-1]), self.shapes, outputs):
             dtype = np.asarray(output).dtype if self.keeps_dtypes else np.float64
-            douts.append(part.reshape(shape).astype(dtype)[()])
-        if len(douts) == 1:
-            return douts
-        has_room = len(self._parameters) >= len(douts) + cache_count
-        return douts if has_room and self._parameters[1] not in self.names else [tuple(douts)]
-
-    def _further_arguments(
-        self, point: Point, dout_count: int, caches: list[object], outputs: list[object]
-    ) -> list[object]:
-        """What the backward pass takes after dout and the cache: by name, or else in order."""
-        wanted = self._parameters[dout_count + len(caches) :]
-        if caches and not set(wanted) & set(self.names):
-            return []
-        arguments = self._arguments_at(point)
-        known = {"out": outputs[0], "output": outputs[0]} | dict(zip(self.names, arguments))
-        if wanted and all(name in known for name in wanted):
-            return [known[name] for name in wanted]
-        if caches:
-            return []
-        return arguments if self._required is None else arguments[: len(wanted)]
+            douts.append(part.reshape(shape).astype(dtype)[()])  # [()] makes a 0-d array a number
+        return douts
 
     def _note_precision(self, returned: object) -> None:
         if isinstance(returned, (np.ndarray, np.generic)) and returned.dtype.kind == "f":
@@ -216,8 +179,9 @@ def described(thing: object) -> str:
 
 def _transposing(matrix: Array, cache: object) -> object:
     """The cache, with the transpose in place of this matrix."""
-    if isinstance(cache, np.ndarray) and np.array_equal(cache, matrix):
-        return cache.swapaxes(-1, -2)
+    if isinstance(cache, np.ndarray) and cache.shape == matrix.shape and cache.dtype.kind == "f":
+        is_same = np.allclose(cache, matrix, rtol=1e-3, atol=0)  # it may have been cast
+        return cache.swapaxes(-1, -2) if is_same else cache
     if isinstance(cache, dict):
         return {key: _transposing(matrix, item) for key, item in cache.items()}
     if type(cache) is tuple or type(cache) is list:
@@ -230,16 +194,3 @@ def _copied(argument: object) -> object:
         return copy.deepcopy(argument)
     except (TypeError, RuntimeError):  # a module or an open file is passed as it is
         return copy.copy(argument) if isinstance(argument, dict) else argument
-
-
-def _parameters(function: Pass) -> tuple[list[str], int | None]:
-    """The names of the positional parameters, and how many are required (None with `*args`)."""
-    try:
-        parameters = list(inspect.signature(function).parameters.values())
-    except ValueError:  # compiled code may have no signature
-        return [], None
-    positional = [p for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
-    names = [parameter.name for parameter in positional]
-    if any(parameter.kind is parameter.VAR_POSITIONAL for parameter in parameters):
-        return names, None
-    return names, sum(parameter.default is parameter.empty for parameter in positional)

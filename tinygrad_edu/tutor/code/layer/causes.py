@@ -200,7 +200,7 @@ def _diagonal_only(found: Comparison) -> Diagnosis | None:
         return Diagnosis(
             ["diagonal_only"],
             "It has the diagonal of the Jacobian, and nothing else. But each input moves other "
-            "outputs too, as through the sum in a softmax. Add up dout[j]·∂out[j]/∂x[i] over all j.",
+            "outputs too, as through the sum in a softmax. Sum dout[j]·∂out[j]/∂x[i] over all j.",
         )
     if _shared_paths(found, spare=1):
         return Diagnosis(
@@ -238,9 +238,7 @@ def _shared_paths(found: Comparison, spare: int) -> bool:
 
 def _shared_number(found: Comparison) -> Diagnosis | None:
     if _lacks_off_diagonal(found):
-        advice = (
-            "Each entry uses its own dout alone, but it moves other outputs too: sum over them."
-        )
+        advice = "Each entry uses its own dout alone, but moves other outputs too: sum over them."
         return Diagnosis([], advice)
     if not _shared_paths(found, spare=3):
         return None

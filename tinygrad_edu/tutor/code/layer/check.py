@@ -10,7 +10,7 @@ import numpy as np
 
 from ....judge.causes import CAUSES
 from ..running import Crash
-from .calls import Layer, Pass, output_or_nan, require_repeatable
+from .calls import Layer, output_or_nan, require_repeatable
 from .causes import Diagnosis, diagnose, is_transposed
 from .comparison import Comparison, Trial
 from .first_call import FirstCall
@@ -18,6 +18,7 @@ from .inputs import Input, Unusable
 from .jacobians import read_jacobians
 from .points import GIVEN, points
 from .report import Fault, LayerReport, call, example, gradient_names, layer_report, which_entries
+from .signatures import Pass
 
 # What may be spent on single entries, and on the picture, as `Layer.seconds` counts it.
 COLUMN_SECONDS, PICTURE_SECONDS = 0.6, 0.05
@@ -133,16 +134,17 @@ def _trials(first: FirstCall) -> Iterator[Trial]:
         return
     for description, moved in points(list(keys), layer.is_loss, keeps_ties=first.has_nan()):
         point = {**first.point, **moved}
-        out = output_or_nan(layer, point, first.out)
-        if np.isfinite(out).sum() >= max(np.isfinite(first.out).sum(), 1):
+        try:
+            out = output_or_nan(layer, point, first.out)
+            if np.isfinite(out).sum() < max(np.isfinite(first.out).sum(), 1):
+                continue
             require_repeatable(layer, point, out)
-            try:
-                trial = Trial(layer, keys, point, out, description)
-            except Crash as crash:
-                if description == GIVEN or crash.is_endless:
-                    raise
-                continue  # the code may refuse values that are not its own
-            yield trial
+            trial = Trial(layer, keys, point, out, description)
+        except Crash:
+            if description == GIVEN:
+                raise
+            continue  # the code need not work on values that we chose
+        yield trial
 
 
 def _is_wrong(found: Comparison, is_smooth: bool, seconds: float, has_passed: bool) -> bool:

@@ -56,11 +56,11 @@ class FirstCall:
         gradient = self.gradients[key]
         if gradient is None:
             return False
-        if of.is_float_array:
-            return True
-        is_zero = isinstance(gradient, np.ndarray) and not gradient.any()
-        if is_zero and of is not self.layer.inputs[0]:
-            return False
+        inputs = self.layer.inputs
+        if isinstance(gradient, np.ndarray) and not gradient.any() and of is not inputs[0]:
+            is_setting = not of.is_float_array and inputs[0].values.ndim > 0
+            if is_setting or is_data(of, inputs, is_loss=False):
+                return False
         if of.dtype.kind == "f":
             return True
         if np.isnan(output_or_nan(self.layer, {**self.point, of: of.values}, self.out)).all():

@@ -76,8 +76,8 @@ def as_html(jacobians: Jacobians) -> str:
     name, (rows, columns) = jacobians.name, jacobians.yours.shape
     part = "The Jacobian" if jacobians.is_whole else "A part of the Jacobian"
     caption = (
-        f"{part} ∂out/∂{name}, with a row for each of {rows} outputs and a column for each of "
-        f"{columns} entries of {name}. Orange is positive, blue negative and white 0. "
+        f"{part} ∂out/∂{name}, {rows} × {columns}: a row is an output, and a column an "
+        f"entry of {name}. Orange is positive, blue negative and white 0. "
         f"The strongest colour is ±{largest:.3g}."
     )
     return f"<p>{html.escape(caption)}</p><table><tr>{headings}</tr><tr>{cells}</tr></table>"

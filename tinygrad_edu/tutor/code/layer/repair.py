@@ -15,8 +15,8 @@ import types
 from collections.abc import Iterator
 
 from ..running import Crash
-from .calls import Pass
 from .comparison import Comparison
+from .signatures import Pass
 
 MOST_TRIES = 8
 

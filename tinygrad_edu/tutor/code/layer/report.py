@@ -16,6 +16,7 @@ from .causes import Diagnosis
 from .comparison import Comparison
 from .inputs import Input
 from .jacobians import Jacobians, as_html
+from .points import GIVEN
 
 
 class LayerReport(CodeReport):
@@ -87,7 +88,7 @@ def call(layer: Layer) -> str:
     shapes = {each.position: each.values.shape for each in layer.inputs if each.key is None}
     arguments = [
         f"{name} of shape {shapes[position]}" if shapes.get(position) else name
-        for position, name in enumerate(layer.names)
+        for position, name in enumerate(layer.signatures.names)
     ]
     return f"forward({', '.join(arguments)})"
 
@@ -136,7 +137,9 @@ def _sampling(comparisons: Sequence[Comparison]) -> list[str]:
 def example(found: Comparison, wrong: Sequence[int], jacobians: Jacobians | None) -> str:
     """The smallest case that shows the fault: a dout with a single 1, if that is enough."""
     layer, name, shape = found.trial.layer, found.input.name, found.input.values.shape
-    lines = [f"{call(layer)}, {found.trial.words}"]
+    lines = [call(layer)]
+    if found.trial.words != GIVEN:
+        lines.append(found.trial.words)
     if jacobians is not None and jacobians.is_wrong.any():
         gaps = np.nan_to_num(np.abs(jacobians.yours - jacobians.right), nan=np.inf)
         row, column = np.unravel_index(np.argmax(np.where(jacobians.is_wrong, gaps, 0)), gaps.shape)
@@ -153,7 +156,7 @@ def example(found: Comparison, wrong: Sequence[int], jacobians: Jacobians | None
         yours, right = gradient[entry], found.right(entry, dout)[0]
         lines.append(f"dout = [{abridged(dout.size, lambda i: f'{dout[i]:.6g}', ', ', most=12)}]")
     else:
-        return lines[0]
+        return "\n".join(lines)
     digits = 4 if abs(yours - right) > 0.01 * abs(right) else 8
     lines.append(f"{_entry(name, shape, entry)} = {found.x[entry]:.6g}")
     numbers = f"yours: {yours + 0:.{digits}g}, right: {right + 0:.{digits}g}"
