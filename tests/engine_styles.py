@@ -610,6 +610,25 @@ class Real(float):
     [("above * slope", "slope", CHAIN)],
 )
 
+STYLES["graph_in_a_global_dict"] = Style(
+    "Cell",
+    "out.sweep()",
+    """
+LINKS = {}
+class Cell:
+    def __init__(self, value, links=()):
+        self.value, self.grad, LINKS[self] = value, 0.0, links
+    def __add__(a, b): return Cell(a.value + b.value, [(a, 1), (b, 1)])
+    def __mul__(a, b): return Cell(a.value * b.value, [(a, b.value), (b, a.value)])
+    def sweep(self):
+        self.grad = 1.0
+        for node in list(LINKS)[::-1]:
+            for kid, slope in LINKS.pop(node):
+                kid.grad += slope * node.grad
+""",
+    [("[::-1]", "", ORDER)],
+)
+
 
 def build_style(style, *edits):
     """The class, after each (old, new) edit."""

@@ -59,6 +59,18 @@ def test_the_example_calls_the_driver(name):
     assert style.driver in check_engine(build_style(style, style.bugs[0][:2])).example
 
 
+def test_a_first_try_beside_the_real_driver_is_not_judged():
+    first_try = """
+    def naive(self, is_top=True):
+        if is_top: self.gradient = 1.0
+        self.backward()
+        for kid in self.kids: kid.naive(False)
+    def run_all("""
+    style = STYLES["backward_is_a_closure"]
+    report = check_engine(build_style(style, ("\n    def run_all(", first_try)))
+    assert report and "run_all()" in report.summary
+
+
 OTHER_METHODS = """
     def draw(self): CALLED.append(self.gradient)
     def zero_grad(self): CALLED.append(self); self.gradient = 0

@@ -279,7 +279,7 @@ def left_to_write(engine: Engine, usages: Usages, without_step: list[Usage]) -> 
     elif methods:
         yield (
             f"for {methods}, a backward step that adds the slope times the result's {gradient} to "
-            "each input's. The check found none that it could run by itself."
+            "each input's. The check found none on the result that it could run by itself."
         )
     action = f"calls their {engine.step.name}()" if engine.step else "takes their steps"
     task = (

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..running import Crash, run
 from .methods import is_required, parameters_of
-from .nodes import is_hashed_by_address, results_below, sets_ordered
+from .nodes import results_below, sets_ordered
 from .programs import Program, close
 
 SET_ORDERS = 24  # an example must fail in so many orders before we say that it always does
@@ -42,6 +42,7 @@ class Engine:
     """A learner's class, with its names for things. Those that it lacks so far are empty."""
 
     cls: type
+    orders_sets: bool = False  # whether we give its sets of nodes a fixed order
     value_name: str = "data"
     gradient_name: str = ""
     driver: MethodCall | None = None  # runs the whole backward pass, as micrograd's `backward`
@@ -73,7 +74,7 @@ class Engine:
                 attempt.gradients = self._read(attempt.nodes, self.gradient_name)
 
         with contextlib.ExitStack() as stack:
-            if self._is_hashed_by_address:
+            if self.orders_sets:
                 attempt.hashed_nodes = stack.enter_context(sets_ordered(self.cls, set_order))
             try:
                 run(work)
@@ -119,13 +120,6 @@ class Engine:
             if (parameter.name == "requires_grad" and parameter.default is not True)
             or (parameter.name in ("name", "label") and is_required(parameter))
         ]
-
-    @functools.cached_property
-    def _is_hashed_by_address(self) -> bool:
-        try:
-            return bool(run(lambda: is_hashed_by_address(self.new_node("a", 2.0))))
-        except Crash:  # if the error matters, the program will meet it too
-            return False
 
     def _build(self, program: Program) -> NodesByName:
         nodes = {name: self.new_node(name, x) for name, x in program.inputs.items()}

@@ -10,7 +10,7 @@ from ..report import CodeReport
 from .advice import Finding, explain, left_to_write
 from .attempts import Engine, NeverEnds, NodesByName
 from .mistakes import check_progress, find_mistakes
-from .names import find_backward_pass, find_value_name
+from .names import find_backward_pass, inspect_new_node
 from .nodes import attributes_of
 from .operations import OPS, find_usages
 from .programs import Program, Usage, Usages, close, one_op
@@ -36,7 +36,7 @@ def check_engine(cls: type) -> EngineReport:
     """
     if not isinstance(cls, type):
         raise TypeError("check_engine takes the class itself, as in check_engine(Value)")
-    engine = Engine(cls, find_value_name(cls))
+    engine = inspect_new_node(cls)
     usages = None
     try:
         new_node = engine.forward(Program({"a": 2.0}))

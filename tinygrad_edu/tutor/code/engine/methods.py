@@ -11,8 +11,8 @@ import functools
 import inspect
 import sys
 import sysconfig
-from collections.abc import Callable, Iterable, Iterator
-from types import CodeType, FrameType, FunctionType, MethodType
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from types import CodeType, FrameType, FunctionType, MethodType, ModuleType
 
 # A method has left its arithmetic when it calls a function of these modules, or one of these.
 SYSTEM_MODULES = ("io", "_io", "posix", "nt", "_socket", "_posixsubprocess", "_winapi")
@@ -64,22 +64,48 @@ def reachable_code(method: object, cls: type) -> list[CodeType]:
     first = plain_function(method)
     if first is None:
         return []
-    module = first.__globals__
-    classes = [*cls.__mro__[:-1], *type.__subclasses__(cls)]
-    classes += [x for x in module.values() if type(x) is type and x.__module__ == cls.__module__]
-    namespaces = [module, *map(vars, classes)]
     functions, found = [first], []
     for function in functions:  # the list grows as we go
         codes = _with_inner_functions(function.__code__)
         found += codes
-        named = [space.get(name) for name in names_read(codes) for space in namespaces]
-        for cell in function.__closure__ or ():
-            with contextlib.suppress(ValueError):  # the cell is still empty
-                named.append(cell.cell_contents)
-        for other in map(plain_function, named):
-            if other and other.__module__ == first.__module__ and other not in functions:
+        for other in map(plain_function, _things_named(function, names_read(codes), cls)):
+            if other and other not in functions and _is_learners(other.__module__, cls):
                 functions.append(other)
     return found
+
+
+def shared_variables(cls: type) -> list[object]:
+    """The global variables and class attributes that the class's methods read."""
+    methods = [plain_function(x) for base in cls.__mro__[:-1] for x in vars(base).values()]
+    things = []
+    for method in filter(None, methods):
+        things += _things_named(method, names_read(reachable_code(method, cls)), cls)
+    return things
+
+
+def _things_named(function: FunctionType, names: list[str], cls: type) -> list[object]:
+    """All that these names may stand for. We cannot know whose attribute a name is."""
+    owners = [*cls.__mro__[:-1], *type.__subclasses__(cls)]
+    namespaces: list[Mapping[str, object]] = [function.__globals__, *map(vars, owners)]
+    for thing in function.__globals__.values():
+        if isinstance(thing, type | ModuleType):
+            home = thing.__module__ if isinstance(thing, type) else thing.__name__
+            if _is_learners(home, cls):
+                namespaces.append(vars(thing))
+    things = [space[name] for space in namespaces for name in names if name in space]
+    for cell in function.__closure__ or ():
+        with contextlib.suppress(ValueError):  # the cell is still empty
+            things.append(cell.cell_contents)
+    return things
+
+
+def _is_learners(module_name: str, cls: type) -> bool:
+    """Whether this module is the learner's own, and no library."""
+    package = str(module_name).partition(".")[0]
+    if package == cls.__module__.partition(".")[0]:
+        return True
+    path = getattr(sys.modules.get(module_name), "__file__", None) or ""
+    return package not in sys.stdlib_module_names and not path.startswith(INSTALLED_PACKAGES)
 
 
 def _with_inner_functions(code: CodeType) -> list[CodeType]:

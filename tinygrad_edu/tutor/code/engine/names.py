@@ -6,6 +6,7 @@ A step passes the gradient from `out` to `y` and stops there. A driver goes on t
 
 from __future__ import annotations
 
+import contextlib
 import inspect
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -26,7 +27,7 @@ from .methods import (
     parameters_of,
     reachable_code,
 )
-from .nodes import attributes_of
+from .nodes import attributes_of, can_lend_hash
 from .programs import Program, Usages, close, one_op
 
 USUAL_DRIVER = "backward"
@@ -46,6 +47,7 @@ class Candidate:
     goes_on: bool = False  # their inputs get one too
     clears: bool = False  # the gradient that we gave the output is gone
     crashes: bool = False
+    is_right: bool = False  # on one small graph
     was_stopped: bool = False  # it was about to do more than arithmetic
 
     @property
@@ -54,22 +56,25 @@ class Candidate:
         return self.call.name
 
 
-def find_value_name(cls: type) -> str:
-    """The attribute that holds a node's number."""
+def inspect_new_node(cls: type) -> Engine:
+    """The engine, as far as one new node shows it."""
+    engine = Engine(cls)
+    # If the class crashes here, our first program will show that to the learner.
+    with contextlib.suppress(Crash):
+        node = run(engine.new_node, "a", 2.0)
+        engine = replace(engine, value_name=run(_find_value_name, node, 2.0))
+        engine = replace(engine, orders_sets=run(can_lend_hash, node))
+    return engine
 
-    def search() -> str:
-        node = Engine(cls).new_node("a", 2.0)
-        usual = [name for name in ("data", "value") if hasattr(node, name)]
-        for name in [*usual, *_public_names(node)]:
-            number = getattr(node, name)
-            if not isinstance(number, cls) and number == 2.0:
-                return name
-        return usual[0] if usual else "data"
 
-    try:
-        return str(run(search))
-    except Crash:  # the first attempt will show it to the learner
-        return "data"
+def _find_value_name(node: object, number: float) -> str:
+    """The attribute in which the node holds this number."""
+    usual = [name for name in ("data", "value") if hasattr(node, name)]
+    for name in [*usual, *_public_names(node)]:
+        held = getattr(node, name)
+        if not isinstance(held, type(node)) and held == number:
+            return name
+    return usual[0] if usual else "data"
 
 
 def find_backward_pass(engine: Engine, usages: Usages) -> Engine:
@@ -151,16 +156,35 @@ def _try_methods(
     engine: Engine, usages: Usages, node: object, chains: list[Program]
 ) -> list[Candidate]:
     """The candidates, each with what it did. We try as few as we can."""
-    tried = []
-    driver = None
+    tried: list[Candidate] = []
     for candidate in _candidates(engine, usages, node):
-        if driver and candidate.name not in names_read(driver.code):
+        drivers = [other for other in tried if _can_stand_alone(other)]
+        if any(driver.name in names_read(candidate.code) for driver in drivers):
+            continue  # it only uses a driver, as a method `train` would
+        settled = [driver for driver in drivers if driver.is_right or driver.name == USUAL_DRIVER]
+        if settled and candidate.name not in names_read(settled[0].code):
             continue  # only the step is still wanted, and the driver names it
         _observe(engine, candidate, chains)
+        if _can_stand_alone(candidate):
+            candidate.is_right = _is_right_on_a_diamond(engine, candidate.call, usages)
         tried.append(candidate)
-        if not driver and _is_whole_driver(candidate):
-            driver = candidate
     return tried
+
+
+def _can_stand_alone(candidate: Candidate) -> bool:
+    """Whether it is a driver that a user could call just as it is."""
+    is_plain = candidate.call.takes == "nothing" and not candidate.name.startswith("_")
+    return is_plain and candidate.seeds and candidate.goes_on
+
+
+def _is_right_on_a_diamond(engine: Engine, call: MethodCall, usages: Usages) -> bool:
+    """A class may keep a first try beside its real driver. A shared result tells them apart."""
+    engine = replace(engine, driver=call)
+    for usage in [usage for usage in usages if usage.operands == "VV"][:2]:
+        program = one_op(usage, (2, 3), "y").then("z", usage, "y", "a").then("out", usage, "y", "z")
+        if not any(engine.attempt(program, order).failed for order in (0, 1)):
+            return True
+    return False
 
 
 def _candidates(engine: Engine, usages: Usages, node: object) -> list[Candidate]:
@@ -250,15 +274,15 @@ def _call_on(
     return engine.forward(program, seed_and_call)
 
 
-def _is_whole_driver(candidate: Candidate) -> bool:
-    """Whether a user could call it just as it is, so that we need look no further."""
-    is_plain = candidate.call.takes == "nothing" and not candidate.name.startswith("_")
-    return is_plain and candidate.seeds and candidate.goes_on
-
-
 def _choose_driver(engine: Engine, candidates: list[Candidate]) -> Candidate | None:
     """The method that is meant to run the whole backward pass, even if it has a mistake."""
     names = {candidate.name for candidate in candidates}
+
+    def takes_steps(method: Candidate) -> bool:
+        return not names.isdisjoint(names_read(method.code))
+
+    def writes_one(method: Candidate) -> bool:
+        return "= 1" in assignments_to(engine.gradient_name, method.code)
 
     def is_meant_to_drive(method: Candidate) -> bool:
         if method.goes_on:
@@ -267,23 +291,28 @@ def _choose_driver(engine: Engine, candidates: list[Candidate]) -> Candidate | N
             return method.seeds and method.call.takes == "nothing" and method.is_in_class
         if method.name == USUAL_DRIVER:
             return method.is_in_class
-        takes_steps = not names.isdisjoint(names_read(method.code))
-        does_something = method.seeds or method.crashes or (method.clears and takes_steps)
-        return does_something and method.call.takes == "nothing" and has_loop(method.code)
+        # Nothing arrives, so it is a driver only if it was written like one.
+        if method.call.takes != "nothing":
+            return False
+        if method.crashes:
+            return has_loop(method.code) or writes_one(method)
+        return has_loop(method.code) and (method.seeds or (method.clears and takes_steps(method)))
 
     drivers = [candidate for candidate in candidates if is_meant_to_drive(candidate)]
 
     def rank(method: Candidate) -> tuple[bool | int, ...]:
-        writes_one = "= 1" in assignments_to(engine.gradient_name, method.code)
+        """The first entry in which two methods differ decides between them."""
         is_helper = any(method.name in names_read(d.code) for d in drivers if d is not method)
         return (
             not method.name.startswith("_"),
-            method.call.takes == "nothing" and (method.seeds or (method.crashes and writes_one)),
+            method.call.takes == "nothing"
+            and (method.seeds or (method.crashes and writes_one(method))),
             (method.seeds and method.goes_on) or method.crashes,
             method.name == USUAL_DRIVER and not is_helper,
+            method.is_right,
             method.seeds,
             method.goes_on,
-            has_loop(method.code),
+            takes_steps(method),
             -len(method.code),
         )
 

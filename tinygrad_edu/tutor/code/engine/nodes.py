@@ -10,6 +10,8 @@ import random
 import threading
 from collections.abc import Iterator
 
+from .methods import shared_variables
+
 HASH_BITS = 30
 _one_loan_at_a_time = threading.RLock()  # two threads may check the same class
 
@@ -54,9 +56,18 @@ def results_below(out: object, cls: type) -> list[object]:
     return order
 
 
-def is_hashed_by_address(node: object) -> bool:
-    """Whether a set of such nodes has an order that changes from run to run."""
-    return hash(node) in (object.__hash__(node), id(node))
+def can_lend_hash(node: object) -> bool:
+    """Whether sets of such nodes change their order from run to run, and we may safely fix it."""
+    if hash(node) not in (object.__hash__(node), id(node)):
+        return False
+    # A set or a dict that outlives our program would not find its nodes again afterwards.
+    cls = type(node)
+    shared = shared_variables(cls)
+    holders = [x for x in shared if not callable(x) and not inspect.ismodule(x)]
+    for thing in shared + [x for holder in holders for x in attributes_of(holder).values()]:
+        if isinstance(thing, set | dict) and (not thing or any(isinstance(x, cls) for x in thing)):
+            return False
+    return True
 
 
 @contextlib.contextmanager

@@ -85,8 +85,8 @@ def _find_method(cls: type, names: list[str], operands: int) -> str | None:
 
 def _is_written(cls: type, name: str, operands: int) -> bool:
     """Whether the class has such a method, with a body, and needs no more arguments for it."""
-    # A class that derives from float has operators that the learner did not write.
-    bases = [base for base in cls.__mro__ if base not in (float, int)]
+    # A class that derives from float or tuple has operators that the learner did not write.
+    bases = [base for base in cls.__mro__ if base not in (float, int, tuple, list)]
     method = next((vars(base)[name] for base in bases if name in vars(base)), None)
     if not callable(method) or isinstance(method, staticmethod) or is_stub(method):
         return False
