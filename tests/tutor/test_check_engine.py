@@ -10,6 +10,7 @@ import tinygrad_edu as tg
 from tinygrad_edu.support.report import Report
 from tinygrad_edu.tutor import check_engine
 from tinygrad_edu.tutor.code import running
+from tinygrad_edu.tutor.code.engine import graphs
 
 
 @pytest.mark.parametrize("name", RIGHT)
@@ -46,7 +47,8 @@ def test_a_wrong_engine_gets_its_causes_and_ops(name, monkeypatch):
 
 # With its nodes in a set, a wrong order gives other numbers on each run.
 @pytest.mark.parametrize("name", [name for name in WRONG if "crash" not in WRONG[name][2]])
-def test_the_example_prints_the_learners_number(name, capsys):
+def test_the_example_prints_the_learners_number(name, capsys, monkeypatch):
+    monkeypatch.setattr(graphs, "RANDOM_GRAPHS", 20)
     source, edits, _, _ = WRONG[name]
     cls = build(*edits, source=source.replace("set(parents)", "list(dict.fromkeys(parents))"))
     example = check_engine(cls).example

@@ -11,8 +11,9 @@ Read the files in this order. The first three are the check in outline:
 
 Then come its stages, in the order in which they run:
 
-    operations.py  which ops does the class have?
-    names.py       what does it call its number, its gradient and its backward pass?
+    names.py       what does the class call its number and its gradient?
+    operations.py  which ops does it have?
+    driver.py      which method takes one node's step, and which drives the whole backward pass?
     mistakes.py    what is wrong, and where? It makes the experiments of the next two files:
       each_op.py     on each op by itself
       graphs.py      on whole graphs

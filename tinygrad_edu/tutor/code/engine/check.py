@@ -9,8 +9,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from ..report import CodeReport
 from .advice import Finding, explain, left_to_write
 from .attempts import Engine, NeverEnds, NodesByName
+from .driver import find_backward_pass
 from .mistakes import check_progress, find_mistakes
-from .names import find_backward_pass, inspect_new_node
+from .names import inspect_new_node
 from .nodes import attributes_of
 from .operations import OPS, find_usages
 from .programs import Program, Usage, Usages, close, one_op

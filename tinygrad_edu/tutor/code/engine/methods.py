@@ -40,12 +40,10 @@ def is_stub(method: object) -> bool:
     function = plain_function(method)
     if function is None:
         return False
-    code = function.__code__
-    does_nothing = all(
-        instruction.opname.startswith(("RESUME", "NOP", "LOAD_CONST", "RETURN"))
-        for instruction in _instructions(code)
-    )
-    return does_nothing or code.co_names == ("NotImplementedError",)
+    opnames = [instruction.opname for instruction in _instructions(function.__code__)]
+    if not any(opname.startswith("RETURN") for opname in opnames):
+        return function.__code__.co_names == ("NotImplementedError",)
+    return all(opname.startswith(("RESUME", "NOP", "LOAD_CONST", "RETURN")) for opname in opnames)
 
 
 def plain_function(thing: object) -> FunctionType | None:

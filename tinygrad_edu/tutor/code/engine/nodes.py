@@ -26,6 +26,15 @@ def attributes_of(node: object) -> dict[str, object]:
     return attributes
 
 
+def methods_of(node: object) -> dict[str, object]:
+    """Everything on the node that can be called, found without running any property."""
+    members: dict[str, object] = {}
+    for base in reversed(type(node).__mro__[:-1]):
+        members |= vars(base)
+    members |= attributes_of(node)
+    return {name: x for name, x in members.items() if callable(x) or isinstance(x, classmethod)}
+
+
 def inputs_of(node: object, cls: type) -> list[object]:
     """The nodes that this one records: directly, in a collection, or in pairs with slopes."""
 
