@@ -48,6 +48,7 @@ def possible_gradients(engine: Engine, node: object) -> list[str]:
 
 
 def sounds_like_gradient(name: str) -> bool:
+    """Whether it is a name such as `gradient` or `adjoint`. A `grad_fn` is a function."""
     return any(word in name.lower() for word in GRADIENT_WORDS) and not name.endswith("_fn")
 
 
