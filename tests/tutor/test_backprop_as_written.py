@@ -79,16 +79,20 @@ def with_scores(ws, bs, X, y, *, reg=0, first_reg=None, mean=True, mask=True, dt
 
 
 @style(**{**CLASSES, "notation": "ng"}, output="softmax", loss=losses.negative_log_likelihood)
-def with_one_hot(ws, bs, X, labels, *, count=lambda labels: labels.max() + 1, add=None):
+def with_one_hot(
+    ws, bs, X, labels, *, count=lambda labels: labels.max() + 1, add=None, eps=0, digits=20
+):
     Z1 = ws[0] @ X + bs[0]
     A1 = np.maximum(Z1, 0)
     A2 = np.exp(ws[1] @ A1 + bs[1])
     A2 = np.clip(A2 / sum(A2), 1e-7, 1 - 1e-7)
     hot = np.zeros((labels.size, count(labels)))
     hot[np.arange(labels.size), labels] = 1
-    dZ2 = (A2 - hot.T) / labels.size
+    dA2 = -hot.T / (A2 + eps) / labels.size
+    dZ2 = A2 * (dA2 - sum(dA2 * A2))
     dZ1 = ws[1].T @ dZ2 * (Z1 > 0)
-    return [dZ1 @ X.T, dZ2 @ A1.T], [dZ.sum(add, keepdims=True) for dZ in (dZ1, dZ2)]
+    dW, db = [dZ1 @ X.T, dZ2 @ A1.T], [dZ.sum(add, keepdims=True) for dZ in (dZ1, dZ2)]
+    return [[array.round(digits) for array in part] for part in (dW, db)]
 
 
 ROWS = {"notation": "cs231n", "batch": True, "reduction": "sum"}
@@ -196,6 +200,8 @@ RIGHT = [
     (with_rebinding, {"rate": 1e-3, "lr": 1e-3, "dtype": np.float32}, "updates are right"),
     (with_rebinding, {"decay": 0.5, "l2": 0.5, "give": lambda w, b: 0.25}, "updates are right"),
     (with_rebinding, {"give": lambda w, b: (w, b)}, "updates are right"),
+    (with_rebinding, {"rate": 1e-3, "lr": 1e-3, "dtype": "f", "decay": 1e-4, "l2": 1e-4}, "right"),
+    (with_one_hot, {"add": 1, "eps": 1e-4, "digits": 4}, "class indices"),
     (with_a_leak, {}, "gradients are right"),
     (with_a_leak, {"leak": 0.2}, "slope 0.2"),
     (with_a_leak, {"leak": 1 / 5.5, "last_bias": False, "layers": 3}, "slope 0.1818"),
@@ -223,10 +229,11 @@ WRONG = [
     (with_dicts, {"lambd": 0.7, "l2": 0.7, "eps": 1e-5}, [], "penalty of 0.7/m"),
     (with_dicts, {"lambd": 0.7, "mean": False}, ["batch_scale"], "penalty of 0.7/m"),
     (with_scores, {"reg": 2 * 0.05, "l2": 0.05}, [], "penalty of 0.1?"),
-    (with_scores, {"reg": 0.05, "first_reg": 0, "l2": 0.05}, [], "should have 0.05"),
+    (with_scores, {"reg": 0.05, "first_reg": 0, "l2": 0.05}, [], "[0] has no penalty"),
     (with_scores, {"reg": 0.05, "mask": False, "l2": 0.05}, ["missing_derivative"], "Likely"),
     (with_scores, {"reg": 0.05, "mean": False, "dtype": "f"}, ["batch_scale"], "of 0.05?"),
     (without_biases, {"decay": 0.01}, [], "penalty of 0.01?"),
+    (without_biases, {"decay": -0.01, "sign": 1}, ["sign"], "0.01? The rest of this report"),
     (with_rebinding, {"decay": 0.01}, [], "penalty of 0.01?"),
     (with_rebinding, {"decay": 0.3, "early": True}, ["updated_weights"], "penalty of 0.3?"),
     # The slope of the activation that the code had before.
@@ -257,7 +264,9 @@ WRONG = [
     (with_plus_equals, {"rate": -1}, ["sign"], "The update:"),
     (with_plus_equals, {"lr": None}, [], "Pass its learning rate as lr"),
     (with_rebinding, {"early": True, "rate": 1e-3, "lr": 1e-3}, ["updated_weights"], "Likely"),
-    (with_rebinding, {"rate": 0.03}, [], "If your learning rate is 0.03"),
+    (with_rebinding, {"rate": 0}, [], "leaves the weights as they were"),
+    (with_rebinding, {"rate": np.nan}, [], "you have nan"),
+    (with_rebinding, {"rate": 0.03}, [], "right for lr=0.03."),
     (with_rebinding, {"bias_rate": 0}, ["missing_bias"], "Likely"),
     (with_rebinding, {"bias_rate": 1}, ["scaled"], "the step of biases[0] is 10 times"),
     (with_a_leak, {"rate": 0.05}, [], "returns the new weights, for a learning rate of 0.05"),

@@ -27,9 +27,11 @@ class ComputedGradients(Gradients):
     """Code rounds no step on the way, but it may approximate, and it may round its results."""
 
     def __init__(self, arrays: Mapping[str, Array], problem: Problem, lr: float | None) -> None:
-        # From code, a NaN is a wrong number, and not one that was left out.
-        arrays = {key: np.where(np.isnan(array), np.inf, array) for key, array in arrays.items()}
         super().__init__(arrays, problem, lr)
+        # From code, a NaN is a wrong number, and not one that was left out.
+        for key in arrays:
+            self.is_given[problem.network.keys[key]] = True
+        self.numbers[self.is_given & np.isnan(self.numbers)] = np.inf
 
     @functools.cached_property
     def half_unit(self) -> Array:
@@ -54,7 +56,20 @@ class ComputedGradients(Gradients):
 
     def are_right(self, is_exact: bool = False) -> Mask:
         """Number by number, whether the learner has the right one."""
-        return self.agree(self.right, self.room(is_exact))
+        exactly = self.agree(self.right, self.half_unit)
+        if is_exact or exactly.all():
+            return exactly
+        return self.agree(self.right, self._room_of_right_code)
+
+    @functools.cached_property
+    def _room_of_right_code(self) -> Array:
+        """The patterns' δs may nearly cancel in a gradient, while their errors do not."""
+        room, problem = self.tolerance.copy(), self.problem
+        run = problem.run()
+        run.backward()
+        for layer, site in zip(problem.network.layers, run.sites):
+            room[layer.places] += _APPROXIMATION * problem.scale * np.abs(site.delta).max()
+        return room
 
     @functools.cached_property
     def search(self) -> Search:
@@ -70,11 +85,8 @@ class UpdateGradients(ComputedGradients):
         super().__init__({key: (old[keys[key]] - new[key]) / lr for key in new}, problem, lr)
         self._rate = lr
         # A step is a small difference of two large numbers, so it has their error.
-        stored = np.concatenate([finite_sizes(array).ravel() for array in new.values()])
-        with np.errstate(over="ignore"):
-            is_single = (stored.astype(np.float32) == stored).all()
-        epsilon = float(np.finfo(np.float32 if is_single else np.float64).eps)
-        self.noise += 4 * epsilon * np.abs(old).max() / abs(lr)
+        for key, array in new.items():
+            self.noise[keys[key]] += 4 * _precision_of(array) * np.abs(old).max() / abs(lr)
 
     @functools.cached_property
     def sheet(self) -> NetworkSheet:
@@ -84,6 +96,13 @@ class UpdateGradients(ComputedGradients):
     def answers(self, tolerance: Array) -> Answers:
         """The learner's steps by the cells of the sheet, for the search."""
         return as_answers(self.sheet, -self._rate * self.numbers, abs(self._rate) * tolerance)
+
+
+def _precision_of(array: Array) -> float:
+    """That of float32 if the numbers have been through it, and else that of float64."""
+    with np.errstate(over="ignore"):
+        is_single = (array.astype(np.float32) == array).all()
+    return float(np.finfo(np.float32 if is_single else np.float64).eps)
 
 
 def _half_of_last_decimal(numbers: Array) -> float:

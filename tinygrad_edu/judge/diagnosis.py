@@ -19,7 +19,7 @@ from .causes import CAUSES
 from .findings import Findings, findings
 from .forward_pass import WrongOutput
 from .gradients import Mask
-from .layouts import Layout, layouts, problems
+from .layouts import GradientLayout, layouts, problems
 from .mistakes import about_reduction, advice
 from .mix_ups import Loss, doubt_about_model
 from .search import Explanation
@@ -83,7 +83,7 @@ class _Row(NamedTuple):
     verdict: str
 
 
-def _report(gradients: TypedGradients, layout: Layout, course: Notation) -> Diagnosis:
+def _report(gradients: TypedGradients, layout: GradientLayout, course: Notation) -> Diagnosis:
     problem, found = gradients.problem, findings(gradients)
     rows, flagged = _rows(gradients, layout, found.is_right)
     lines = ["Your gradients are right, to the digits given."]
@@ -103,7 +103,7 @@ def _report(gradients: TypedGradients, layout: Layout, course: Notation) -> Diag
 
 
 def _rows(
-    gradients: TypedGradients, layout: Layout, is_right: Mask
+    gradients: TypedGradients, layout: GradientLayout, is_right: Mask
 ) -> tuple[list[tuple[str, float, float, str]], list[int]]:
     """A row for each number, from the last layer to the first, and which rows are wrong."""
     network = gradients.problem.network
@@ -148,7 +148,7 @@ def _opening(gradients: TypedGradients, found: Findings, first: _Row) -> list[st
 
 
 def _causes(
-    gradients: TypedGradients, found: Findings, layout: Layout, course: Notation
+    gradients: TypedGradients, found: Findings, layout: GradientLayout, course: Notation
 ) -> Iterator[str]:
     problem = gradients.problem
     if found.left_at_zero:
@@ -186,7 +186,7 @@ def _where(
     gradients: TypedGradients,
     explanation: Explanation,
     cause: str,
-    layout: Layout,
+    layout: GradientLayout,
     course: Notation,
 ) -> str:
     if explanation.scaled and cause == "scaled":

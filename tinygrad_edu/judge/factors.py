@@ -18,7 +18,7 @@ def fitted_factor(theirs: Array, ours: Array) -> float:
     return factor if np.isfinite(factor) else 0.0
 
 
-def plainest_factor(theirs: Array, ours: Array, tolerance: Array) -> float | None:
+def plainest_factor(theirs: Array, ours: Array, tolerance: Array | float) -> float | None:
     """The factor with the fewest digits that makes `theirs` of `ours`, or None. It may be 0."""
     fitted = fitted_factor(theirs, ours)
     shortened = [float(f"{fitted:.{digits}g}") for digits in range(1, _MOST_DIGITS + 1)]

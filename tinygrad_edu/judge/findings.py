@@ -111,9 +111,8 @@ def _try_forward_pass(gradients: TypedGradients, found: Findings, is_exact: bool
     if found.explanations:
         best = found.explanations[0]
         if best.causes == ["scaled"]:
-            if factor and factor == float(
-                f"{factor:.1g}"
-            ):  # such as 3 or 0.1, which is no accident
+            # A factor of one digit, such as 3 or 0.1, is no accident.
+            if factor and factor == float(f"{factor:.1g}"):
                 return
         elif is_exact or len(best.causes) == 1:
             return

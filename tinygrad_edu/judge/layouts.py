@@ -17,7 +17,7 @@ from ..sheet.writing.markup import to_text
 from ..support.tables import Array, as_numpy
 
 
-class Layout(NamedTuple):
+class GradientLayout(NamedTuple):
     """A learner's `arrays`, with the keys and the shapes of `state_dict`.
 
     `names` has what the learner called each key. Their matrices were [from][to] if it `is_flipped`.
@@ -42,7 +42,7 @@ def problems(
     return [rows] if columns is None or columns.X.shape != rows.X.shape else [rows, columns]
 
 
-def layouts(given: object, network: Network, course: Notation) -> list[Layout]:
+def layouts(given: object, network: Network, course: Notation) -> list[GradientLayout]:
     """The ways to read the gradients. Square matrices may be meant in two."""
     shapes = {key: places.shape for key, places in network.keys.items()}
     if not isinstance(given, Mapping) or not given:
@@ -66,7 +66,7 @@ def layouts(given: object, network: Network, course: Notation) -> list[Layout]:
             faults.append(fault.replace("[to][from]", "[from][to]") if is_flipped else fault)
             continue
         own = {key: read[names[key]].T if is_matrix[key] else read[names[key]] for key in arrays}
-        found.append(Layout(own, names, is_flipped))
+        found.append(GradientLayout(own, names, is_flipped))
     if not found:
         raise ValueError(faults[0])
     return found

@@ -17,6 +17,8 @@ from .search import MOST_CAUSES, Explanation, Scaling
 
 Nets = Sequence[ComputedGradients]
 
+_BEYOND_CHANCE = 4  # half units. A smaller miss may be closed by a mistake that was never made
+
 
 class Account(NamedTuple):
     """The likeliest `explanations` of the `telling` net. There are several only if they tie.
@@ -36,13 +38,20 @@ class Account(NamedTuple):
 
 def account_of(nets: Nets) -> Account:
     """The fewest known mistakes that give the learner's numbers on every net."""
-    are_nearly_right = all(net.are_right().all() for net in nets)
     # A mistake may change less than an epsilon does, as when a small learning rate has moved the
     # weights too early. It is named all the same, if it gives the numbers exactly.
-    for most in range(1, 2 if are_nearly_right else MOST_CAUSES + 1):
-        for is_exact in (True, False):
-            wrong = [net for net in nets if not net.are_right(is_exact).all()]
-            if wrong and (account := _account(wrong, most, is_exact)).explanations:
+    most_causes = MOST_CAUSES
+    if all(net.are_right().all() for net in nets):
+        if all(net.agree(net.right, _BEYOND_CHANCE * net.half_unit).all() for net in nets):
+            return Account()
+        most_causes = 1
+    for is_exact in (True, False):
+        wrong = [net for net in nets if not net.are_right(is_exact).all()]
+        if not wrong:
+            break
+        for most in range(1, most_causes + 1):
+            account = _account(wrong, most, is_exact)
+            if account.explanations:
                 return account
     return Account()
 
@@ -80,8 +89,8 @@ def _account(wrong: Nets, most: int, is_exact: bool) -> Account:
 
     answers = telling.answers(telling.room(is_exact))
     # No array that is right is "scaled", by a factor that only undoes some other slip.
-    right = telling.search.right
-    cells = [ref for ref in answers.numbers if not answers.agree(ref, right.result(ref)).all()]
+    is_right, banks = telling.are_right(), telling.sheet.banks
+    cells = [ref for ref in answers.numbers if not is_right[banks[ref.at].places].all()]
     scaling = Scaling(cells, most=len(cells))
     found = telling.search.explanations(answers, scaling=scaling, most=most, confirm=confirm)
     return Account(found, telling, is_exact)

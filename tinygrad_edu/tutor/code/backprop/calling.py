@@ -11,12 +11,11 @@ import numpy as np
 from ....delta.problem import output_rule
 from ....judge.computed import ComputedGradients, UpdateGradients
 from ....judge.factors import fitted_factor
-from ....judge.gradients import right_gradients
 from ....support.tables import Array
 from ..running import Crash, run
 from .nets import SmallNet, Task, key_of
 from .reading import (
-    WANTED,
+    NOTHING_DONE,
     ReadArrays,
     UnreadableError,
     WrongShapeError,
@@ -103,19 +102,16 @@ class NetResult:
             read = read_gradients(returned, net)
             rate = _rate_seen(read, handed, net) or lr
             self.gradients = ComputedGradients(read.arrays, net.problem, rate)
-        elif not _has_moved(handed, net) and right_gradients(net.problem).any():
-            raise UnreadableError(
-                f"Your function returns None, and leaves the weights as they were. {WANTED} Or "
-                "else change the arrays that you are given, as in weights[0] -= …, and pass lr."
-            )
         elif lr:
             read = read_arrays(handed, net, is_update=True)
             self.gradients = UpdateGradients(read.arrays, net.problem, lr)
-        else:
+        elif _has_moved(handed, net):
             raise UnreadableError(
                 "Your function updates the weights in place, and returns no gradients. "
                 "Pass its learning rate as lr, and the update will be checked."
             )
+        else:
+            raise UnreadableError(NOTHING_DONE)
         self.fault, self.has_wrong_shape = read.wrong_shape, bool(read.wrong_shape)
         self.has_single_bias = read.has_single_bias
 

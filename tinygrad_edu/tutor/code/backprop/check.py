@@ -5,6 +5,8 @@ from __future__ import annotations
 import inspect
 import math
 
+import numpy as np
+
 from .... import losses
 from ....delta.transfers import ACTIVATIONS
 from ....judge.mix_ups import Loss
@@ -51,7 +53,7 @@ def check_backprop(
     "mitchell" is as "article", and so is "han", but with weights [from][to]. `reduction` is the
     course's own unless you give one. Where the loss takes a class, `d` is tried both one-hot and as
     indices. Nets have 1 to 4 layers of weights, or just `layers`. `l2` adds ½·l2·Σw² to the error,
-    and so l2·w to each weight's gradient. A "leaky_relu" may have any slope below 0.
+    and so l2·w to each weight's gradient. Hidden "leaky_relu" units may have any leak.
 
     For a net without biases, `f` gives None for their gradients, and is tried with biases of 0.
     Given its learning rate `lr`, `f` may instead update `weights` and `biases` in place, and return
@@ -75,7 +77,11 @@ def check_backprop(
     course = notation_named(notation)
     task = Task(activation, output, loss, course, depth, bool(batch), reduction, rate, penalty)
 
-    conclusion = _conclusion(f, task)
+    with np.errstate(all="ignore"):  # the learner's numbers may be inf or NaN
+        return _report(_conclusion(f, task))
+
+
+def _report(conclusion: Conclusion) -> BackpropReport:
     if conclusion.ok:
         return BackpropReport(True, words.praise(conclusion.attempt))
     summary = "\n".join(words.summary(conclusion))

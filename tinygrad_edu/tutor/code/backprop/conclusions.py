@@ -8,7 +8,8 @@ import numpy as np
 
 from ....judge.computed import ComputedGradients
 from ....judge.mix_ups import Loss, penalty_by_array, rate_of_new_weights
-from ....judge.several_nets import Account, account_of, loss_of_all, most_telling
+from ....judge.several_nets import Account, account_of, factor_of_all, loss_of_all, most_telling
+from ....support.tables import Array
 from .attempts import Attempt
 from .calling import NetResult
 from .constants import own_leak, with_own_penalty
@@ -78,22 +79,27 @@ def conclusion_from(attempt: Attempt) -> Conclusion:
         return Conclusion(given, attempt, _account(attempt))
     if leak := own_leak(attempt):
         attempt = attempt.again(given._replace(leak=leak))
+    if lr := _own_rate(attempt):
+        return Conclusion(given, attempt, _account(attempt), other_task=given._replace(lr=lr))
     task = with_own_penalty(attempt)
     penalised = attempt.again(task) if task else None
     if penalised and penalised.has_right_numbers:
         return _with_account(given, penalised)
 
-    if not attempt.has_right_numbers:
-        telling = most_telling([each for each in attempt.gradients if not each.are_right().all()])
-        if _are_new_weights(telling):
+    telling = most_telling(attempt.gradients)
+    if not telling.are_right().all():
+        if not attempt.result_with(telling).is_update and _are_new_weights(telling):
             return Conclusion(given, attempt, gives_new_weights=True)
         if penalties := penalty_by_array(telling):
             return Conclusion(given, attempt, Account(telling=telling), penalties=penalties)
 
     if penalised is None:
         return _with_account(given, attempt)
-    if given.l2:  # a mistake such as a wrong sign may have changed the penalty with all the rest
-        conclusion = _with_account(given, attempt)
+    own = penalised.task
+    if given.l2 or own.l2 < 0:
+        # A mistake such as a wrong sign may have changed the penalty along with all the rest.
+        meant = attempt if given.l2 else attempt.again(own._replace(l2=-own.l2))
+        conclusion = _with_account(given, meant)
         if conclusion.account.causes:
             return conclusion
     return _with_account(given, penalised)
@@ -120,9 +126,21 @@ def _account(attempt: Attempt) -> Account:
     return Account() if len(account.explanations) > 1 else account
 
 
+def _own_rate(attempt: Attempt) -> float | None:
+    """Another learning rate, if the code's updates are all right for that one."""
+    lr = attempt.task.lr
+    if not lr or not all(result.is_update and not result.fault for result in attempt.results):
+        return None
+    factor = factor_of_all(attempt.gradients)
+    return factor * lr if factor and factor > 0 else None
+
+
 def _are_new_weights(gradients: ComputedGradients) -> bool:
-    """Even after a wrong step, they lie much nearer to the old weights than to the gradients."""
-    old = gradients.problem.weights
-    from_old = np.abs(gradients.numbers - old)[gradients.is_given].sum()
-    from_right = np.abs(gradients.numbers - gradients.right)[gradients.is_given].sum()
-    return bool(from_old < from_right / 3) or rate_of_new_weights(gradients) is not None
+    """Even after a wrong step, they are far nearer to the old weights than to gradients or 0."""
+
+    def distance(numbers: Array | float) -> float:
+        return float(np.abs(gradients.numbers - numbers)[gradients.is_given].sum())
+
+    if 3 * distance(gradients.problem.weights) < min(distance(gradients.right), distance(0.0)):
+        return True
+    return rate_of_new_weights(gradients) is not None

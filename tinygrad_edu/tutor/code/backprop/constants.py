@@ -6,10 +6,9 @@ whatever mistakes the code has besides.
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
+from ....delta.problem import Problem
 from ....delta.transfers import ACTIVATIONS
 from ....judge.factors import plainest_factor
 from ....support.tables import Array
@@ -17,6 +16,7 @@ from .attempts import Attempt
 from .calling import NetResult
 from .nets import SmallNet, Task, key_of
 
+_FIRST = key_of("weight", 0)
 _LARGEST_LEAK = 0.9  # with a slope of 1, the units are linear
 
 
@@ -28,32 +28,32 @@ def with_own_penalty(attempt: Attempt) -> Task | None:
     # Two sizes of batch show whether the penalty is divided by the number of patterns.
     largest = {net.rows: net for net in _nets_with_numbers(attempt) if net.sizes[0] > 1}
     nets = [largest[rows] for rows in sorted(largest)[-2:]]
-    theirs, rooms = [], []
-    for net in nets:
-        blank = net.with_numbers(net.weights, net.biases, np.zeros_like(net.X))
-        gradients = NetResult(attempt.f, blank, attempt.handover).gradients
-        if gradients is None:
-            return None
-        places = net.problem.network.keys[key_of("weight", 0)]
-        theirs.append(_differences(gradients.numbers[places]))
-        rooms.append(np.full(theirs[-1].shape, 2 * gradients.half_unit[places].max()))
-    if not nets:
+    blanks = [net.with_numbers(net.weights, net.biases, np.zeros_like(net.X)) for net in nets]
+    found = [NetResult(attempt.f, blank, attempt.handover).gradients for blank in blanks]
+    measured = [gradients for gradients in found if gradients]
+    if not measured:
         return None
+    theirs = np.hstack([_differences(each.arrays[_FIRST]) for each in measured])
+    room = 2 * max(each.half_unit[each.problem.network.keys[_FIRST]].max() for each in measured)
     for divides_l2 in (False, True):
-        ours = [_differences(net.weights[0]) / (net.rows if divides_l2 else 1) for net in nets]
-        l2 = plainest_factor(np.hstack(theirs), np.hstack(ours), np.hstack(rooms))
-        if l2 is None:
-            continue
-        if not divides_l2 and math.isclose(l2, attempt.task.l2, rel_tol=1e-3):
+        ours = np.hstack([_penalty_of_1(each.problem, divides_l2) for each in measured])
+        if not divides_l2 and np.allclose(theirs, attempt.task.l2 * ours, rtol=1e-3, atol=room):
             return None
-        return attempt.task._replace(l2=l2, divides_l2=divides_l2)
+        l2 = plainest_factor(theirs, ours, room)
+        if l2 is not None:
+            return attempt.task._replace(l2=l2, divides_l2=divides_l2)
     return None
+
+
+def _penalty_of_1(problem: Problem, divides_l2: bool) -> Array:
+    """What is measured of code whose l2 is 1."""
+    differences = _differences(problem.weights[problem.network.keys[_FIRST]])
+    return differences / len(problem.X) if divides_l2 else differences
 
 
 def _differences(matrix: Array) -> Array:
     """Between neighbouring columns. Code that forgets the input has the same δ in them all."""
-    with np.errstate(invalid="ignore"):
-        return np.diff(matrix, axis=1).ravel()
+    return np.diff(matrix, axis=1).ravel()
 
 
 def own_leak(attempt: Attempt) -> float | None:

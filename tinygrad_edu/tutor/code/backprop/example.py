@@ -84,7 +84,7 @@ def gradient_rows(
             yield GradientRow(
                 to_text(f"$∂{error}/∂{names.weight(int(place))}$"),
                 f"{name}{list(own_index)}",
-                float(f"{gradients.numbers[place]:.6g}"),
+                float(f"{gradients.arrays[key][index]:.6g}"),
                 float(f"{gradients.right[place]:.6g}"),
                 "" if is_right[place] else "WRONG",
             )

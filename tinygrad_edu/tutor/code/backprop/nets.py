@@ -219,7 +219,7 @@ def _lively_layer(
     flaws = [  # of each draw, from the worst to the mildest
         at_kink.any(axis=(1, 2)),
         (nets.max(axis=1) < 0.2).any(axis=1),  # some pattern turns no unit on
-        (np.abs(nets) > 1.8).any(axis=(1, 2)),
+        np.abs(nets).max(axis=(1, 2)).clip(min=1.8),  # how far it goes towards saturation
         (nets >= 0).all(axis=(1, 2)) & (size > 1),
     ]
     best = np.lexsort(flaws[::-1])[0]

@@ -75,6 +75,7 @@ def as_arguments(task: Task, given: Task) -> str:
             f'notation="{task.course.name}"',
             f"batch={task.batch}",
             f'reduction="{task.reduction}"',
+            f"lr={task.lr or 0:.4g}",
         ]
 
     # Where no reduction was given, another notation brings its own along.

@@ -10,7 +10,14 @@ import numpy as np
 from ....support.tables import Array, as_numpy
 from .nets import SmallNet, key_of
 
-WANTED = "Return (weight_gradients, bias_gradients): two lists, each with an array per layer."
+_WANTED = (
+    "Return (weight_gradients, bias_gradients): two lists, each with an array per layer. "
+    "The second is None for a net without biases."
+)
+NOTHING_DONE = (
+    f"Your function returns None, and leaves the weights as they were. {_WANTED} Or else pass lr, "
+    "and change the arrays that you are given, as in weights[0] -= …: a new list is lost."
+)
 _ARGUMENTS = {"weight": "weights", "bias": "biases"}
 
 
@@ -45,7 +52,7 @@ def array_name(kind: str, at: int, is_update: bool) -> str:
 def read_gradients(result: object, net: SmallNet) -> ReadArrays:
     """The pair of lists that the function has returned."""
     if not isinstance(result, list) or len(result) != 2:
-        raise UnreadableError(f"Your function returns {_described(result)}. {WANTED}")
+        raise UnreadableError(f"Your function returns {_described(result)}. {_WANTED}")
     try:
         return read_arrays(result, net, is_update=False)
     except UnreadableError as error:
@@ -70,7 +77,7 @@ def read_arrays(pair: list[object], net: SmallNet, is_update: bool) -> ReadArray
     """From a list for the weights and one for the biases, which are in the course's layout."""
     arrays, wrong_shape, has_single_bias = {}, "", False
     for kind, part in zip(("weight", "bias"), pair):
-        for at, given in enumerate(_by_layer(part, kind, net.depth)):
+        for at, given in enumerate(_by_layer(part, kind, net.depth, is_update)):
             if kind == "bias" and (given is None or at in net.own_biases.absent):
                 continue
             name = array_name(kind, at, is_update)
@@ -95,7 +102,7 @@ def read_arrays(pair: list[object], net: SmallNet, is_update: bool) -> ReadArray
     return ReadArrays(arrays, wrong_shape, has_single_bias)
 
 
-def _by_layer(part: object, kind: str, depth: int) -> list[object]:
+def _by_layer(part: object, kind: str, depth: int, is_update: bool) -> list[object]:
     is_nothing = part is None or (isinstance(part, list) and not part)
     if kind == "bias" and is_nothing:
         return [None] * depth
@@ -103,7 +110,9 @@ def _by_layer(part: object, kind: str, depth: int) -> list[object]:
         part = [part] if depth == 1 and part.dtype != object else list(np.atleast_1d(part))
     if not isinstance(part, list) or len(part) != depth:
         layers = "1 layer of weights" if depth == 1 else f"{depth} layers of weights"
-        raise UnreadableError(f"{kind}_gradients is {_described(part)}, for {layers}. {WANTED}")
+        if is_update:
+            raise UnreadableError(f"Your update leaves {_ARGUMENTS[kind]} as {_described(part)}.")
+        raise UnreadableError(f"{kind}_gradients is {_described(part)}, for {layers}. {_WANTED}")
     return part
 
 

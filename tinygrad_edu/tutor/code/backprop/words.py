@@ -21,7 +21,7 @@ from .conclusions import Conclusion
 from .example import gradient_rows
 from .nets import SmallNet, key_of, kind_and_layer
 from .other_tasks import as_arguments
-from .reading import array_name
+from .reading import NOTHING_DONE, array_name
 
 _TRAITS: dict[str, Callable[[SmallNet], bool]] = {
     "there is more than one pattern": lambda net: net.rows > 1,
@@ -57,6 +57,9 @@ def praise(attempt: Attempt) -> str:
 def summary(conclusion: Conclusion) -> Iterator[str]:
     """The lines for code that is not right. The gist is first, since pytest shortens a message."""
     attempt, account = conclusion.attempt, conclusion.account
+    if all(each.gradients and not each.gradients.nonzero for each in attempt.results):
+        yield NOTHING_DONE if attempt.results[0].is_update else "All your gradients are 0."
+        return
     yield from _mix_up(conclusion)
     if account.causes and not conclusion.right_for:
         tied = (" and ".join(explanation.causes) for explanation in account.explanations)
@@ -109,11 +112,10 @@ def _mix_up(conclusion: Conclusion) -> Iterator[str]:
         yield f"Your gradients are right but for a weight penalty. On {result.net}:"
         for key, own in conclusion.penalties.items():
             kind, at = kind_and_layer(key)
-            right = l2 if kind == "weight" else 0.0
-            if own or right:
-                name = array_name(kind, at, result.is_update)
-                yield f"  {name} has a penalty of {own:g}, and should have {right:g}."
-        yield "With l2, every weight's gradient gains l2·w, and no bias's gains anything."
+            if own or kind == "weight":
+                penalty = f"a penalty of {own:g}" if own else "no penalty"
+                yield f"  {array_name(kind, at, result.is_update)} has {penalty}."
+        yield f"Give all the weights the penalty that you pass as l2 (now {l2:g}), and biases none."
 
 
 def _own_penalty(conclusion: Conclusion) -> str:
@@ -122,8 +124,8 @@ def _own_penalty(conclusion: Conclusion) -> str:
     rest = "The rest is right." if is_all else "The rest of this report allows for that."
     if task.l2 == 0:
         return (
-            f"Your gradients lack the weight penalty: with l2={given:g}, each weight's gains "
-            f"{given:g}·w. {rest}"
+            f"Your gradients lack the weight penalty: with l2={given:g}, add {given:g}·w to "
+            f"each weight's gradient. {rest}"
         )
     size = f"{abs(task.l2):g}/m, for m patterns" if task.divides_l2 else f"{abs(task.l2):g}"
     question = f"Does your code have a weight penalty of {size}?"
@@ -197,12 +199,9 @@ def _advice(
 
 def _unknown(attempt: Attempt, wrong: list[ComputedGradients]) -> Iterator[str]:
     yield "The cause is unknown: no known mistake, or pair of them, gives your numbers on all nets."
-    last, lr = attempt.results[-1], attempt.task.lr
-    factor = factor_of_all(attempt.gradients)
-    if factor and last.is_update and lr:
-        yield f"Every step is {factor:.3g} times the right one for lr={lr:g}."
-        if factor > 0:
-            yield f"If your learning rate is {factor * lr:.3g}, pass that as lr."
+    last, factor = attempt.results[-1], factor_of_all(attempt.gradients)
+    if factor and last.is_update:
+        yield f"Every step is {factor:.3g} times the right one, so check its sign and its rate."
     elif factor:
         yield f"Every number is {factor:.3g} times the right one."
         yield "If that is from a learning rate, leave it out: it belongs to the update."
