@@ -6,7 +6,7 @@ Read it in this order.
     nets             the task, and the small nets on which the learner's code is tried
     calling          one call: what the code is handed, and the gradients that come of it
     reading          arrays from whatever it gives back, or a complaint about that
-    attempts         the calls on all the nets
+    surveys          the calls on all the nets
     constants        the penalty and the leak that the code has, which are measured
     conclusions      what accounts for its numbers. The search itself is in judge/several_nets.py
     other_tasks      other arguments of check_backprop under which the code is right

@@ -13,7 +13,7 @@ from ....judge.computed import ComputedGradients, UpdateGradients
 from ....judge.factors import fitted_factor
 from ....support.tables import Array
 from ..running import Crash, run
-from .nets import SmallNet, Task, key_of
+from .nets import BackpropTask, SmallNet, key_of
 from .reading import (
     NOTHING_DONE,
     ReadArrays,
@@ -34,7 +34,7 @@ class Handover(NamedTuple):
     is_flat: bool  # one pattern has no axis for the batch
 
 
-def handovers(task: Task) -> list[Handover]:
+def handovers(task: BackpropTask) -> list[Handover]:
     """The course's own way, and then the others that a learner could fairly expect."""
     course = task.course
     is_cs231n = not course.vectors_are_flat and not course.patterns_in_columns

@@ -15,12 +15,12 @@ from ....sheet.notation import Notation, notation_named
 from ....support.arguments import as_count, as_float
 from ..report import CodeReport
 from . import words
-from .attempts import Attempt
 from .calling import Backprop, handovers
 from .conclusions import Conclusion, conclusion_from
 from .example import example
-from .nets import Task
+from .nets import BackpropTask
 from .other_tasks import task_that_fits
+from .surveys import Survey
 
 
 class BackpropReport(CodeReport):
@@ -75,7 +75,9 @@ def check_backprop(
     if not 0 <= penalty < math.inf:
         raise ValueError(f"l2 must be 0 or more, not {l2}")
     course = notation_named(notation)
-    task = Task(activation, output, loss, course, depth, bool(batch), reduction, rate, penalty)
+    task = BackpropTask(
+        activation, output, loss, course, depth, bool(batch), reduction, rate, penalty
+    )
 
     with np.errstate(all="ignore"):  # the learner's numbers may be inf or NaN
         return _report(_conclusion(f, task))
@@ -83,31 +85,31 @@ def check_backprop(
 
 def _report(conclusion: Conclusion) -> BackpropReport:
     if conclusion.ok:
-        return BackpropReport(True, words.praise(conclusion.attempt))
+        return BackpropReport(True, words.praise(conclusion.survey))
     summary = "\n".join(words.summary(conclusion))
     report = BackpropReport(False, summary, conclusion.causes, example(conclusion))
     report.right_for = conclusion.right_for
     return report
 
 
-def _conclusion(f: Backprop, task: Task) -> Conclusion:
-    attempts = []
+def _conclusion(f: Backprop, task: BackpropTask) -> Conclusion:
+    surveys = []
     for handover in handovers(task):
-        attempt = Attempt(f, task, handover)
-        if attempt.is_right(is_exact=True):
-            return Conclusion(task, attempt)
-        if attempt.insists_on_one_output:
+        survey = Survey(f, task, handover)
+        if survey.is_right(is_exact=True):
+            return Conclusion(task, survey)
+        if survey.insists_on_one_output:
             return _conclusion(f, task._replace(one_output=True))
-        attempts.append(attempt)
-        if attempt.is_right() or attempt.is_endless:
+        surveys.append(survey)
+        if survey.is_right() or survey.is_endless:
             break
     # The handover that the code was written for is the one with which it gets furthest.
-    furthest = max(attempt.progress for attempt in attempts)
-    conclusions = [conclusion_from(each) for each in attempts if each.progress == furthest]
+    furthest = max(survey.progress for survey in surveys)
+    conclusions = [conclusion_from(each) for each in surveys if each.progress == furthest]
     best = max(conclusions, key=lambda each: (each.ok, each.is_explained))
-    has_answer = best.account.causes or best.is_mix_up or best.attempt.is_right()
-    if not has_answer and not attempts[-1].is_endless:
-        best.other_task = task_that_fits(f, best.attempt.task)
+    has_answer = best.account.causes or best.is_mix_up or best.survey.is_right()
+    if not has_answer and not surveys[-1].is_endless:
+        best.other_task = task_that_fits(f, best.survey.task)
     return best
 
 

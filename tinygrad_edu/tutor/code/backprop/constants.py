@@ -12,24 +12,24 @@ from ....delta.problem import Problem
 from ....delta.transfers import ACTIVATIONS
 from ....judge.factors import plainest_factor
 from ....support.tables import Array
-from .attempts import Attempt
 from .calling import NetResult
-from .nets import SmallNet, Task, key_of
+from .nets import BackpropTask, SmallNet, key_of
+from .surveys import Survey
 
 _FIRST = key_of("weight", 0)
 _LARGEST_LEAK = 0.9  # with a slope of 1, the units are linear
 
 
-def with_own_penalty(attempt: Attempt) -> Task | None:
+def with_own_penalty(survey: Survey) -> BackpropTask | None:
     """The task with the penalty that the code has, if that is not the task's own.
 
     With inputs of 0, the first layer's weights have no gradient but the penalty's.
     """
     # Two sizes of batch show whether the penalty is divided by the number of patterns.
-    largest = {net.rows: net for net in _nets_with_numbers(attempt) if net.sizes[0] > 1}
+    largest = {net.rows: net for net in _nets_with_numbers(survey) if net.sizes[0] > 1}
     nets = [largest[rows] for rows in sorted(largest)[-2:]]
     blanks = [net.with_numbers(net.weights, net.biases, np.zeros_like(net.X)) for net in nets]
-    found = [NetResult(attempt.f, blank, attempt.handover).gradients for blank in blanks]
+    found = [NetResult(survey.f, blank, survey.handover).gradients for blank in blanks]
     measured = [gradients for gradients in found if gradients]
     if not measured:
         return None
@@ -37,11 +37,11 @@ def with_own_penalty(attempt: Attempt) -> Task | None:
     room = 2 * max(each.half_unit[each.problem.network.keys[_FIRST]].max() for each in measured)
     for divides_l2 in (False, True):
         ours = np.hstack([_penalty_of_1(each.problem, divides_l2) for each in measured])
-        if not divides_l2 and np.allclose(theirs, attempt.task.l2 * ours, rtol=1e-3, atol=room):
+        if not divides_l2 and np.allclose(theirs, survey.task.l2 * ours, rtol=1e-3, atol=room):
             return None
         l2 = plainest_factor(theirs, ours, room)
         if l2 is not None:
-            return attempt.task._replace(l2=l2, divides_l2=divides_l2)
+            return survey.task._replace(l2=l2, divides_l2=divides_l2)
     return None
 
 
@@ -56,13 +56,13 @@ def _differences(matrix: Array) -> Array:
     return np.diff(matrix, axis=1).ravel()
 
 
-def own_leak(attempt: Attempt) -> float | None:
+def own_leak(survey: Survey) -> float | None:
     """The slope below 0, if the code's hidden units are leaky relus with an unusual one.
 
     The last layer's weight gradients are in proportion to the outputs of the layer below. That
     one is given the weighted sums 1, −1, −2 and so on.
     """
-    nets = [net for net in _nets_with_numbers(attempt) if net.depth > 1 and net.sizes[-2] > 2]
+    nets = [net for net in _nets_with_numbers(survey) if net.depth > 1 and net.sizes[-2] > 2]
     if not nets:
         return None
     net = nets[-1]
@@ -72,7 +72,7 @@ def own_leak(attempt: Attempt) -> float | None:
     weights[-1] *= 0  # which leaves no penalty in their gradients
     biases = [*(0 * bias for bias in net.biases[:-1]), net.biases[-1]]
     chosen = net.with_numbers(weights, biases, np.ones_like(net.X))
-    gradients = NetResult(attempt.f, chosen, attempt.handover).gradients
+    gradients = NetResult(survey.f, chosen, survey.handover).gradients
     if gradients is None:
         return None
     places = net.problem.network.keys[key_of("weight", net.depth - 1)]
@@ -83,5 +83,5 @@ def own_leak(attempt: Attempt) -> float | None:
     return leak if 0 < leak <= _LARGEST_LEAK else None
 
 
-def _nets_with_numbers(attempt: Attempt) -> list[SmallNet]:
-    return [result.net for result in attempt.results if result.gradients]
+def _nets_with_numbers(survey: Survey) -> list[SmallNet]:
+    return [result.net for result in survey.results if result.gradients]

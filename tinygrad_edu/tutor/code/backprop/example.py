@@ -60,13 +60,15 @@ def _smallest_failure(conclusion: Conclusion) -> tuple[NetResult, bool]:
     """With it comes whether the code is held to the exact numbers."""
     failures = conclusion.failures
     if not failures:  # all that is amiss is the penalty, so it is shown against the given one
-        attempt = conclusion.attempt
-        task = conclusion.given._replace(leak=attempt.task.leak)
-        results = attempt.again(task).results
-        return next((each for each in results if not each.is_right(True)), results[-1]), True
-    unreadable = [each for each in failures if each.fault and not each.crash]
-    if unreadable and not conclusion.account.causes:  # numbers mean little in the wrong shapes
-        return unreadable[0], False
+        survey = conclusion.survey
+        task = conclusion.given._replace(leak=survey.task.leak)
+        results = survey.again(task).results
+        return next(
+            (each for each in results if not each.is_right(is_exact=True)), results[-1]
+        ), True
+    complaints = conclusion.survey.complaints
+    if complaints and not conclusion.account.causes:  # numbers mean little in the wrong shapes
+        return complaints[0], False
     return failures[0], conclusion.account.is_exact
 
 

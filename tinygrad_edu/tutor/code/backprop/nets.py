@@ -24,7 +24,7 @@ _MOST_DRAWS = 200
 Sizes = tuple[int, ...]  # of the inputs, and then of each layer
 
 
-class Task(NamedTuple):
+class BackpropTask(NamedTuple):
     """What the learner's function is meant to compute. The last fields are found by calling it."""
 
     activation: str
@@ -83,7 +83,7 @@ class SmallNet:
 
     def __init__(
         self,
-        task: Task,
+        task: BackpropTask,
         weights: list[Array],
         biases: list[Array],
         X: Array,
@@ -130,7 +130,7 @@ def kind_and_layer(key: str) -> tuple[str, int]:
     return kind, int(at)
 
 
-def small_nets(task: Task) -> Iterator[SmallNet]:
+def small_nets(task: BackpropTask) -> Iterator[SmallNet]:
     """The nets for a task, from the smallest upward."""
     depths = DEPTHS if task.layers is None else (task.layers,)
     shapes = {shape for depth in depths for shape in _shapes(task, depth)}
@@ -140,7 +140,7 @@ def small_nets(task: Task) -> Iterator[SmallNet]:
 
 @functools.lru_cache(maxsize=128)  # a whole class's code is tried on the same nets
 def drawn_net(
-    task: Task, sizes: Sizes, rows: int, own_biases: OwnBiases = _ONE_FOR_EACH_UNIT
+    task: BackpropTask, sizes: Sizes, rows: int, own_biases: OwnBiases = _ONE_FOR_EACH_UNIT
 ) -> SmallNet:
     """A net with random numbers, which are the same on every run."""
     random = np.random.default_rng([rows, *sizes])
@@ -176,7 +176,7 @@ def _size(shape: tuple[Sizes, int]) -> tuple[int, int, Sizes]:
     return sum((below + 1) * above for below, above in itertools.pairwise(sizes)), rows, sizes
 
 
-def _shapes(task: Task, depth: int) -> Iterator[tuple[Sizes, int]]:
+def _shapes(task: BackpropTask, depth: int) -> Iterator[tuple[Sizes, int]]:
     """Thin nets make short examples. Square ones let wrong axes run, and uneven ones stop them."""
 
     def cycled(*widths: int) -> Sizes:
@@ -226,7 +226,7 @@ def _lively_layer(
     return weights[best], biases[best, :, 0]
 
 
-def _targets(task: Task, random: np.random.Generator, rows: int, outputs: int) -> Array:
+def _targets(task: BackpropTask, random: np.random.Generator, rows: int, outputs: int) -> Array:
     name = output_rule(task.loss).name
     if task.has_classes:
         classes = (random.integers(outputs) + np.arange(rows)) % outputs

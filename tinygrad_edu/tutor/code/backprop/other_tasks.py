@@ -8,12 +8,12 @@ from collections.abc import Iterable
 from .... import losses
 from ....delta.transfers import ACTIVATIONS
 from ....sheet.notation import ARTICLE, CS231N, NIELSEN
-from .attempts import results
 from .calling import Backprop, NetResult, handovers
-from .nets import Task
+from .nets import BackpropTask
+from .surveys import results_of
 
 
-def task_that_fits(f: Backprop, task: Task) -> Task | None:
+def task_that_fits(f: Backprop, task: BackpropTask) -> BackpropTask | None:
     """Several may be overlooked, so it keeps taking the change that passes most nets in a row."""
     best, most = task, 0
     while True:
@@ -21,7 +21,7 @@ def task_that_fits(f: Backprop, task: Task) -> Task | None:
         for other in _neighbours(start):
             for handover in handovers(other):
                 try:
-                    passed, failed = _first_failure(results(f, other, handover))
+                    passed, failed = _first_failure(results_of(f, other, handover))
                 except ValueError:  # the loss does not fit this output
                     break
                 if failed is None:
@@ -44,7 +44,7 @@ def _first_failure(tried: Iterable[NetResult]) -> tuple[int, NetResult | None]:
     return passed, None
 
 
-def _neighbours(task: Task) -> list[Task]:
+def _neighbours(task: BackpropTask) -> list[BackpropTask]:
     others = [task._replace(course=course) for course in (ARTICLE, NIELSEN, CS231N)]
     if task.batch:  # another course's layout need not come with its reduction
         others += [other._replace(reduction=task.batch_reduction) for other in others]
@@ -64,10 +64,10 @@ def _neighbours(task: Task) -> list[Task]:
     return [other for other in dict.fromkeys(others) if other != task]
 
 
-def as_arguments(task: Task, given: Task) -> str:
+def as_arguments(task: BackpropTask, given: BackpropTask) -> str:
     """The arguments of `task` that are not as given, as a learner would type them."""
 
-    def written(task: Task) -> list[str]:
+    def written(task: BackpropTask) -> list[str]:
         return [
             f'activation="{task.activation}"',
             f'output="{task.output}"',

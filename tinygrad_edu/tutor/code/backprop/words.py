@@ -15,13 +15,13 @@ from ....sheet.names import Names
 from ....sheet.network import NetworkSheet
 from ....sheet.rules import rules
 from ....sheet.writing.markup import number, to_text
-from .attempts import Attempt
 from .calling import NetResult
 from .conclusions import Conclusion
 from .example import gradient_rows
 from .nets import SmallNet, key_of, kind_and_layer
 from .other_tasks import as_arguments
 from .reading import NOTHING_DONE, array_name
+from .surveys import Survey
 
 _TRAITS: dict[str, Callable[[SmallNet], bool]] = {
     "there is more than one pattern": lambda net: net.rows > 1,
@@ -35,14 +35,13 @@ _TRAITS: dict[str, Callable[[SmallNet], bool]] = {
 }
 
 
-def praise(attempt: Attempt) -> str:
+def praise(survey: Survey) -> str:
     """The summary for code that is right, with all that was taken as its design."""
-    task, first, last = attempt.task, attempt.results[0], attempt.results[-1]
+    task, first, last = survey.task, survey.results[0], survey.results[-1]
     subject = "updates" if last.is_update else "gradients"
-    text = (
-        f"Your {subject} are right on {len(attempt.results)} nets, from {first.net} to {last.net}"
-    )
-    text += ", with d as class indices." if attempt.handover.as_index else "."
+    nets = f"{len(survey.results)} nets, from {first.net} to {last.net}"
+    text = f"Your {subject} are right on {nets}"
+    text += ", with d as class indices." if survey.handover.as_index else "."
     if last.net.own_biases.absent:
         text += " Where your net has no biases, it was tried with biases of 0."
     if last.net.own_biases.shared:
@@ -56,9 +55,9 @@ def praise(attempt: Attempt) -> str:
 
 def summary(conclusion: Conclusion) -> Iterator[str]:
     """The lines for code that is not right. The gist is first, since pytest shortens a message."""
-    attempt, account = conclusion.attempt, conclusion.account
-    if all(each.gradients and not each.gradients.nonzero for each in attempt.results):
-        yield NOTHING_DONE if attempt.results[0].is_update else "All your gradients are 0."
+    survey, account = conclusion.survey, conclusion.account
+    if all(each.gradients and not each.gradients.nonzero for each in survey.results):
+        yield NOTHING_DONE if survey.results[0].is_update else "All your gradients are 0."
         return
     yield from _mix_up(conclusion)
     if account.causes and not conclusion.right_for:
@@ -67,33 +66,38 @@ def summary(conclusion: Conclusion) -> Iterator[str]:
     if conclusion.has_own_penalty:
         yield _own_penalty(conclusion)
     yield from _faults(conclusion)
-    if conclusion.gives_new_weights or conclusion.penalties:
-        return
+    if not conclusion.gives_new_weights and not conclusion.penalties:
+        yield from _wrong_numbers(conclusion)
+        yield from _scope(conclusion)
 
-    wrong = [each for each in attempt.gradients if not each.are_right(account.is_exact).all()]
+
+def _wrong_numbers(conclusion: Conclusion) -> Iterator[str]:
+    """The first of them, and then their causes or else where to look."""
+    survey, account = conclusion.survey, conclusion.account
+    wrong = [each for each in survey.gradients if not each.are_right(account.is_exact).all()]
+    if not wrong:
+        return
     if conclusion.right_for:
-        yield f"The rest holds only if your loss is losses.{attempt.task.loss.__name__}."
-    has_numbers_everywhere = len(attempt.gradients) == len(attempt.results)
-    is_unreadable = any(not each.gradients and not each.crash for each in attempt.results)
-    if account.causes or (wrong and not is_unreadable):
-        yield _first_difference(attempt.result_with(wrong[0]), wrong[0], account.is_exact)
+        yield f"The rest holds only if your loss is losses.{survey.task.loss.__name__}."
+    # Where some result could not be read, the numbers of the others mean little.
+    if account.causes or all(each.gradients for each in survey.complaints):
+        yield _first_difference(survey.result_with(wrong[0]), wrong[0], account.is_exact)
     if account.causes and account.telling:
         for count, explanation in enumerate(account.explanations):
             yield "Or, just as well:" if count else "This reproduces your numbers:"
-            yield from _advice(explanation, attempt.result_with(account.telling), account.telling)
-    elif has_numbers_everywhere and not conclusion.is_explained:
-        yield from _unknown(attempt, wrong)
-    if wrong and any(each.has_single_bias for each in attempt.results):
+            yield from _advice(explanation, survey.result_with(account.telling), account.telling)
+    elif survey.has_numbers_everywhere and not conclusion.is_explained:
+        yield from _unknown(survey, wrong)
+    if any(each.has_single_bias for each in survey.results):
         yield (
             "You give one number for all the biases of a layer, but each unit has its own. If they "
             "are meant to share one, use only the first of each layer's biases."
         )
-    yield from _scope(conclusion)
 
 
 def _mix_up(conclusion: Conclusion) -> Iterator[str]:
     """The other question that the numbers answer, if there is one."""
-    attempt, telling = conclusion.attempt, conclusion.account.telling
+    survey, telling = conclusion.survey, conclusion.account.telling
     if conclusion.right_for:
         name = f"losses.{conclusion.right_for.__name__}"
         yield f"Your gradients are right for {name}. If that is your loss, pass loss={name}."
@@ -101,14 +105,14 @@ def _mix_up(conclusion: Conclusion) -> Iterator[str]:
         other = as_arguments(conclusion.other_task, conclusion.given)
         yield f"Your code is right for {other}. If that is what you meant, pass it."
     if conclusion.gives_new_weights:
-        rate = rate_of_new_weights(most_telling(attempt.gradients))
+        rate = rate_of_new_weights(most_telling(survey.gradients))
         if rate is None:
             yield "Your function seems to return the new weights, and not the gradients."
         else:
             yield f"Your function returns the new weights, for a learning rate of {rate:.3g}."
         yield "Return the gradients. Or else update the arrays in place, and pass lr."
     if conclusion.penalties and telling:
-        result, l2 = attempt.result_with(telling), conclusion.given.l2
+        result, l2 = survey.result_with(telling), conclusion.given.l2
         yield f"Your gradients are right but for a weight penalty. On {result.net}:"
         for key, own in conclusion.penalties.items():
             kind, at = kind_and_layer(key)
@@ -119,8 +123,8 @@ def _mix_up(conclusion: Conclusion) -> Iterator[str]:
 
 
 def _own_penalty(conclusion: Conclusion) -> str:
-    task, given = conclusion.attempt.task, conclusion.given.l2
-    is_all = conclusion.attempt.is_right() and not conclusion.account.causes
+    task, given = conclusion.survey.task, conclusion.given.l2
+    is_all = conclusion.survey.is_right() and not conclusion.account.causes
     rest = "The rest is right." if is_all else "The rest of this report allows for that."
     if task.l2 == 0:
         return (
@@ -147,18 +151,17 @@ def _own_penalty(conclusion: Conclusion) -> str:
 
 def _faults(conclusion: Conclusion) -> Iterator[str]:
     """Crashes, and results of the wrong kind or shape."""
-    results, causes = conclusion.attempt.results, conclusion.causes
-    crashed = [each for each in results if each.crash]
-    unreadable = [each for each in results if each.fault and not each.crash]
+    causes, complaints = conclusion.causes, conclusion.survey.complaints
+    crashed = [each for each in conclusion.survey.results if each.crash]
     if "crash" in causes and not conclusion.other_task:
         yield f"crash: {CAUSES['crash']}."
     if crashed:
         yield f"Your code crashes on {crashed[0].net}. {crashed[0].fault}"
     if "wrong_shape" in causes:
         yield f"wrong_shape: {CAUSES['wrong_shape']}."
-    if unreadable:  # the largest net shows best which axis is which
-        yield f"On {unreadable[-1].net}: {unreadable[-1].fault}"
-    if "transposed" in causes and "crash" not in causes and (crashed or unreadable):
+    if complaints:  # the largest net shows best which axis is which
+        yield f"On {complaints[-1].net}: {complaints[-1].fault}"
+    if "transposed" in causes and "crash" not in causes and (crashed or complaints):
         yield "A transposed matrix fits only where the layers are equally wide."
 
 
@@ -197,18 +200,18 @@ def _advice(
             yield "    If your net is meant to have no biases, give None for their gradients."
 
 
-def _unknown(attempt: Attempt, wrong: list[ComputedGradients]) -> Iterator[str]:
+def _unknown(survey: Survey, wrong: list[ComputedGradients]) -> Iterator[str]:
     yield "The cause is unknown: no known mistake, or pair of them, gives your numbers on all nets."
-    last, factor = attempt.results[-1], factor_of_all(attempt.gradients)
+    last, factor = survey.results[-1], factor_of_all(survey.gradients)
     if factor and last.is_update:
         yield f"Every step is {factor:.3g} times the right one, so check its sign and its rate."
     elif factor:
         yield f"Every number is {factor:.3g} times the right one."
         yield "If that is from a learning rate, leave it out: it belongs to the update."
-    elif factor := factor_of_all(attempt.gradients[-1:]):  # as from the length of a wrong axis
+    elif factor := factor_of_all(survey.gradients[-1:]):  # as from the length of a wrong axis
         yield f"On {last.net}, every number is {factor:.3g} times the right one."
     else:
-        yield from _where_to_look(attempt.result_with(wrong[0]).net, wrong[0])
+        yield from _where_to_look(survey.result_with(wrong[0]).net, wrong[0])
 
 
 def _where_to_look(net: SmallNet, gradients: ComputedGradients) -> Iterator[str]:
@@ -240,11 +243,11 @@ def _where_to_look(net: SmallNet, gradients: ComputedGradients) -> Iterator[str]
 
 def _scope(conclusion: Conclusion) -> Iterator[str]:
     """What the failing nets have in common, if others are right."""
-    results, failures = conclusion.attempt.results, conclusion.failures
+    results, failures = conclusion.survey.results, conclusion.failures
     ran = {each.net.depth for each in results if each.gradients}
     if len(ran) == 1 < len({each.net.depth for each in results}):
         yield f"If your code is meant for one depth only, pass layers={ran.pop()}."
-    if not failures or conclusion.attempt.is_endless:
+    if not failures or conclusion.survey.is_endless:
         return
     for trait, holds in _TRAITS.items():
         if all(holds(each.net) for each in failures) and not all(holds(r.net) for r in results):

@@ -10,20 +10,20 @@ from ....judge.computed import ComputedGradients
 from ....support.tables import Array
 from ..running import is_on_purpose
 from .calling import Backprop, Handover, NetResult
-from .nets import OwnBiases, Task, drawn_net, key_of, small_nets
+from .nets import BackpropTask, OwnBiases, drawn_net, key_of, small_nets
 
 
-class Attempt:
+class Survey:
     """The results of the learner's function on all of a task's nets, with one handover."""
 
-    def __init__(self, f: Backprop, task: Task, handover: Handover) -> None:
+    def __init__(self, f: Backprop, task: BackpropTask, handover: Handover) -> None:
         self.f, self.task, self.handover = f, task, handover
-        self.results = list(results(f, task, handover))
+        self.results = list(results_of(f, task, handover))
         self.gradients = [each.gradients for each in self.results if each.gradients]
 
-    def again(self, task: Task) -> Attempt:
+    def again(self, task: BackpropTask) -> Survey:
         """The same function, held to another task."""
-        return Attempt(self.f, task, self.handover)
+        return Survey(self.f, task, self.handover)
 
     def result_with(self, gradients: ComputedGradients) -> NetResult:
         """The result that these gradients belong to."""
@@ -32,6 +32,16 @@ class Attempt:
     def is_right(self, is_exact: bool = False) -> bool:
         """Whether every result is right."""
         return all(each.is_right(is_exact) for each in self.results)
+
+    @property
+    def complaints(self) -> list[NetResult]:
+        """The results that are of the wrong kind or shape."""
+        return [each for each in self.results if each.fault and not each.crash]
+
+    @property
+    def has_numbers_everywhere(self) -> bool:
+        """Whether there are gradients for every net."""
+        return len(self.gradients) == len(self.results)
 
     @property
     def has_right_numbers(self) -> bool:
@@ -58,7 +68,7 @@ class Attempt:
         return 0 < len(refused) < len(self.results) and refused == with_several
 
 
-def results(f: Backprop, task: Task, handover: Handover) -> Iterator[NetResult]:
+def results_of(f: Backprop, task: BackpropTask, handover: Handover) -> Iterator[NetResult]:
     """A result for each of the task's nets, up to the first call that never ends."""
     for net in small_nets(task):
         result = NetResult(f, net, handover)
