@@ -4,6 +4,7 @@ import copy
 import math
 import re
 
+import mpmath
 import numpy as np
 import pytest
 from browsers import HALL, PHONE, PHONE_WITH_KEYBOARD, chromium_tabs, firefox_tabs
@@ -89,6 +90,26 @@ def test_a_link_gives_the_same_numbers_and_the_same_future_in_the_other_browser(
             tab.choose("#model", 0)
             train(tab, 200)
         assert reader.evaluate(NUMBERS) == sender.evaluate(NUMBERS)
+
+
+def test_the_portable_functions_are_right_to_a_few_bits(show):
+    tab = show(page(mlp(2, [1]), *MOONS))
+    sizes = np.geomspace(1e-3, 700, 60).tolist()
+    signed = [1e-200, *sizes, *(-x for x in sizes)]
+    positive = [5e-324, 1e-310, 1 - 1e-16, 1 + 1e-9, 1e308, *sizes]
+    cases = dict.fromkeys(["exp", "expm1", "tanh", "sinh", "cosh", "atan"], signed)
+    cases |= dict.fromkeys(["sin", "cos", "tan"], (*signed, 12345678.9))
+    cases |= dict.fromkeys(["log", "log1p", "log10"], positive)
+    for name, xs in cases.items():
+        found = tab.evaluate(f"(xs) => xs.map((x) => PortableMath.{name}(x))", xs)
+        right = [float(getattr(mpmath, name)(x)) for x in xs]
+        assert found == pytest.approx(right, rel=1e-15, abs=0), name
+    for x, y in [(-1.7, 3), (0.3, -2), (2.5, 1.7), (-1.1, 41), (0, 0), (2, 0.5)]:
+        assert tab.evaluate(f"PortableMath.pow({x}, {y})") == pytest.approx(x**y, rel=2e-15, abs=0)
+    differs = """Object.keys(PortableMath).flatMap((name) => [NaN, Infinity, -Infinity, 0]
+        .filter((x) => String(PortableMath[name](x, 3)) !== String(Math[name](x, 3)))
+        .map((x) => `${name}(${x})`))"""
+    assert tab.evaluate(differs) == []
 
 
 def test_a_reload_keeps_the_pictures_and_a_run_that_was_playing(open_page):
@@ -310,6 +331,6 @@ def test_on_a_phone_a_tap_brings_the_step_into_view_and_the_keyboard_leaves_it_t
     tab.resize(*PHONE_WITH_KEYBOARD)
     assert tab.evaluate(LEGIBILITY, "#outcome") == [18, []]
     tab.fill("#value", "0.75\n")
-    tab.settle()
+    tab.resize(*PHONE)  # Enter puts the keyboard away
     assert 0.75 in weights_in(tab) and tab.evaluate(LEGIBILITY, "#outcome") == [18, []]
     assert tab.evaluate("document.querySelector('main').scrollWidth") <= PHONE[0]

@@ -200,8 +200,10 @@ def _program(formula: Expr, leaves: dict[Leaf, int], is_softmax: bool) -> str:
         if isinstance(expr, (Call, Series)):
             require_in_full(expr)
             return compute(graph, expr.op, [node(part) for part in children(expr)], [])
-        assert isinstance(expr, (Item, float, int))
-        return inputs[leaves[expr]] if expr in leaves else graph.constant(expr)  # type: ignore[arg-type]
+        if isinstance(expr, Item):
+            return inputs[leaves[expr]]
+        assert isinstance(expr, (float, int))
+        return inputs[leaves[expr]] if expr in leaves else graph.constant(expr)
 
     try:
         graph.results = [node(formula)]

@@ -1,7 +1,8 @@
 """A second back end for the compiler: a graph as JavaScript.
 
 All numbers live in one array `m`: the weights, their gradients, and then a slot for each node.
-The two loops that matrices need are in playground-programs.js, and erf is in the shell's numbers.js.
+The two loops that matrices need are in playground-programs.js. A program takes exp and the like
+from playground-math.js, and a plain function from the browser. erf is in the shell's numbers.js.
 """
 
 import json
@@ -16,9 +17,9 @@ from ....native.compiler.symbols import IN_MATH, spelled_out
 _AT_ONCE = 400  # statements: a browser does not optimise a very long function
 _EXPRESSIONS: dict[Kind, str] = {
     **{ops.add: "{}+{}", ops.sub: "{}-{}", ops.mul: "{}*{}", ops.div: "{}/{}", ops.neg: "-{}"},
-    **{op: f"Math.{op.forward.__name__}({{}})" for op in IN_MATH},
-    **{ops.pow: "Math.pow({},{})", ops.power: "Math.pow({},{})"},
-    **{ops.absolute: "Math.abs({})", ops.erf: "erf({})"},
+    **{op: f"{{math}}.{op.forward.__name__}({{}})" for op in IN_MATH},
+    **{ops.pow: "{math}.pow({},{})", ops.power: "{math}.pow({},{})"},
+    **{ops.absolute: "Math.abs({})", ops.erf: "erf({},{math})"},
     **{"less": "+({}<{})", "at_most": "+({}<={})", "equal": "+({}==={})", "select": "{}?{}:{}"},
     "alias": "{}",  # spelling an op out may leave one, as that of a power's slope does
 }
@@ -59,7 +60,7 @@ def function(graph: Graph) -> str:
     slots = {node: at for at, node in enumerate(dict.fromkeys([*graph.inputs, *graph.nodes]))}
     constants = (node for node in graph.nodes if node.number is not None)
     lines = [f"m[{slots[node]}]={json.dumps(node.number)}" for node in constants]
-    lines += [line for node in graph.nodes for line in _statements(node, slots, 0, 0)]
+    lines += [line for node in graph.nodes for line in _statements(node, slots, 0, 0, "Math")]
     return f"(...m)=>{{{';'.join([*lines, f'return m[{slots[graph.results[0]]}]'])}}}"
 
 
@@ -84,7 +85,9 @@ def _in_primitives(graph: Graph) -> Graph:
     return pruned(plain)
 
 
-def _statements(node: Node, slots: dict[Node, int], gradients: int, check: int) -> Iterator[str]:
+def _statements(
+    node: Node, slots: dict[Node, int], gradients: int, check: int, math: str = "PortableMath"
+) -> Iterator[str]:
     def table(nodes: Sequence[Node]) -> str:
         return f"[{','.join(str(slots[each]) for each in nodes)}]"
 
@@ -103,4 +106,4 @@ def _statements(node: Node, slots: dict[Node, int], gradients: int, check: int) 
     elif node.kind == "check":  # x·0 is NaN unless x is finite
         yield f"m[{check}]+={operands[0]}*0"
     elif node.kind in _EXPRESSIONS:
-        yield f"m[{slots[node]}]={_EXPRESSIONS[node.kind].format(*operands)}"
+        yield f"m[{slots[node]}]={_EXPRESSIONS[node.kind].format(*operands, math=math)}"

@@ -5,7 +5,6 @@ The page then has a program that gives the number in each cell, for any pattern 
 
 import copy
 from collections.abc import Callable, Iterable
-from typing import cast
 
 import numpy as np
 
@@ -192,7 +191,7 @@ class _OnValues(Calculator):
         match expr:
             case Call():
                 operands = [self.value(operand) for operand in expr.operands]
-                return cast(Array, np.frompyfunc(expr.op, len(operands), 1)(*operands))
+                return np.asarray(np.frompyfunc(expr.op, len(operands), 1)(*operands))
             case Product():
                 inputs = self.value(expr.right)[:, 0].tolist()
                 return _column(dot(row, inputs) for row in self.value(expr.left).tolist())

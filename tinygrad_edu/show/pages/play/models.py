@@ -1,7 +1,6 @@
 """All that the page must know of one model: its programs, its wiring, and the form of its file."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -54,11 +53,11 @@ class Exported:
         nodes = topological_order(job.row_loss(job.training, 0))
         uses = sum(x in self.parameters.place for node in nodes for x in node.inputs)
         _require_small(uses)
-        self.output_shape = np.shape(self._outputs(self.row))
+        self.output_shape = np.shape(np.asarray(self._outputs(self.row), dtype=object))
         self._write_training()
         self._write("predict", self._predictions)
         trained = set(job.model.parameters())
-        self.data: dict[str, Any] = {
+        self.data: dict[str, object] = {
             "frozen": [place for place, value in enumerate(self.values) if value not in trained],
             "weights": numbers_of(self.values).tolist(),
             "reaches": self._reaches(),
@@ -79,7 +78,7 @@ class Exported:
         if not np.isfinite(numbers_of(self.values)).all():
             raise ValueError("the model has a weight that is NaN or infinite")
 
-    def _outputs(self, row: list[Any]) -> Any:
+    def _outputs(self, row: list[float] | list[Value]) -> object:
         return self.job.outputs(row[: self.inputs])
 
     def _predictions(self, row: list[Value]) -> list[Value]:
@@ -123,7 +122,7 @@ class Exported:
             reaches[places] = reach or (places.ndim > 1) * math.sqrt(6 / (1 + sum(places.shape)))
         return [float(f"{reach:.3g}") for reach in reaches]
 
-    def _file(self, columns: tuple[str, ...] | None) -> dict[str, Any]:
+    def _file(self, columns: tuple[str, ...] | None) -> dict[str, object]:
         """The JSON to download, with the places of the weights where their numbers will go."""
         arrays = {key: {"@places": places.tolist()} for key, places in self.parameters.keys.items()}
         try:
@@ -136,7 +135,7 @@ class Exported:
                 layer[part] = {"@places": next(in_order).reshape(np.shape(layer[part])).tolist()}
         return {"file": document, "opener": "model = nn.load(path)"}
 
-    def _network(self, notation: Notation) -> dict[str, Any]:
+    def _network(self, notation: Notation) -> dict[str, object]:
         live = LiveSheet(self._problem(), notation, None if self.rule else self._loss)
         worked, network = Worked(live.sheet, Precision(4)), live.only_pass.network
         self._write("inspect", live.record, respond=slice(network.slots - network.first_unit))

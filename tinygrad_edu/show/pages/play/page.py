@@ -1,8 +1,8 @@
 """`playground`: check what is asked for, and put the page together."""
 
 import math
-from collections.abc import Callable, Mapping
-from typing import Any, Literal
+from collections.abc import Callable, Iterator, Mapping
+from typing import Literal
 
 import numpy as np
 
@@ -25,9 +25,9 @@ MOST_NUMBERS, MOST_MODELS = 500_000, 20
 @collector_paused
 def playground(
     model: Module | Mapping[str, Module],
-    X: Any,
-    D: Any,
-    loss: Callable[[Any, Any], Any] = losses.squared_error,
+    X: object,
+    D: object,
+    loss: Callable[..., object] = losses.squared_error,
     lr: float = 0.1,
     batch_size: int | None = None,
     notation: str | Notation = "article",
@@ -50,14 +50,16 @@ def playground(
         raise TypeError(f"loss must be a function, not {loss!r}")
     if not 0 < len(models) <= MOST_MODELS:
         raise ValueError(f"a page takes from 1 to {MOST_MODELS} models, not {len(models)}")
-    X, D = (list(each) if hasattr(each, "__next__") else each for each in (X, D))
-    tables: dict[Any, Patterns] = {}  # models that were fitted on other columns have their own
+    X, D = (list(each) if isinstance(each, Iterator) else each for each in (X, D))
+    # Models that were fitted on other columns have their own table.
+    tables: dict[tuple[str, ...] | None, Patterns] = {}
     entries, programs = [], []
     for name, each in models.items():
         if not isinstance(each, Module):
             raise TypeError(f"playground needs a model, such as nn.MLP(2, [4, 1]), not {each!r}")
         columns = each.column_names or column_names(X)
-        if (key := column_names(X) and columns) not in tables:
+        key = columns if column_names(X) else None
+        if key not in tables:
             tables[key] = _small(as_patterns(inputs_for(each, X), D))
         job = Job(each, [], loss, None, tables[key], None, 1, "mean")
         try:

@@ -5,7 +5,10 @@ const MOST_TERMS = 4; // of a batch's mean. A longer one shows this pattern, and
 
 const hint = (html) => `<p class="hint">${html}</p>`;
 const escaped = (text) => element("span", {}, text).innerHTML;
-const section = (id, title, html) => `<details id="${id}"><summary>${title}</summary>${html}</details>`;
+
+function section(id, title, html) {
+  return `<details id="${id}"><summary>${title}</summary>${html}</details>`;
+}
 
 /** The sections that work out one pattern's forward and backward pass, as far as a weight needs. */
 function derivationOf(trainer, wiring, results, place) {
@@ -50,14 +53,16 @@ function derivationOf(trainer, wiring, results, place) {
 function outcomeOf(trainer, results, row, place) {
   const { model: { formulas, frozen }, settings, inBatch } = trainer;
   const next = trainer.foresee();
-  const factor = data.rateInChange ? -settings.lr : -data.sign; // from a gradient to the course's Δw
+  const factor = data.rateInChange ? -settings.lr : -data.sign; // from a gradient to Δw
   const changeFor = (each) => factor * trainer.gradient(place, each);
   const linesWith = (change, symbol) => new Lines(trainer, results, { place, change, symbol });
   const ofPattern = linesWith(changeFor(row), formulas.ofPattern);
   const change = ofPattern.html(formulas.changes[place], "change");
 
   const fault = trainer.fault ?? next.fault;
-  if (fault) return `<h3>There is no next step</h3>${change}${hint(`It fails, as ${FAULTS[fault]}.`)}`;
+  if (fault) {
+    return `<h3>There is no next step</h3>${change}${hint(`It fails, as ${FAULTS[fault]}.`)}`;
+  }
   if (!next.rows.includes(row)) {
     return `<h3>Pattern ${row + 1} is not in the next step</h3>${change}
       ${hint("That holds for today’s weights, which will move before its turn.")}`;
@@ -71,7 +76,7 @@ function outcomeOf(trainer, results, row, place) {
     title = `The next step, after ${counted(waiting, inBatch > 0 ? "more pattern" : "pattern")}`;
     const [first] = next.rows;
     if (next.rows.every((each, i) => each === first + i)) {
-      title += ` (batch: ${first + 1} to ${first + next.rows.length})`;
+      title += ` (#${first + 1}–${first + next.rows.length})`;
     }
     ofStep = linesWith(factor * next.gradients[place], formulas.ofBatch);
     mean = meanLine(ofStep, next.rows, row, changeFor);
@@ -86,14 +91,16 @@ function outcomeOf(trainer, results, row, place) {
 function meanLine(lines, rows, row, changeFor) {
   const mean = lines.number("change");
   const isShort = rows.length <= MOST_TERMS;
-  const terms = isShort ? rows.map(changeFor) : [changeFor(row), mean * rows.length - changeFor(row)];
+  const own = changeFor(row);
+  const terms = isShort ? rows.map(changeFor) : [own, mean * rows.length - own];
   const digits = digitsFor({ run: (operands) => sumOf(operands) / rows.length }, terms, mean, 4);
   const signedTerms = terms.map((term, i) => {
     const number = numeral(term, digits ?? 4);
-    const html = `<math>${i === 0 ? tight("(") : ""}${term < 0 ? bracketed(number) : number}</math>`;
-    return after(i === 0 ? "=" : "+", html);
+    if (i === 0) return after("=", `<math>${tight("(")}${number}</math>`);
+    return after("+", `<math>${term < 0 ? bracketed(number) : number}</math>`);
   });
-  const working = `${signedTerms.join("")}<math>${tight(")")}${tight("/")}${numeral(rows.length)}</math>`;
+  const divided = `<math>${tight(")")}${tight("/")}${numeral(rows.length, 9)}</math>`;
+  const working = signedTerms.join("") + divided;
 
   const members = isShort
     ? `patterns ${rows.map((each) => each + 1).join(", ")}`

@@ -36,7 +36,9 @@ function curvePicture(trainer, task) {
   const name = (k) => (task.kind === "classes" ? `class ${task.className(k)}` : task.outputName(k));
   return {
     title: "Fitted curve",
-    legend: isSingle ? [keyed(BLUE, "targets"), keyed(ORANGE, "model")] : keysFor(task.outputs, name),
+    legend: isSingle
+      ? [keyed(BLUE, "targets"), keyed(ORANGE, "model")]
+      : keysFor(task.outputs, name),
     backdrop(work) {
       const names = { xName: model.columns?.[0] ?? "input", yName: "output" };
       const plot = new Plot(byId("fit"), inputRanges(X)[0], extent(task.span, 0.2), names);
@@ -137,7 +139,8 @@ function labelsPicture(task) {
     backdrop() {
       const across = [-0.5, task.outputs - 0.5];
       const xTicks = task.targets[0].map((_, k) => [k, task.outputName(k, String(k + 1))]);
-      const plot = new Plot(byId("fit"), across, range, { xName: "output", yName: "answer", xTicks });
+      const axes = { xName: "output", yName: "answer", xTicks };
+      const plot = new Plot(byId("fit"), across, range, axes);
       plot.line(across.map((x) => [x, middle]), CLASSES.at(-1), 1);
       return plot;
     },
@@ -190,8 +193,10 @@ class FitView {
     const { picture, task } = this;
     const plot = picture.backdrop(work, answers);
     const most = Math.ceil(MOST_DOTS / picture.dots(0, answers.outputs.get(0)).length);
-    const wrong = task.kind === "numbers" ? answers.wrong.slice(0, 20) : spaced(answers.wrong, most);
-    // An answer that lies in the plane of the inputs needs no output, so it is there in any sample.
+    const wrong = task.kind === "numbers"
+      ? answers.wrong.slice(0, LISTED)
+      : spaced(answers.wrong, most);
+    // A dot in the plane of the inputs needs no answer, so it is there whichever rows were judged.
     const isInPlane = this.trainer.X[0].length <= 2;
     const sample = spaced(isInPlane ? [...this.trainer.X.keys()] : answers.rows, most);
     const isRight = (row) => task.kind === "numbers" || !answers.misses.get(row);

@@ -5,7 +5,8 @@
 
 const FLAT_SLOPE = 0.01;
 const FLAT_DELTA = 0.001; // of an output
-const FITS = 0.2; // of the misses of a model that always gives the mean target
+// A model fits or fails by its misses, as a share of those of always giving the mean target.
+const FITS = 0.2;
 const FAILS = 0.5;
 
 const LOWER_THE_RATE = "Lower the rate, or scale the data to about ±1, and press Reset.";
@@ -45,7 +46,7 @@ function surveyUnits(trainer, task, answers, rows) {
   return { rows, stacks: found };
 }
 
-/** What has gone wrong and what to do about it, or else "". Without a network there are no `units`. */
+/** What has gone wrong and what to do, or else "". Without a network there are no `units`. */
 function warningFor(trainer, answers, units, loss) {
   const hasMoved = trainer.position > trainer.inBatch;
   if (trainer.fault) return faultWarning(trainer, hasMoved);

@@ -46,7 +46,7 @@ function asPart(html) {
   return `<mrow>${[...terms].map((term) => term.innerHTML).join("")}</mrow>`;
 }
 
-/** A negative number gets brackets, unless it is alone in some already, or in half of a fraction. */
+/** A negative number gets brackets, unless it is alone in some already, or in a fraction. */
 function operand(x, digits, gap) {
   const { localName, children } = gap.parentElement;
   const { previousSibling, nextSibling } = gap;
@@ -70,7 +70,7 @@ function digitsFor(program, operands, result, digits) {
 }
 
 class Lines {
-  /** `step` has the chosen weight's `place`, and the `change` for it with its template, `symbol`. */
+  /** `step` has the chosen weight's `place`, its `change`, and that change's `symbol`. */
   constructor(trainer, results, step) {
     Object.assign(this, { trainer, results, step, formulas: trainer.model.formulas });
   }

@@ -43,7 +43,8 @@ class NetworkView {
 
   unitButton(slot) {
     const column = this.trainer.model.columns?.[slot];
-    const name = element("span", { innerHTML: column ? escaped(column) : this.network.names[slot] });
+    const innerHTML = column ? escaped(column) : this.network.names[slot];
+    const name = element("span", { innerHTML });
     const onclick = () => this.choose(slot);
     return element("button", { className: "unit", value: slot, onclick }, element("canvas"), name);
   }
@@ -57,14 +58,15 @@ class NetworkView {
     this.halos = byId("links").querySelectorAll(".halo");
     this.paths = byId("links").querySelectorAll(".link");
     this.links.forEach(({ to, place }, i) => {
-      for (const path of [this.halos[i], this.paths[i]]) path.onclick = () => this.choose(to, place);
+      this.halos[i].onclick = () => this.choose(to, place);
+      this.paths[i].onclick = this.halos[i].onclick;
     });
   }
 
   arrange() {
     const view = byId("network");
-    const heights = this.network.stacks.map(({ slots }) => Math.min(slots.length, MOST_UNITS + 0.5));
-    const tallest = Math.max(...heights);
+    const most = Math.max(...this.network.stacks.map(({ slots }) => slots.length));
+    const tallest = Math.min(most, MOST_UNITS + 0.5); // the half is for "+ 6 more"
     const em = parseFloat(themed("font-size"));
     view.style.setProperty("--unit", "0px");
     view.classList.add("wide");
@@ -92,7 +94,7 @@ class NetworkView {
     });
   }
 
-  /** `reads` has the weights and the units that the formulas read. It is null while training plays. */
+  /** `reads` has the weights and the units that the formulas read, or is null in play. */
   draw(work, units, chosen, reads) {
     const { weights } = this.trainer;
     this.links.forEach(({ place }, i) => {
@@ -154,8 +156,9 @@ class NetworkView {
     const views = { 1: "along the input", 2: "over the two inputs" };
     const view = views[X[0].length] ?? "on each pattern, sorted by target";
     const patterns = rows.length < X.length ? `${rows.length} sampled patterns` : "all patterns";
-    byId("legend").innerHTML = `${keyed(ORANGE, "above 0").outerHTML}${keyed(BLUE, "below 0").outerHTML}
-      A box is a unit’s output ${view}. Thick links are large weights; the formulas read what is lit.
+    const keys = keyed(ORANGE, "above 0").outerHTML + keyed(BLUE, "below 0").outerHTML;
+    byId("legend").innerHTML = `${keys} A box is a unit’s output ${view}.
+      Thick links are large weights. The open formulas read what is lit.
       Bars run from 10<sup>−8</sup> to 1, and a dead unit’s slope is 0, on ${patterns}.`;
   }
 }

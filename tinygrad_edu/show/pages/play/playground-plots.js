@@ -140,7 +140,8 @@ class Plot {
 
   line(points, colour, lineWidth = 2) {
     const { pen } = this;
-    Object.assign(pen, { strokeStyle: css(colour), lineWidth, lineJoin: "round", lineCap: "round" });
+    pen.strokeStyle = css(colour);
+    Object.assign(pen, { lineWidth, lineJoin: "round", lineCap: "round" });
     pen.beginPath();
     for (const point of points) pen.lineTo(...this.at(...point));
     pen.stroke();

@@ -48,7 +48,9 @@ class Program {
 function product(m, start, perInput, perResult, inputs, to, count) {
   for (let j = 0; j < count; j++) {
     let sum = 0;
-    for (let i = 0, at = start + j * perResult; i < inputs.length; i++, at += perInput) sum += m[at] * m[inputs[i]];
+    for (let i = 0, at = start + j * perResult; i < inputs.length; i++, at += perInput) {
+      sum += m[at] * m[inputs[i]];
+    }
     m[to + j] = sum;
   }
 }

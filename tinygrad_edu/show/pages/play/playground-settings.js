@@ -26,7 +26,8 @@ const READERS = {
   model: numberReader("the model", "one of the models", (x) => x in data.models),
   lr: numberReader("the rate", "a number, 0 or more", (x) => x >= 0 && x < Infinity),
   batch(text) {
-    const read = numberReader("the batch", "a whole number from 1", (x) => isWhole(x, 1), readCount);
+    const needed = "a whole number from 1";
+    const read = numberReader("the batch", needed, (x) => isWhole(x, 1), readCount);
     return Math.min(read(text), PATTERNS);
   },
   shuffle: readSwitch("shuffle"),

@@ -1,4 +1,4 @@
-// The panel of formulas. It folds sections away until the rest is in view, and tells what that reads.
+// The panel of formulas. It folds sections until the rest is in view, and says what that reads.
 
 const FOLDED_FIRST = ["conventions", "error", "after", "forward", "back"];
 const LARGE_SIZES = [1, 0.9, 0.8]; // shares of the large font, which are tried before folding

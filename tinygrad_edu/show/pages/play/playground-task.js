@@ -5,14 +5,16 @@ const sumOf = (numbers) => numbers.reduce((sum, x) => sum + x, 0);
 const meanOf = (numbers) => sumOf(numbers) / numbers.length;
 const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
-/** Its `kind` is "classes" (one for each pattern), "labels" (yes or no for each output) or "numbers". */
+/** Its `kind` is "classes" (one to a pattern), "labels" (a yes or no to an output) or "numbers". */
 class Task {
   constructor(outputs) {
-    this.kind = data.task;
     this.outputs = outputs;
-    const isIndex = data.D[0].length === 1 && outputs > 1;
+    // One whole number for several outputs is the index of a class, whatever the loss.
+    const isClassIndex = (d) => d.length === 1 && isWhole(d[0], 0, outputs - 1);
+    const isIndex = outputs > 1 && data.D.every(isClassIndex);
+    this.kind = isIndex ? "classes" : data.task;
     const oneHot = ([d]) => Array.from({ length: outputs }, (_, k) => Number(k === d));
-    this.targets = isIndex && this.kind === "classes" ? data.D.map(oneHot) : data.D;
+    this.targets = isIndex ? data.D.map(oneHot) : data.D;
     // A loss of the user's own may read targets that do not match the outputs one for one.
     this.isComparable = this.targets[0].length === outputs;
     this.span = extent(this.targets.flat());

@@ -156,7 +156,9 @@ class Trainer {
       memory[inputs + 1] = sums[gradients + places[i]] / count;
       rule(memory);
       spare[i] = memory[result];
-      if (!Number.isFinite(spare[i])) return Number.isNaN(memory[inputs + 1]) ? "gradient" : "weight";
+      if (!Number.isFinite(spare[i])) {
+        return Number.isNaN(memory[inputs + 1]) ? "gradient" : "weight";
+      }
     }
     return null;
   }
@@ -170,7 +172,7 @@ class Trainer {
     this.arrange();
   }
 
-  /** The rows of the next step. The batch may have begun at another size, or be a short last one. */
+  /** The rows of the next step. The batch may have begun at another size, or be short. */
   nextBatch() {
     const begun = this.done - this.inBatch;
     return this.order.slice(begun, Math.max(begun + this.settings.batch, this.done + 1));
@@ -227,7 +229,8 @@ class Trainer {
   /** The model's JSON, with today's weights where Python left their places. */
   file() {
     const filled = (places) => (Array.isArray(places) ? places.map(filled) : this.weights[places]);
-    const replaced = (_, part) => (part?.["@places"] === undefined ? part : filled(part["@places"]));
-    return JSON.stringify(this.model.file, replaced);
+    return JSON.stringify(this.model.file, (_, part) => {
+      return part?.["@places"] === undefined ? part : filled(part["@places"]);
+    });
   }
 }

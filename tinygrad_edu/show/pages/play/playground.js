@@ -84,11 +84,12 @@ function pause() {
   playing = null;
 }
 
-/** `goal()` gives the position to stop at. It goes in slices, so that a long epoch can be paused. */
+/** `goal()` gives the position to stop at. It goes in slices, so a long epoch can be paused. */
 function play(goal) {
   pause();
   playing = { time: performance.now(), epoch: trainer.epoch, goal };
   const slice = () => {
+    playing.timer = setTimeout(slice); // first, so that the timer's least delay passes in work
     const now = performance.now();
     const epochs = Math.floor(((now - playing.time + 1e-9) * settings.speed) / 1000);
     const due = (playing.epoch + 1 + epochs) * PATTERNS;
@@ -97,7 +98,6 @@ function play(goal) {
     }
     if (trainer.fault || trainer.position >= goal()) stop();
     else if (performance.now() > nextDrawing) draw();
-    if (playing) playing.timer = setTimeout(slice);
   };
   nextDrawing = 0;
   slice();
@@ -123,7 +123,7 @@ function playOrPause() {
     play(() => (settings.until > from ? settings.until * PATTERNS : Infinity));
     return;
   }
-  // An epoch that is nearly done is finished, so that the pause falls on a round number.
+  // A short epoch is finished, so that the pause falls on a round number.
   const end = Math.ceil(trainer.position / PATTERNS) * PATTERNS;
   record(() => trainer.trainUntil(Math.min(end, playing.goal()), performance.now() + 50));
   stop();
@@ -274,7 +274,8 @@ if (trainers.length > 1) {
 followAddress(address.read());
 address.onChange(followAddress);
 
-new MutationObserver(draw).observe(document.documentElement, { attributeFilter: ["class"] }); // theme
+// The canvases take their colours from the theme, and their sizes from the layout.
+new MutationObserver(draw).observe(document.documentElement, { attributeFilter: ["class"] });
 const resizing = new ResizeObserver(() => {
   scene.networkView?.arrange();
   draw();
