@@ -262,6 +262,7 @@ WRONG = {
     "recursion": (CLOSURES, [("-self + other", "other - self")], {"crash"}, "sub"),
     "no_neg": (CLOSURES, [("__neg__", "negate")], {"crash"}, "sub"),
     "no_return": (CLOSURES, [("return self.unary(max", "self.unary(max")], {"crash"}, "relu"),
+    "pow_no_return": (TAPE, [method("def __pow__(a, n): Value(a.data ** n)")], {"crash"}, "pow"),
     "step_called": (CLOSURES, [("out.step = step", "out.step = step()")], {"crash"}, ""),
     "endless_loop": (TAPE, [("waiting.pop(max(waiting))", "self")], {"crash"}, ""),
     "seed_and_rule": (CLOSURES, [NO_SEED, POW_RULE], {"no_seed", RULE}, "pow"),

@@ -66,10 +66,12 @@ class Watchdog:
         """Whether any function that ran has a `while`, other than a library's."""
         return any(map(_has_while_loop, self._functions))
 
-    def watch(self, frame: FrameType, event: str, arg: object) -> TraceFunction:
+    def watch(self, frame: FrameType, event: str, arg: object) -> TraceFunction | None:
         """The function for `sys.settrace`."""
         self.lines += 1
         if event == "call":
+            if frame.f_code.co_filename.startswith(_OURS):
+                return None  # our own lines need no watching, and run faster without
             self._functions.add(frame.f_code)
             if _JUMP_TO_ITSELF in frame.f_code.co_code:
                 frame.f_trace_opcodes = True
@@ -115,7 +117,7 @@ def is_on_purpose(error: BaseException | None) -> bool:
         return False
     frame, _ = [*traceback.walk_tb(error.__traceback__)][-1]
     instruction = dis.opname[frame.f_code.co_code[frame.f_lasti]]
-    return instruction == "RAISE_VARARGS" and frame.f_globals.get("__package__") != __package__
+    return instruction == "RAISE_VARARGS" and not frame.f_code.co_filename.startswith(_OURS)
 
 
 @contextlib.contextmanager
