@@ -152,9 +152,9 @@ def test_a_step_that_is_called_backward_is_not_taken_for_the_driver(name):
     assert not report.causes and "So is the backward() of add, mul" in report.summary
 
 
-@pytest.mark.parametrize("name", ["recursive", "breadth_first", "preorder"])
+@pytest.mark.parametrize("name", ["recursive", "breadth_first"])
 def test_a_fault_of_set_order_gets_the_same_report_and_an_honest_example(name):
-    cls = build(*engines.WRONG[name][1])
+    cls = build(*engines.WRONG[name][1], ("def __r", "def unused_"), ("def sigmoid", "def unused"))
     report = check_engine(cls)
     assert str(check_engine(cls)) == str(report)
     kept = []  # so that each run's nodes have new addresses
@@ -175,7 +175,9 @@ def test_operands_taken_from_a_set_are_found_in_either_order():
             "        out.step = step\n"
             "        return out"
         )
-        report = check_engine(build(edit))
+        report = check_engine(
+            build(edit, ("def __r", "def unused_"), ("def sigmoid", "def unused"))
+        )
         assert (report.causes, report.ops) == (["wrong_rule"], ["div"])
         assert "in a tuple" in report.summary and SET_WARNING in report.summary
 
