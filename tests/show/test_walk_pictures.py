@@ -218,6 +218,14 @@ def test_a_step_with_too_many_numbers_says_so_and_still_lights_them(open_page):
     assert not tab.is_visible("#crowded")
 
 
+def test_a_step_with_more_boxes_than_fit_shows_its_own(open_page):
+    walk = tg.explain(tg.total([Value(i) for i in range(100)]))
+    tab = open_page(walk.to_html())
+    own, picture = tab.box(".node.focus"), tab.box("#picture")
+    assert picture["top"] < own["top"] < own["bottom"] < picture["bottom"]
+    assert "4950" in tab.text(".node.focus") and tab.is_visible("#crowded")
+
+
 def test_a_link_and_a_reload_give_the_same_picture(open_page):
     html = walk_named("op by op").to_html()
     tab = open_page(html)

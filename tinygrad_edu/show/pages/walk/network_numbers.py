@@ -154,10 +154,7 @@ class StepNumbers:
 
     def _number(self, item: Item, part: str, names_patterns: bool) -> Number:
         """A number of a unit or a weight, in its own row if the part has one."""
-        symbol, text = (
-            self.lines.symbols.leaf(item)[0],
-            self.picture.text(self.lines.number_of(item)),
-        )
+        symbol = self.lines.symbols.leaf(item)[0]
         role = "out" if item.ref.role == "input" else item.ref.role
         box = self.picture.boxes.get(part)
         if box is not None and role in box.rows:
@@ -172,7 +169,7 @@ class StepNumbers:
             pattern = self.sheet.passes[item.ref.turn].rows[int(item.column)] + 1
             mark = f"({self.picture.notation.letters.pattern}={pattern})"
             row, name = row + mark, name + mark
-        return Number(part, row, name, text)
+        return Number(part, row, name, self.picture.text(self.lines.number_of(item)))
 
     def _has_own_line(self, item: Item) -> bool:
         """Whether it is about a weight that is drawn, and not shared."""

@@ -102,7 +102,7 @@ def _writes(
         for slot in picture.layout.place.keys() & {layer.units.start + j for j in units}:
             box = picture.unit_id(slot)
             if step.quantity == "share":
-                writes[box, "delta"] = f"{terms_left} to come" if terms_left else "Σ ready"
+                writes[box, "delta"] = f"waits for {terms_left}" if terms_left else "Σ ready"
             else:
                 writes[box, step.quantity] = picture.number(step.quantity, slot, drawn)
             if step.quantity == "delta":

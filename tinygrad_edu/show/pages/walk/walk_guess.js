@@ -25,7 +25,8 @@ function judgeNumber(typed, span) {
 
 /** The ways to read a guess as a list of numbers: a comma may be decimal, or may separate. */
 function readings(typed, count) {
-  const text = typed.normalize("NFKC").replace(/[−‐-—]/g, "-").replace(/[[\]()=]/g, " ").trim();
+  const plain = typed.normalize("NFKC").replace(/[−‐-—]/g, "-");
+  const text = plain.replace(/[[\]()=]/g, " ").trim();
   const gaps = [/[\s;]+|,(?!\d)/, /[\s;,]+/];
   if (count > 1) return gaps.map((gap) => text.split(gap).filter(Boolean));
   const one = text.includes("/") ? text : text.replace(/\s/g, "");
@@ -50,7 +51,8 @@ function verdictOnList(numbers, step) {
   if (numbers.length < step.count) {
     return ["near", `✓ Right so far: ${numbers.length} of ${step.count}.`];
   }
-  return ["right", marks.length < step.count ? `✓ The first ${marks.length} are right.` : "✓ Right."];
+  if (marks.length < step.count) return ["right", `✓ The first ${marks.length} are right.`];
+  return ["right", "✓ Right."];
 }
 
 /** The kind of verdict, and its words. Of several readings, the kindest counts. */

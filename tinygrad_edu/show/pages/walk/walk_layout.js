@@ -31,7 +31,6 @@ function levelsAt(zoom) {
   return levels;
 }
 
-const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 const clamp = (x, least, most) => Math.max(least, Math.min(x, most));
 
 /**
@@ -147,10 +146,10 @@ function levelsFor(room, zoom, isWhole) {
   return levels.filter((level) => level.size <= USUAL_SIZE);
 }
 
-/** Places the picture at the first level that shows all of it, or else the parts of this step. */
-function fitStep(step, levels, room, isWhole) {
+/** Places the picture at the first level that shows all of it, or else these parts. */
+function fitParts(parts, levels, room, isWhole) {
   const boxesOf = (id) => lines.get(id)?.through ?? [id];
-  const needed = new Set([...step.focus, ...step.lit].flatMap(boxesOf));
+  const needed = new Set(parts.flatMap(boxesOf));
   const fits = (level, how) => place(level, room, needed)[how] && placeLabels(room);
   const visible = levels.filter((level) => level.detail !== "none");
   if (isWhole && visible.some((level) => fits(level, "showsAll"))) return true;
@@ -159,7 +158,7 @@ function fitStep(step, levels, room, isWhole) {
 
 /**
  * Draws a step. If its numbers are too many to be large, those on lines are only lit, and then
- * those in boxes too. It says whether all are large.
+ * those in boxes too. If even its boxes are too many, its own is shown. It says whether all fit.
  */
 function drawStep(index, isAsked, levels, room, isWhole) {
   const step = data.steps[index];
@@ -169,8 +168,12 @@ function drawStep(index, isAsked, levels, room, isWhole) {
   light(step);
   const shown = [all, inBoxes, new Map()].find((numbers) => {
     paint(texts, numbers);
-    return fitStep(step, levels, room, isWhole);
+    return fitParts([...step.focus, ...step.lit], levels, room, isWhole);
   });
+  if (!shown) {
+    place(levels[0], room, new Set(step.focus));
+    placeLabels(room);
+  }
   for (const box of boxes.values()) {
     if (box.element) box.element.style.translate = `${box.x}px ${box.top}px`;
   }

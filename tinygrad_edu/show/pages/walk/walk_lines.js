@@ -20,13 +20,20 @@ const linesInto = grouped(data.lines, (line) => line.through.at(-1));
 
 const isCrowded = (line) => linesAfter.get(lastStart(line).column).length > MOST_SMALL_LABELS;
 
+/** Whether three or more lines have one end in common, and each another end of its own. */
+function isFan(some) {
+  const starts = new Set(some.map(lastStart)).size;
+  const ends = new Set(some.map((line) => line.through.at(-1))).size;
+  return some.length > 2 && Math.min(starts, ends) === 1 && Math.max(starts, ends) === some.length;
+}
+
 /** The width that the labels after a column need. Many need more, to stand side by side. */
 function roomForLabels(column, em, gap) {
   const labelled = (linesAfter.get(column) ?? []).filter((line) => line.labelSize);
   if (!labelled.length) return 0;
   const widthFor = (some) => {
     const widest = Math.max(0, ...some.map((line) => line.labelSize.width));
-    return widest * Math.max(1, (some.length + 1) / 5);
+    return isFan(some) ? widest + 2 * em : widest * Math.max(1, (some.length + 1) / 5);
   };
   const large = labelled.filter((line) => line.isEnlarged);
   const small = labelled.filter((line) => !line.isEnlarged);
@@ -95,6 +102,30 @@ function findSpots(labelled, rivals, isFree) {
   });
 }
 
+/**
+ * Sets each label of a fan beside the box at its line's own end, and bends the line through it.
+ * On a slanting line, it would stand level with the wrong box. It says whether there is room.
+ */
+function labelFan(fan) {
+  const column = lastStart(fan[0]).column;
+  const spreadsOut = lastStart(fan[0]) === lastStart(fan[1]);
+  const widest = Math.max(...fan.map((line) => line.labelSize.width));
+  const left = spreadsOut ? columns[column + 1].left - 9 - widest : columns[column].right + 9;
+  const spots = fan.map((line) => {
+    const { width, height } = line.labelSize;
+    const { y } = line.points.at(spreadsOut ? -1 : -2);
+    return new DOMRect(spreadsOut ? left + widest - width : left, y - height / 2, width, height);
+  });
+  const meetsAnother = (spot) => spots.some((other) => other !== spot && overlap(spot, other));
+  if (spots.some(meetsAnother)) return false;
+  fan.forEach((line, i) => {
+    line.spot = spots[i];
+    const x = spreadsOut ? left - 6 : left + widest + 6;
+    line.points.splice(-1, 0, { x, y: line.spot.y + line.spot.height / 2 });
+  });
+  return true;
+}
+
 /** Says whether every large label has a spot. The small ones of a column give way together. */
 function placeLabels(room) {
   route();
@@ -103,6 +134,7 @@ function placeLabels(room) {
   return [...linesAfter.values()].every((between) => {
     const large = between.filter((line) => line.labelSize && line.isEnlarged);
     const small = between.filter((line) => line.labelSize && !line.isEnlarged);
+    if (isFan(large) && labelFan(large)) return true;
     const showsSmall = small.length > 0 && (!large.length || between.length <= MOST_MIXED_LABELS);
     if (!findSpots(large, showsSmall ? between : large, isInRoom)) return false;
     if (!showsSmall) return true;
