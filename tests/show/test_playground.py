@@ -154,6 +154,7 @@ def test_a_hundred_epochs_give_the_weights_of_fit(play, name):
     right = weights(fitted(model, X, D, loss, batch))
     np.testing.assert_allclose(weights(downloaded(page, model)), right, rtol=0, atol=1e-9)
     assert np.abs(right - before).max() > 0.01 and (weights(model) == before).all()
+    assert page.locator("#settings").bounding_box()["height"] < 100
     assert page.is_visible("#chain") == (name not in ("own op", "features"))
 
 
@@ -316,7 +317,7 @@ def test_the_new_weight_is_the_one_that_its_batch_then_gives(play):
     promised = result(page, "new")
     for count in range(1, 4):
         page.click("#step")
-        assert f"{count} waiting" in page.inner_text("#status")
+        assert f"after {4 - count} more" in page.inner_text("#outcome")
     assert result(page, "new") == promised
     page.click("#step")
     assert downloaded(page, model).layers[0].neurons[0].w[0].data == pytest.approx(promised, 1e-14)

@@ -83,7 +83,7 @@ def test_a_link_gives_the_same_numbers_and_the_same_future_in_the_other_browser(
         sender.wait_for("location.hash.includes('pattern=4')")
         assert len(sender.url) < 4000
         reader.goto(sender.url)
-        assert "9 of 40 patterns, 2 waiting" in reader.text("#status")
+        assert "9 of 40 patterns" in reader.text("#status") and reader.value("#lr") == "0.3"
         assert reader.evaluate(NUMBERS) == sender.evaluate(NUMBERS)
         for tab in (sender, reader):
             train(tab, 20)

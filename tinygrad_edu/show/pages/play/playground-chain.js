@@ -53,16 +53,15 @@ function derivationOf(trainer, wiring, results, place) {
 function outcomeOf(trainer, results, row, place) {
   const { model: { formulas, frozen }, settings, inBatch } = trainer;
   const next = trainer.foresee();
+  const fault = trainer.fault ?? next.fault;
+  if (fault) return `<h3>There is no next step</h3>${hint(`It fails, as ${FAULTS[fault]}.`)}`;
+
   const factor = data.rateInChange ? -settings.lr : -data.sign; // from a gradient to Δw
   const changeFor = (each) => factor * trainer.gradient(place, each);
   const linesWith = (change, symbol) => new Lines(trainer, results, { place, change, symbol });
   const ofPattern = linesWith(changeFor(row), formulas.ofPattern);
   const change = ofPattern.html(formulas.changes[place], "change");
 
-  const fault = trainer.fault ?? next.fault;
-  if (fault) {
-    return `<h3>There is no next step</h3>${change}${hint(`It fails, as ${FAULTS[fault]}.`)}`;
-  }
   if (!next.rows.includes(row)) {
     return `<h3>Pattern ${row + 1} is not in the next step</h3>${change}
       ${hint("That holds for today’s weights, which will move before its turn.")}`;

@@ -72,7 +72,7 @@ class NetworkView {
     view.classList.add("wide");
     const { clientWidth, clientHeight } = view.lastChild.querySelector(".units");
     // A name goes beside its box or below it, whichever leaves the box more room.
-    const beside = Math.min(clientWidth - 4.2 * em, clientHeight / tallest - 0.4 * em, 3 * em);
+    const beside = Math.min(clientWidth - 4.8 * em, clientHeight / tallest - 0.4 * em, 3 * em);
     const below = Math.min(0.55 * clientWidth, clientHeight / tallest - 1.6 * em, 3 * em);
     const side = Math.max(beside, below, 1.2 * em);
     view.classList.toggle("wide", beside >= below);

@@ -49,11 +49,10 @@ class Scene {
   drawPaused(link, chosen) {
     const { trainer, task } = this;
     const row = chosen ?? trainer.nextRow;
-    const { epoch, done, inBatch, X } = trainer;
+    const { epoch, done, X } = trainer;
     this.survey(WORK_PAUSED);
     let progress = `epoch ${epoch}`;
     if (done > 0) progress += ` + ${done} of ${X.length} patterns`;
-    if (inBatch > 0) progress += `, ${inBatch} waiting`;
     this.drawStatus(progress, trainer.measure());
     this.mistakes.draw(this.answers, chosen);
     this.fitView.draw(WORK_PAUSED, this.answers, row);

@@ -32,7 +32,8 @@ class StepView {
     const results = trainer.program("inspect").results(trainer.X[row], data.D[row]);
     byId("derivation").innerHTML = derivationOf(trainer, wiring, results, place);
     byId("outcome").innerHTML = outcomeOf(trainer, results, row, place);
-    byId("detour").hidden = Boolean(trainer.fault) || trainer.foresee().rows.includes(row);
+    const next = trainer.foresee();
+    byId("detour").hidden = Boolean(trainer.fault ?? next.fault) || next.rows.includes(row);
   }
 
   /** It goes by the sizes that the browser finds, so it holds with any font. */

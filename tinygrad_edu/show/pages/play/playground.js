@@ -170,8 +170,12 @@ function chooseAndReveal(choice) {
   revealStep();
 }
 
+/** It scrolls only `main`, as `scrollIntoView` would also move a notebook around the page. */
 function revealStep() {
-  byId("chain-panel").scrollIntoView({ block: "start" });
+  if (byId("chain-panel").hidden) return;
+  const main = document.querySelector("main");
+  const top = (part) => part.getBoundingClientRect().top;
+  main.scrollTop += top(byId("chain-panel")) - top(main);
 }
 
 function choosePattern(row) {
