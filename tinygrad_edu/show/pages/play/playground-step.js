@@ -42,8 +42,8 @@ class StepView {
     const sections = FOLDED_FIRST.map(byId).filter(Boolean);
     for (const each of sections) each.open = unfolded.get(each.id) ?? each.id !== "conventions";
     const overflows = () => {
-      const parts = [byId("derivation"), byId("chain-panel")];
-      return parts.some(({ scrollHeight, clientHeight }) => scrollHeight > clientHeight + 1);
+      const { scrollHeight, clientHeight } = byId("derivation");
+      return scrollHeight > clientHeight + 1;
     };
     for (const share of byId("large").checked ? LARGE_SIZES : [1]) {
       byId("chain").style.setProperty("--share", share);
