@@ -6,12 +6,12 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from . import ops
 from .core.functions import dot, logsumexp, mean, take, total
 from .core.probabilities import exact_log_of_complement, exact_logs, is_sigmoid, is_softmax
-from .support.tables import Array, flat_items
+from .engine import Value
+from .support.tables import Array, Mask, flat_items
 
 __all__ = [
     "binary_cross_entropy",
@@ -27,9 +27,9 @@ __all__ = [
 _NOT_A_PROBABILITY = "{} needs probabilities (for logits, use losses.{}): numbers from 0 to 1"
 
 
-Mask = NDArray[np.bool_]
 TargetTest = Callable[[Array, int], Mask]
-Loss = TypeVar("Loss", bound=Callable[..., Any])
+Loss = Callable[..., Value | float]  # loss(out, d), for one pattern
+SameLoss = TypeVar("SameLoss", bound=Loss)
 
 
 class Facts(NamedTuple):
@@ -53,8 +53,8 @@ def facts_of(loss: object) -> Facts | None:
 
 def _loss(
     wrong_targets: TargetTest | None = None, *, takes_logits: bool = False
-) -> Callable[[Loss], Loss]:
-    def declared(loss: Loss) -> Loss:
+) -> Callable[[SameLoss], SameLoss]:
+    def declared(loss: SameLoss) -> SameLoss:
         FACTS[loss] = Facts(takes_logits, wrong_targets)
         return loss
 

@@ -17,6 +17,8 @@ from numpy.typing import NDArray
 from .arguments import as_float
 
 Array = NDArray[np.float64]
+Index = NDArray[np.int64]  # positions in an array
+Mask = NDArray[np.bool_]
 Labels = tuple[Hashable, ...]  # of columns
 
 
