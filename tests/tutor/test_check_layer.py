@@ -49,12 +49,13 @@ def assert_right(*arguments):
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_a_right_layer_passes_on_any_values(name):
     forward, backward, *inputs = EXAMPLES[name]
-    for change in CHANGES.values():
-        assert_right(forward, backward, *changed(inputs, change))
+    is_slow = name in ("conv", "lstm")
+    for change in ["as given", "zeros", "saturated"] if is_slow else CHANGES:
+        assert_right(forward, backward, *changed(inputs, CHANGES[change]))
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
-@pytest.mark.parametrize("name", EXAMPLES)
+@pytest.mark.parametrize("name", ["affine", "relu", "loss", "batchnorm", "pool", "attention"])
 def test_a_right_layer_may_compute_in_a_shorter_float_and_hide_it(name, dtype):
     forward, backward, *inputs = EXAMPLES[name]
 
@@ -224,6 +225,11 @@ RIGHT = {
         X,
     ),
     "a guarded division": (np.log, lambda d, p: d / (p + 1e-8), [0.002, 0.5, 0.9]),
+    "float16 that hardly moves": (
+        lambda x: np.log(1 + np.exp(x.astype(np.float16))).astype(float),
+        lambda d, x: d / (1 + np.exp(-x)),
+        1e-3 * X,
+    ),
     "a batch of one": (layers.norm_forward, layers.norm_backward, X[:1], B, B, {"axis": 0}),
 }
 

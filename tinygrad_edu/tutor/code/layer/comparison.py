@@ -68,7 +68,9 @@ class Comparison:
         self.trial, self.input = trial, of
         self.x = trial.point[of].ravel()
         self.theirs = [self.backward(dout) for dout in trial.douts]
-        self.epsilon = max(trial.layer.epsilon, _precision_of(self.theirs[0]))
+        # Round inputs give round outputs in any type, so look at the output a little way off.
+        nearby = self.line(np.where(np.isfinite(self.x), self.x, 0))(-1e-7)
+        self.epsilon = max(trial.layer.epsilon, *map(_precision_of, [nearby, self.theirs[0]]))
         self.columns: dict[int, Slopes] = {}  # of the true Jacobian, by the input's entry
         self.entries = np.flatnonzero(np.isfinite(self.x))  # those that are judged
         self._read_probes()
@@ -252,9 +254,9 @@ def _is_trusted(slopes: Slopes) -> differences.Mask:
     return np.asarray((is_small | is_rounding) & np.isfinite(slopes.errors))
 
 
-def _precision_of(gradient: Array) -> float:
-    """A gradient that was computed in a shorter float shows it, even if it comes as float64."""
+def _precision_of(numbers: Array) -> float:
+    """Numbers that were computed in a shorter float show it, even if they come as float64."""
     for dtype in (np.float16, np.float32):
-        if gradient.any() and (gradient.astype(dtype) == gradient).all():
+        if numbers.any() and (numbers.astype(dtype) == numbers).all():
             return float(np.finfo(dtype).eps)
     return FLOAT64

@@ -90,10 +90,12 @@ def best_slopes(line: Line, out: Array, epsilon: float) -> Slopes:
     # What is still rough at the finest steps is rounding, whatever type the code computes in.
     has_changed = stencils[-1].has_changed
     measured = max(typical(fine.roughness[fine.has_changed]) for fine in stencils[-3:])
+    if len(stencils) < len(STEPS):  # the next step was lost in rounding, so that is about as large
+        measured = max(measured, stencils[-1].step * typical(stencils[-1].slopes[has_changed]) / 2)
     if has_changed.any():
         noise = _rounding(out, has_changed, epsilon) + measured
     else:  # a saturated unit may have a slope that is too small to show
-        noise = max(epsilon, FLOAT32) * (np.abs(out) + 1) + measured
+        noise = FLOAT16 * (np.abs(out) + 1) + measured
     if measured > 0.05 * typical(out) > 0:  # no step is small enough for this function
         noise = np.full_like(out, np.inf)
 
