@@ -225,10 +225,10 @@ RIGHT = {
         X,
     ),
     "a guarded division": (np.log, lambda d, p: d / (p + 1e-8), [0.002, 0.5, 0.9]),
-    "float16 that hardly moves": (
-        lambda x: np.log(1 + np.exp(x.astype(np.float16))).astype(float),
-        lambda d, x: d / (1 + np.exp(-x)),
-        1e-3 * X,
+    "one unit that is not saturated": (
+        layers.sigmoid_forward,
+        layers.sigmoid_backward,
+        np.append(1000 * X, 1.2),
     ),
     "a batch of one": (layers.norm_forward, layers.norm_backward, X[:1], B, B, {"axis": 0}),
 }
@@ -256,6 +256,14 @@ def spoiled(forward):
         return (times(result[0]), result[1]) if isinstance(result, tuple) else times(result)
 
     return other
+
+
+def test_an_output_that_hardly_moves_in_float16():
+    def softplus(x):
+        return np.log(1 + np.exp(x.astype(np.float16))).astype(float)
+
+    assert_right(softplus, lambda dout, x: dout / (1 + np.exp(-x)), 1e-3 * X)
+    assert not check_layer(softplus, lambda dout, x: -dout / (1 + np.exp(-x)), 1e-3 * X)
 
 
 class Dense:

@@ -13,6 +13,7 @@ from ..running import Crash
 from .calls import Layer, output_or_nan, require_repeatable
 from .causes import Diagnosis, diagnose, is_transposed
 from .comparison import Comparison, Trial
+from .differences import FLOAT32
 from .first_call import FirstCall
 from .inputs import Input, Unusable
 from .jacobians import read_jacobians
@@ -99,6 +100,8 @@ def _check(layer: Layer) -> LayerReport:
         )
     elif not passed and not faults:
         remarks.append("Nothing could be checked: no input that holds numbers gets a gradient.")
+    if passed and layer.epsilon >= FLOAT32:
+        remarks.append("Your code uses float32 or float16, where rounding can hide a slip.")
     ok = bool(passed) and not untested and not faults
     return layer_report(layer, passed, list(faults.values()), remarks, ok)
 

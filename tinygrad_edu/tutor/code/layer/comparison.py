@@ -192,20 +192,24 @@ class Comparison:
     def column(self, entry: int) -> Slopes:
         """The slope of every output with respect to one entry of the input."""
         if entry not in self.columns:
-            self.columns[entry] = self._read_column(entry, self.probes[0])
-            if np.isinf(self.columns[entry].errors[np.isfinite(self.trial.out)]).any():
-                self.columns[entry] = self._read_column(entry, self.probes[-1])
+            first, last = self.probes[0], self.probes[-1]
+            column = self._read_column(entry, first, first.slopes.step)
+            # The step that suits most entries may be too long for this one.
+            if np.isinf(column.errors[np.isfinite(self.trial.out)]).any():
+                column = self._read_column(entry, last, differences.USUAL_STEP)
+            self.columns[entry] = column
         return self.columns[entry]
 
-    def _read_column(self, entry: int, probe: Probe) -> Slopes:
+    def _read_column(self, entry: int, probe: Probe, step: float) -> Slopes:
         direction, out, known = np.zeros_like(self.x), self.trial.out, probe.slopes
         scale = direction[entry] = probe.scales[entry] or 1.0
         line = self.line(direction)
         if known.is_linear:
-            slopes = differences.one_sided(line, out, known.step / 4, known.noise)
+            slopes = differences.one_sided(line, out, step / 4, known.noise)
         else:
-            slopes = differences.stencil(line, out, known.step).with_noise(known.noise)
-        return slopes._replace(values=slopes.values / scale, errors=slopes.errors / scale)
+            slopes = differences.stencil(line, out, step).with_noise(known.noise)
+        errors = np.where(_is_trusted(slopes), slopes.errors, np.inf)
+        return slopes._replace(values=slopes.values / scale, errors=errors / scale)
 
     def row(self, output: int) -> Array:
         """A row of the learner's Jacobian: their gradient for a dout that is 1 at this output."""
