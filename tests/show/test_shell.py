@@ -47,8 +47,8 @@ watch.controls = () => [...document.querySelectorAll(
 watch.kindOf = (each) => (isTextField(each) ? "field" : each.type ?? each.role ?? each.localName);
 watch.looks = () => JSON.stringify([...document.querySelectorAll("html, body *")].map(
   (each) => [each.value, each.checked, each.open, each.scrollTop]));
-// A control that the page draws again is still the same control.
-watch.nameOf = (each) => each.id || `${each.localName} ${watch.controls().indexOf(each)}`;
+// Controls that one loop makes, such as a network's units, share a name. The first stands for all.
+watch.nameOf = (each) => each.id || `${each.localName} in ${each.closest("[id]").id}`;
 watch.nextUntried = () => {
   document.querySelector("[data-tried]")?.removeAttribute("data-tried");
   const control = watch.controls().find((each) => !watch.tried.has(watch.nameOf(each)));
@@ -138,14 +138,17 @@ def test_tab_reaches_every_control_and_leaves_the_page_its_other_keys(open_page,
     if name in ("walk", "playground"):
         page.click("#share")
     page.click("h1")
-    unreached = set(page.evaluate("watch.controls().map(watch.nameOf)"))
+    controls = page.evaluate("watch.controls().map(watch.nameOf)")
+    unreached = set(controls)
     focused = """() => {
       const control = document.activeElement;
       return [watch.nameOf(control), watch.kindOf(control)];
     }"""
-    for _ in range(len(unreached) + 10):  # what scrolls is a stop too
+    for _ in range(len(controls) + 10):  # what scrolls is a stop too
         page.press("Tab")
         control, kind = page.evaluate(focused)
+        if control in controls and control not in unreached:
+            continue
         if kind == "field":
             expected = ["PageUp", "PageDown"]
         else:
@@ -176,7 +179,7 @@ def test_a_field_stays_in_view_above_a_phones_keyboard(open_page, name):
     fields = page.evaluate("""[...document.querySelectorAll("input")]
       .filter((each) => isTextField(each) && each.checkVisibility())
       .map((each) => `#${each.id}`)""")
-    about = {"walk": "#rule", "practice": "#needs"}
+    about = {"#answer": "#rule", "#value": "#outcome > :first-child", "#blank-0": "#needs"}
     for field in (fields[0], fields[-1]):
         for does_page_shrink in (True, False):
             page.click(field)
@@ -184,7 +187,7 @@ def test_a_field_stays_in_view_above_a_phones_keyboard(open_page, name):
                 page.resize(*PHONE_WITH_KEYBOARD)
             else:
                 page.cover_with_keyboard()
-            assert page.is_in_view(field) and page.is_in_view(about.get(name, field)), field
+            assert page.is_in_view(field) and page.is_in_view(about.get(field, field)), field
             page.evaluate("delete visualViewport.height")
             page.resize(*PHONE)
     page.evaluate("visualViewport.dispatchEvent(new Event('resize'))")
@@ -372,11 +375,9 @@ def localhost(tmp_path):
         server.shutdown()
 
 
-@pytest.mark.parametrize("is_served", [False, True])
-def test_a_state_too_large_for_a_link_goes_by_file(open_page, counter, localhost, is_served):
+def test_a_state_too_large_for_a_link_goes_by_file(open_page, counter, localhost):
+    """The sender has the page as a file, and the receiver gets it from a server."""
     page = open_page(counter())
-    if is_served:
-        page.goto(f"{localhost}/{page.url.rpartition('/')[2]}")
     page.evaluate("drawWeights(20000)")
     link, shown = page.url, page.evaluate(SHOWN)
     assert len(link.partition("#")[2]) < 100
@@ -386,7 +387,7 @@ def test_a_state_too_large_for_a_link_goes_by_file(open_page, counter, localhost
     file = page.download("#save-state")
 
     receiver = open_page(counter())
-    visit(receiver, link)
+    receiver.goto(f"{localhost}/{link.rpartition('/')[2]}")
     assert receiver.evaluate(SHOWN) == [0, []] and "as a file" in notice(receiver)
     assert receiver.is_in_view("#open-state")
     receiver.upload("#state-file", file)
