@@ -45,19 +45,37 @@ class Program {
   }
 }
 
+/** A matrix times a vector. Two results at a time share their reads, and are summed at once. */
 function product(m, start, perInput, perResult, inputs, to, count) {
-  for (let j = 0; j < count; j++) {
-    let sum = 0;
+  for (let j = 0; j < count; j += 2) {
+    const next = j + 1 < count ? 1 : 0; // an odd last result is its own partner
+    const apart = next * perResult;
+    let first = 0;
+    let second = 0;
     for (let i = 0, at = start + j * perResult; i < inputs.length; i++, at += perInput) {
-      sum += m[at] * m[inputs[i]];
+      const input = m[inputs[i]];
+      first += m[at] * input;
+      second += m[at + apart] * input;
     }
-    m[to + j] = sum;
+    m[to + j] = first;
+    m[to + j + next] = second;
   }
 }
 
+/** Adds an outer product to a matrix, also two rows at a time. */
 function addOuter(m, start, pitch, rows, columns) {
-  for (let i = 0; i < rows.length; i++) {
-    const factor = m[rows[i]];
-    for (let j = 0; j < columns.length; j++) m[start + i * pitch + j] += factor * m[columns[j]];
+  for (let i = 0; i < rows.length; i += 2) {
+    const at = start + i * pitch;
+    const first = m[rows[i]];
+    if (i + 1 === rows.length) {
+      for (let j = 0; j < columns.length; j++) m[at + j] += first * m[columns[j]];
+      return;
+    }
+    const second = m[rows[i + 1]];
+    for (let j = 0; j < columns.length; j++) {
+      const column = m[columns[j]];
+      m[at + j] += first * column;
+      m[at + pitch + j] += second * column;
+    }
   }
 }
