@@ -4,81 +4,119 @@ import inspect
 import re
 from pathlib import Path
 
+import numpy as np
+
 import tinygrad_edu as tg
-from tinygrad_edu import Value, ops
-from tinygrad_edu.judge.diagnosis import Diagnosis
-from tinygrad_edu.native.jitted import Jitted
+from tinygrad_edu import Value, delta, nn, ops, optim, tutor
 from tinygrad_edu.sheet.formulas import show
 from tinygrad_edu.sheet.graph import GraphSheet
 from tinygrad_edu.sheet.graph_lines import GraphLines
 from tinygrad_edu.sheet.precision import Precision
-from tinygrad_edu.sheet.writing.document import Document
 from tinygrad_edu.sheet.writing.markup import to_text
-from tinygrad_edu.show import Picture, Walkthrough
-from tinygrad_edu.show.pages.page import Page
 from tinygrad_edu.support.report import Report
+from tinygrad_edu.tutor.code.report import CodeReport
 
 NOTICE = "Generated from the code by `python docs/generate.py`."
-RETURNED = (Report, tg.calculus.anomalies.Anomaly, Picture, Document, Walkthrough, Jitted)
-RETURNED += (
-    Page,
-    tg.delta.passes.Pass,
-    Diagnosis,
-    tg.tutor.homework.blanks.Blank,
-)
-RETURNED += (tg.tutor.homework.marking.Marks, tg.tutor.code.report.CodeReport)
+
+# The methods and properties that users call. Any others are for the package's own use.
+MEMBERS = {
+    tg.History: "plot",
+    Value: "backward pass_back detach data label inputs slopes is_constant from_op",
+    nn.Module: "forward parameters zero_grad predict state_dict load_state_dict",
+    nn.MLP: "forward predict save",
+    optim.Optimizer: "zero_grad step lr spare",
+    tutor.Exercise: "random of_graph vary sheet key form practice mark hidden_mistakes",
+    tg.estimators.Classifier: "fit predict predict_proba predict_log_proba decision_function",
+    tg.estimators.Regressor: "fit predict",
+}
+
+
+def results():
+    """What the calls return: its class, the calls that give it, and the members that users call."""
+    x = Value(2)
+    unit = nn.MLP(1, [1], seed=0)
+    exercise = tutor.Exercise(unit, [1], [1])
+    layer_report = tutor.check_layer(np.exp, lambda dout, x: dout * np.exp(x), np.ones(1))
+    examples = [
+        (tg.draw(x), "tg.draw tg.draw_network", "png save"),
+        (
+            delta.worksheet(unit, [1], [1]),
+            "delta.worksheet Exercise.sheet Exercise.key",
+            "steps to_text to_markdown to_latex to_html save",
+        ),
+        (tg.explain(x), "tg.explain tg.explain_network", "to_html"),
+        (exercise.form(), "tg.playground Exercise.form Exercise.practice", "to_html save"),
+        (tg.jit(tg.total), "tg.jit", "value_and_grad tape"),
+        (delta.backprop(unit, [1], [1]), "delta.backprop delta.batch", ""),
+        (exercise.blanks[0], "Exercise.blanks", ""),
+        (Report(True, ""), "tg.gradcheck", ""),
+        (tg.find_nan(x), "tg.find_nan", ""),
+        (delta.check(unit, [[1]], [1]), "delta.check", ""),
+        (delta.diagnose(unit, [1], [1], {"layers.0.bias": [0]}), "delta.diagnose", ""),
+        (exercise.mark({}), "Exercise.mark", "save"),
+        (CodeReport(True, ""), "tutor.check_layer tutor.check_backprop tutor.check_engine", ""),
+        (layer_report, "tutor.check_layer", ""),
+        (tutor.check_backprop(lambda weights, biases, x, d: None), "tutor.check_backprop", ""),
+        (tutor.check_engine(Value), "tutor.check_engine", ""),
+    ]
+    return [(type(result), calls.split(), members) for result, calls, members in examples]
 
 
 def public_names():
-    """(title, object) for everything that a user can reach, section by section."""
-    modules = [getattr(tg, name) for name in tg.__all__ if inspect.ismodule(getattr(tg, name))]
-    modules.append(tg.estimators)
-    things = [(f"tg.{name}", getattr(tg, name)) for name in tg.__all__]
-    yield "tinygrad_edu", [pair for pair in things if not inspect.ismodule(pair[1])]
-    for module in modules:
-        short = module.__name__.rpartition(".")[2]
-        yield short, [(f"{short}.{name}", getattr(module, name)) for name in module.__all__]
-    yield "What the calls return", [(kind.__name__, kind) for kind in RETURNED]
-
-
-def members(kind):
-    """A class's public methods and properties, but for those of a base that has its own entry."""
-    owners = kind.__mro__[:-1] if kind is Value else [kind]
-    for name in dict.fromkeys(name for owner in owners for name in vars(owner)):
-        part = getattr(kind, name)
-        if not name.startswith("_") and (inspect.isfunction(part) or isinstance(part, property)):
-            yield name, part
+    """Each section's title, with the name and the object of all that users call in it."""
+    things = {name: getattr(tg, name) for name in [*tg.__all__, "estimators"]}
+    modules = {name: thing for name, thing in things.items() if inspect.ismodule(thing)}
+    yield "tinygrad_edu", [(f"tg.{name}", things[name]) for name in things if name not in modules]
+    for title, module in modules.items():
+        yield title, [(f"{title}.{name}", getattr(module, name)) for name in module.__all__]
 
 
 def signature(name, thing):
     """The call, without annotations."""
-    if isinstance(thing, property) or thing in (*RETURNED, tg.TraceError):
+    if not callable(thing) or thing is tg.TraceError:
         return name
-    parts = [
-        p.replace(annotation=p.empty)
-        for p in inspect.signature(thing).parameters.values()
-        if p.name != "self"
+    parameters = [
+        parameter.replace(annotation=parameter.empty)
+        for parameter in inspect.signature(thing).parameters.values()
+        if parameter.name != "self"
     ]
-    return name + re.sub(r"<function (\w+) at \w+>", r"\1", str(inspect.Signature(parts)))
+    text = str(inspect.Signature(parameters)).replace("<factory>", "[]")
+    return name + re.sub(r"<function (\w+) at \w+>", r"\1", text)
+
+
+def description(thing):
+    """The docstring as Markdown, with its examples in a block of code."""
+    return re.sub(r"(?s)(>>>.*)", r"```pycon\n\1\n```", inspect.getdoc(thing))
+
+
+def member_list(kind, names):
+    """A bullet for each member, with the member's description indented under it."""
+    bullets = []
+    for name in names.split():
+        member = getattr(kind, name)
+        text = description(member).replace("\n", "\n  ").replace("\n  \n", "\n\n")
+        bullets.append(f"- `{signature('.' + name, member)}`: {text}")
+    return "\n".join(bullets)
 
 
 def reference():
     """The API reference."""
-    lines = ["# API reference", "", f"{NOTICE} Ops such as `tg.exp` are in [ops.md](ops.md)."]
+    parts = ["# API reference", f"{NOTICE} Ops such as `tg.exp` are in [ops.md](ops.md)."]
     for section, things in public_names():
-        lines += ["", f"## {section}"]
+        parts.append(f"## {section}")
         for name, thing in things:
-            if isinstance(thing, ops.Op):
-                continue
-            text = re.sub(r"(?s)(>>>.*)", r"```pycon\n\1\n```", inspect.getdoc(thing))
-            lines += ["", f"### {name}", "", f"`{signature(name, thing)}`", "", text]
-            listed = [
-                f"- `{signature('.' + member, part)}`: {' '.join(inspect.getdoc(part).split())}"
-                for member, part in (members(thing) if inspect.isclass(thing) else ())
-                if member not in ops.TABLE
-            ]
-            lines += ["", *listed] if listed else []
-    return "\n".join(lines) + "\n"
+            if not isinstance(thing, ops.Op):
+                parts += [f"### {name}", f"`{signature(name, thing)}`", description(thing)]
+                parts.append(member_list(thing, MEMBERS.get(thing, "")))
+    parts.append("## What the calls return")
+    kinds = [kind for kind, _, _ in results()]
+    for kind, calls, members in results():
+        origin = "From " + ", ".join(f"`{call}`" for call in calls) + "."
+        if kind.__base__ in kinds:
+            base = kind.__base__.__name__
+            origin += f" It also has all that a [{base}](#{base.lower()}) has."
+        parts += [f"### {kind.__name__}", origin, description(kind), member_list(kind, members)]
+    return "\n\n".join(part for part in parts if part) + "\n"
 
 
 def op_table():
@@ -94,7 +132,8 @@ def op_table():
         formulas += [graph.slope(out, position) for position in range(count)]
         value, *slopes = ("`" + to_text(text).replace("|", r"\|") + "`" for text in formulas)
         way = f"`tg.{name}`" if name in tg.__all__ else OPERATORS.get(name, "inside rules")
-        way += f", `a.{name}()`" * hasattr(Value, name)
+        if hasattr(Value, name):
+            way += f", `a.{name}()`"
         lines.append(f"| {name} | {way} | {value} | {', '.join(slopes)} |")
     return "\n".join(lines) + "\n" + OP_NOTES
 

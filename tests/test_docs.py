@@ -11,6 +11,8 @@ import sys
 import pytest
 from helpers import ROOT, shared
 
+from tinygrad_edu import ops
+
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 GENERATOR = runpy.run_path(str(ROOT / "docs" / "generate.py"))
 # What each demo must print, beyond a line on what to notice.
@@ -108,8 +110,24 @@ def test_generated_pages_are_current(name):
     assert (ROOT / "docs" / name).read_text("utf-8") == GENERATOR["PAGES"][name]()
 
 
-def test_every_public_name_has_a_docstring():
+def test_every_public_name_has_a_docstring_of_our_own():
     things = [thing for _, pairs in GENERATOR["public_names"]() for _, thing in pairs]
-    classes = filter(inspect.isclass, things)
-    things += [part for kind in classes for _, part in GENERATOR["members"](kind)]
-    assert len(things) > 100 and all(thing.__doc__ for thing in things)
+    listed = [*GENERATOR["MEMBERS"].items()]
+    listed += [(kind, members) for kind, _, members in GENERATOR["results"]()]
+    for kind, members in listed:
+        things += [kind, *(getattr(kind, name) for name in members.split())]
+    assert len(things) > 150 and all(thing.__doc__ for thing in things)
+    reference = GENERATOR["reference"]()
+    assert not re.search("attrgetter|Return a callable|metadata|set_score_request", reference)
+
+
+def test_the_reference_has_every_member_that_the_manual_and_the_demos_call():
+    """A member of ours that an example uses is for users, so it must be listed."""
+    code = [path.read_text("utf-8") for path in (ROOT / "demos").glob("*.py")]
+    code += [text for page in PAGES for _, text in examples(page)]
+    called = set(re.findall(r"(?<!tg)\.([a-z]\w+)\(", "".join(code)))
+    classes = [thing for _, pairs in GENERATOR["public_names"]() for _, thing in pairs]
+    classes += [kind for kind, _, _ in GENERATOR["results"]()]
+    ours = {name for kind in filter(inspect.isclass, classes) for name in vars(kind)}
+    listed = set(re.findall(r"(?m)^- `\.(\w+)", GENERATOR["reference"]()))
+    assert called & ours - set(ops.TABLE) <= listed
