@@ -73,7 +73,7 @@ def by_hand(weights, biases, x, d, wrong=0):
 
 
 def layer_checks():
-    """At the sizes of CS231n's notebooks, with four nested loops in conv and pool, and one large."""
+    """At CS231n's sizes, with four nested loops in conv and pool, and one large."""
     rng = np.random.default_rng(0)
     x, w, b, images = (rng.normal(size=s) for s in [(4, 3, 5, 5), (2, 3, 3, 3), 2, (3, 2, 8, 8)])
     conv = x, w, b, {"stride": 1, "pad": 1}
