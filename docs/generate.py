@@ -10,7 +10,7 @@ import tinygrad_edu as tg
 from tinygrad_edu import Value, delta, nn, ops, optim, tutor
 from tinygrad_edu.sheet.formulas import show
 from tinygrad_edu.sheet.graph import GraphSheet
-from tinygrad_edu.sheet.graph_lines import GraphLines
+from tinygrad_edu.sheet.graph_lines import SolvedGraph
 from tinygrad_edu.sheet.precision import Precision
 from tinygrad_edu.sheet.writing.markup import to_text
 from tinygrad_edu.support.report import Report
@@ -127,7 +127,7 @@ def op_table():
         count = op.partials.__code__.co_argcount - 1 or {"dot": 4}.get(name, 3)
         out = op(*[Value(1.0, letter) for letter in "abcd"[:count]])
         out.label = "out"
-        graph = GraphLines(GraphSheet(out), Precision(6))
+        graph = SolvedGraph(GraphSheet(out), Precision(6))
         formulas = [show(graph.sheet.formula(out), graph.symbols)]
         formulas += [graph.slope(out, position) for position in range(count)]
         value, *slopes = ("`" + to_text(text).replace("|", r"\|") + "`" for text in formulas)

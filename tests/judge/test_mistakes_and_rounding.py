@@ -19,7 +19,7 @@ from tinygrad_edu.judge.search import causes_of_wrong_answers
 from tinygrad_edu.judge.slips import making
 from tinygrad_edu.sheet.evaluation import evaluate
 from tinygrad_edu.sheet.expressions import Item, Ref
-from tinygrad_edu.sheet.network import NetworkSheet, Training
+from tinygrad_edu.sheet.network import NetworkSheet, TrainingSettings
 from tinygrad_edu.sheet.notation import NOTATIONS
 from tinygrad_edu.sheet.precision import Precision
 from tinygrad_edu.sheet.rules import rules
@@ -33,7 +33,7 @@ def mlp_sheet(notation="article", output="sigmoid", loss=losses.squared_error, *
     arrays = [[0.4, -0.7], [0.9, 0.3]], [0.2, -0.5], [[-1.1, 0.6], [0.8, 1.3]], [0.3, -0.4]
     model.load_state_dict(dict(zip(model.state_dict(), arrays)))
     problem = Problem(model, X, D, loss, 0, course.reduction)
-    return NetworkSheet(problem, course, Training(0.4, **training))
+    return NetworkSheet(problem, course, TrainingSettings(0.4, **training))
 
 
 def other_sheets():
@@ -46,7 +46,7 @@ def other_sheets():
 
 
 def test_working_only_the_touched_cells_gives_the_whole_sheets_numbers():
-    sheets = [NetworkSheet(problem, training=Training(0.1)) for problem in other_sheets()]
+    sheets = [NetworkSheet(problem, training=TrainingSettings(0.1)) for problem in other_sheets()]
     sheets.append(mlp_sheet("mitchell", momentum=0.9, batch_size=3))
     sheets.append(mlp_sheet("cs231n", "softmax", losses.negative_log_likelihood, epochs=2))
     for sheet in sheets:

@@ -12,7 +12,7 @@ from tinygrad_edu import losses, nn, optim
 from tinygrad_edu.delta.problem import Problem
 from tinygrad_edu.sheet.evaluation import evaluate
 from tinygrad_edu.sheet.expressions import Ref
-from tinygrad_edu.sheet.network import NetworkSheet, Training
+from tinygrad_edu.sheet.network import NetworkSheet, TrainingSettings
 from tinygrad_edu.sheet.notation import NOTATIONS, Notation
 
 COURSES = [*NOTATIONS.values(), Notation("ng", rate_in_change=True), Notation("cs231n", sign=1)]
@@ -50,7 +50,7 @@ def assert_as_fit(model, X, D, loss, course, training, reduction):
 
 @pytest.mark.parametrize("seed", range(45))
 def test_several_steps_are_those_of_fit(seed):
-    training = Training(0.05, 0.9 * (seed % 4 > 0), [1, 2, None][seed % 3], 1 + seed % 2)
+    training = TrainingSettings(0.05, 0.9 * (seed % 4 > 0), [1, 2, None][seed % 3], 1 + seed % 2)
     course = COURSES[seed % len(COURSES)]
     assert_as_fit(*random_case(seed), course, training, ["sum", "mean"][seed // 5 % 2])
 
@@ -71,7 +71,7 @@ def test_a_model_that_looks_at_its_numbers_is_read_again_at_each_step(rows):
     model, X = Choosy(), np.array([[0.1, 0.2], [1, 0], [1, 1], [-1, 2]])[:rows]
     before = weights(model)
     for target in (-3, 3):
-        training = Training(0.4, 0.5, 3, 4)
+        training = TrainingSettings(0.4, 0.5, 3, 4)
         assert_as_fit(model, X, [target] * rows, losses.mse, COURSES[0], training, "mean")
     assert weights(model) == before
 

@@ -11,7 +11,7 @@ from browsers import HALL, PHONE
 import tinygrad_edu as tg
 from tinygrad_edu import nn, ops, tutor
 from tinygrad_edu.sheet.cells import Sheet
-from tinygrad_edu.sheet.expressions import Call
+from tinygrad_edu.sheet.expressions import OpCall
 from tinygrad_edu.show.pages.answer.sheet_script import SheetScript
 from tinygrad_edu.tutor.homework.answer_files import header
 from tinygrad_edu.tutor.homework.marking import marks_for
@@ -254,7 +254,7 @@ def test_every_op_gives_the_same_number_on_the_page(show, exercise):
                 expected.append(op.forward(*numbers[:count]))
             except ValueError:  # outside its domain
                 continue
-            formulas.append(script.formula(Call(op, tuple(numbers[:count]))))
+            formulas.append(script.formula(OpCall(op, tuple(numbers[:count]))))
     code = f"((ops) => [{','.join(formulas)}])({script.functions()})"
     page = show(exercise.practice().to_html())
     found = page.evaluate(f"() => {code}.map((formula) => formula(new Calculator([]))[0][0])")

@@ -12,6 +12,7 @@ import numpy as np
 from .. import losses
 from ..core.functions import dot
 from ..engine import Value, as_value
+from ..sheet.conventions import change_of
 from ..sheet.notation import Notation, notation_named
 from ..sheet.writing.markup import to_text
 from ..support.report import MOST_ROWS_SHOWN, Report
@@ -152,7 +153,7 @@ class _Rows(Sequence[Any]):
         part, notation = self.parts[which], self.notation
         position, at, kind, j, i = self.order(part)[:, index - self.starts[which]].tolist()
         ours, theirs = (notation.sign * float(numbers[position]) for numbers in part[2:4])
-        symbol = notation.signal if kind == 0 else notation.change_of("w" if kind == 1 else "b")
+        symbol = notation.signal if kind == 0 else change_of(notation, "w" if kind == 1 else "b")
         indices = [j] if kind != 1 else [j, i] if notation.weights_to_from else [i, j]
         name = to_text(symbol) + f"[{','.join(map(str, indices))}]"
         layer = "unused" if at < 0 else at + notation.first_layer

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import ops
-from ..sheet.expressions import SHARE_OVER, Call, Count, Expr, Formula, ratio, times
+from ..sheet.expressions import SHARE_OVER, Expr, Formula, OpCall, OutputCount, ratio, times
 from .transfers import log_softmax, logistic
 
 
@@ -22,8 +22,8 @@ class Written(NamedTuple):
     """
 
     term: Callable[[Any, Any], Expr]
-    whole: Callable[[Any, Count], Expr]
-    signal: Callable[[Any, Any, Count], tuple[Expr, Expr, Expr]]
+    whole: Callable[[Any, OutputCount], Expr]
+    signal: Callable[[Any, Any, OutputCount], tuple[Expr, Expr, Expr]]
 
 
 def _square(d: Formula, out: Formula) -> Expr:
@@ -31,19 +31,19 @@ def _square(d: Formula, out: Formula) -> Expr:
 
 
 def _log_of_one(d: Formula, p: Formula) -> Expr:
-    return Call(ops.xlogy, (d, p))
+    return OpCall(ops.xlogy, (d, p))
 
 
 def _logs_of_both(d: Formula, p: Formula) -> Expr:
-    return Call(ops.xlogy, (d, p)) + Call(ops.xlogy, (1.0 - d, 1.0 - p))
+    return OpCall(ops.xlogy, (d, p)) + OpCall(ops.xlogy, (1.0 - d, 1.0 - p))
 
 
 def _over(d: Expr, p: Expr) -> Expr:
     """d / p, which is 0 for a d of 0, even if p has rounded to 0."""
-    return Call(SHARE_OVER, (d, p))
+    return OpCall(SHARE_OVER, (d, p))
 
 
-def _mean(summed: Expr, count: Count) -> Expr:
+def _mean(summed: Expr, count: OutputCount) -> Expr:
     return times(ratio(1.0, count), summed)
 
 
@@ -65,11 +65,11 @@ class OutputRule(NamedTuple):
         """What one output adds to the error, as a formula. For a loss on logits, `out` is p."""
         return self.written.term(d, out)
 
-    def whole(self, summed: Expr, count: Count) -> Expr:
+    def whole(self, summed: Expr, count: OutputCount) -> Expr:
         """The error, from the sum of those terms over `count` outputs."""
         return self.written.whole(summed, count)
 
-    def signal(self, d: Expr, out: Expr, count: Count, sign: int) -> Expr:
+    def signal(self, d: Expr, out: Expr, count: OutputCount, sign: int) -> Expr:
         """−∂E/∂out as a formula if `sign` is 1, and +∂E/∂out if it is −1."""
         factor, first, second = self.written.signal(d, out, count)
         if second == 0:

@@ -9,6 +9,7 @@ import numpy as np
 
 from .. import losses
 from ..nn.module import checked_state
+from ..sheet.conventions import change_of
 from ..sheet.notation import ARTICLE, Notation, notation_named
 from ..sheet.writing.markup import to_text
 from ..support.arguments import as_float
@@ -46,7 +47,7 @@ class Pass:
         rows = [(key, str(dw.shape), float(np.abs(dw).max())) for key, dw in self.changes.items()]
         summary = f"E = {self.error:.6g}. Δw is in .changes; net, out and δ are in .layers."
         if (course := self.notation).sign < 0:
-            ours = to_text(f"{course.signal} and {course.change_of('w', has_rows=True)}")
+            ours = to_text(f"{course.signal} and {change_of(course, 'w', has_rows=True)}")
             summary += f" They have the article's signs: {course.name}'s {ours} have the opposite."
         return repr(Report(True, summary, ("weights", "shape", "largest |Δw|"), rows))
 

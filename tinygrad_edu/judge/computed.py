@@ -8,7 +8,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from ..delta.problem import Problem
-from ..sheet.network import NetworkSheet, Training
+from ..sheet.network import NetworkSheet, TrainingSettings
 from ..sheet.notation import Notation
 from ..sheet.precision import Precision
 from ..support.tables import Array
@@ -91,7 +91,7 @@ class UpdateGradients(ComputedGradients):
     @functools.cached_property
     def sheet(self) -> NetworkSheet:
         """Its cells "dw" and "db" have the steps, so that a slip with the rate shows in them."""
-        return NetworkSheet(self.problem, _STEPS, Training(self._rate))
+        return NetworkSheet(self.problem, _STEPS, TrainingSettings(self._rate))
 
     def answers(self, tolerance: Array) -> Answers:
         """The learner's steps by the cells of the sheet, for the search."""

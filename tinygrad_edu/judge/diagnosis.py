@@ -9,8 +9,8 @@ import numpy as np
 
 from .. import losses
 from ..delta.network import Network
-from ..sheet.names import Names
-from ..sheet.network import Training
+from ..sheet.names import NetworkNames
+from ..sheet.network import TrainingSettings
 from ..sheet.notation import Notation, notation_named
 from ..sheet.rules import rules
 from ..sheet.writing.markup import number, to_text
@@ -66,7 +66,7 @@ def diagnose(
     """
     course = notation_named(notation)
     reduction = course.reduction if reduction is None else reduction
-    rate = Training.checked(lr, 0, None, 1).lr
+    rate = TrainingSettings.checked(lr, 0, None, 1).lr
     reports = []
     for problem in problems(course, model, x, d, loss, l2, reduction):
         for layout in layouts(gradients, problem.network, course):
@@ -200,7 +200,9 @@ def _where(
 
 
 def _in_layers(layers: list[tuple[Network, int]], course: Notation) -> str:
-    names = {network: Names(network, course) for network in {network for network, _ in layers}}
+    names = {
+        network: NetworkNames(network, course) for network in {network for network, _ in layers}
+    }
     titles = ", ".join(dict.fromkeys(names[network].family_of[at].title for network, at in layers))
     return f"in {titles}" if course.first_layer else f"in the {titles}"
 
@@ -208,7 +210,7 @@ def _in_layers(layers: list[tuple[Network, int]], course: Notation) -> str:
 def _seems(gradients: TypedGradients, output: WrongOutput, course: Notation) -> str:
     network = gradients.problem.network
     slot = network.layers[output.layer].units.start + output.unit
-    symbol = to_text(f"${Names(network, course).unit('out', slot)}$")
+    symbol = to_text(f"${NetworkNames(network, course).unit('out', slot)}$")
     # The output is worked back from rounded numbers, so only its first digits can be trusted.
     digits = next((n for n in (3, 4, 5) if number(output.theirs, n) != number(output.right, n)), 6)
     pattern = ""

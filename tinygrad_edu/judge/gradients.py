@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..delta.problem import Problem
-from ..sheet.network import NetworkSheet, Training
+from ..sheet.network import NetworkSheet, TrainingSettings
 from ..sheet.notation import Notation
 from ..support.tables import Array
 from .search import Answers
@@ -59,7 +59,7 @@ class Gradients(abc.ABC):
     @functools.cached_property
     def sheet(self) -> NetworkSheet:
         """The right working of one step. Its cells "dw" and "db" have ∂E/∂w."""
-        return NetworkSheet(self.problem, _PLAIN, Training(self.lr))
+        return NetworkSheet(self.problem, _PLAIN, TrainingSettings(self.lr))
 
     @functools.cached_property
     def nonzero(self) -> int:

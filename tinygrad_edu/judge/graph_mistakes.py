@@ -9,7 +9,7 @@ from typing import NamedTuple
 from .. import ops
 from ..engine import Value
 from ..sheet.evaluation import evaluate
-from ..sheet.expressions import Call, Expr, Item, Ref, replaced
+from ..sheet.expressions import Expr, Item, OpCall, Ref, replaced
 from ..sheet.graph import GraphSheet
 from ..support.tables import Array
 
@@ -27,7 +27,7 @@ def _edges(sheet: GraphSheet) -> Iterator[tuple[Value, int, Ref, Expr]]:
     """Each node with the position of an input, the cell of that share, and its local slope."""
     for user, position, *_ in sheet.shares:
         cell = sheet.share(user, position)
-        if isinstance(formula := sheet.cells[cell], Call):
+        if isinstance(formula := sheet.cells[cell], OpCall):
             yield user, position, cell, formula.operands[1]
 
 
@@ -60,7 +60,7 @@ def _overwritten_gradient(sheet: GraphSheet) -> Iterator[Rewrite]:
     sums = {
         cell: formula.operands
         for cell, formula in sheet.cells.items()
-        if cell.role == "gradient" and isinstance(formula, Call)
+        if cell.role == "gradient" and isinstance(formula, OpCall)
     }
     for kept in range(-1, max(map(len, sums.values()), default=0) - 1):
         yield {cell: shares[min(kept, len(shares) - 1)] for cell, shares in sums.items()}
@@ -68,8 +68,8 @@ def _overwritten_gradient(sheet: GraphSheet) -> Iterator[Rewrite]:
 
 def _log_base(sheet: GraphSheet) -> Iterator[Rewrite]:
     def to_base_ten(part: Expr) -> Expr:
-        is_log = isinstance(part, Call) and part.op in (ops.log, ops.log1p, ops.xlogy)
-        return Call(ops.div, (part, math.log(10))) if is_log else part
+        is_log = isinstance(part, OpCall) and part.op in (ops.log, ops.log1p, ops.xlogy)
+        return OpCall(ops.div, (part, math.log(10))) if is_log else part
 
     formulas = {cell: replaced(formula, to_base_ten) for cell, formula in sheet.cells.items()}
     yield {cell: new for cell, new in formulas.items() if new is not sheet.cells[cell]}

@@ -14,16 +14,15 @@ import numpy as np
 from .. import ops
 from ..delta.transfers import ACTIVATIONS, LINEAR, SIGMOID, SOFTMAX, Transfer
 from ..sheet.expressions import (
-    Activation,
-    Call,
-    Count,
+    ActivationCall,
     Expr,
-    Index,
+    Gather,
+    OpCall,
+    OutputCount,
     Product,
     Reduced,
     Reshaped,
-    Rows,
-    Spread,
+    Scatter,
     Transposed,
     replaced,
     times,
@@ -31,6 +30,7 @@ from ..sheet.expressions import (
     walk,
 )
 from ..sheet.network import DECAY, MOMENTUM, RATE, NetworkSheet
+from ..support.tables import Index
 from .slips import Rewrite, Site, Slip, making, sites_by_layer
 
 _WIDEST_TRIED_IN_FULL = 16
@@ -50,7 +50,7 @@ def _scaling(
     targets: Iterable[str], factor: Callable[[Site], float], is_common: bool = True
 ) -> list[Slip]:
     def rewrite(at: Site, right: Expr) -> Expr:
-        return Call(ops.mul, (factor(at), right))
+        return OpCall(ops.mul, (factor(at), right))
 
     return [Slip(target, rewrite, is_common, is_factor=True) for target in targets]
 
@@ -65,8 +65,8 @@ def _times(site: Site, factor: Callable[[Site], float], is_common: bool = True) 
 
 def _sign(site: Site) -> list[Slip]:
     def uphill(at: Site, update: Expr) -> Expr:
-        assert isinstance(update, Call)
-        return Call(ops.sub if update.op is ops.add else ops.add, update.operands)
+        assert isinstance(update, OpCall)
+        return OpCall(ops.sub if update.op is ops.add else ops.add, update.operands)
 
     return [*_times(site, lambda _: -1.0), Slip("update", uphill)]
 
@@ -75,8 +75,8 @@ def _over_outputs(site: Site) -> list[Slip]:
     count = len(site.of_pass.network.outputs)
     if count == 1:
         return []
-    error = site.sheet.problem.rule.whole(site.cells.out, Count(count))
-    is_mean = any(isinstance(part, Count) for part in walk(error))
+    error = site.sheet.problem.rule.whole(site.cells.out, OutputCount(count))
+    is_mean = any(isinstance(part, OutputCount) for part in walk(error))
     factor = float(count) if is_mean else 1 / count
     return [*_times(site, lambda _: factor), *_times(site, lambda _: 1 / factor, False)]
 
@@ -115,7 +115,7 @@ def _at_output(site: Site) -> list[Slip]:
     f = site.cells.layer.f
     if f in (LINEAR, SOFTMAX):
         return []
-    return _with_slope(site, lambda at: Activation(f, at.cells.out, at.cells.at, is_slope=True))
+    return _with_slope(site, lambda at: ActivationCall(f, at.cells.out, at.cells.at, is_slope=True))
 
 
 def _shortcut(site: Site) -> list[Slip]:
@@ -126,7 +126,7 @@ def _shortcut(site: Site) -> list[Slip]:
 def _other_slope(site: Site) -> Iterator[Slip]:
     def slips(other: Transfer) -> Iterator[Slip]:
         def from_net(at: Site) -> Expr:
-            return Activation(other, at.cells.net, at.cells.at, is_slope=True)
+            return ActivationCall(other, at.cells.net, at.cells.at, is_slope=True)
 
         if shortcut := other.f_prime_from_out:
             yield from _with_slope(site, lambda at: shortcut(at.cells.out))
@@ -214,14 +214,14 @@ def _one_term(site: Site) -> list[Slip]:
     def only(k: int) -> Rewrite:
         def rewrite(at: Site, weights: Expr) -> Expr:
             row = np.array([min(k, at.cells.layer.size - 1)])
-            return Spread(weights, row, row, at.cells.layer.size)
+            return Scatter(weights, row, row, at.cells.layer.size)
 
         return rewrite
 
     def straight_across(at: Site, weights: Expr) -> Expr:
         above, below = at.block.places.shape
         kept = np.minimum(np.arange(below), above - 1) * below + np.arange(below)
-        return Reshaped(Spread(Reshaped(weights, below, 1), kept, kept, above * below), 1, below)
+        return Reshaped(Scatter(Reshaped(weights, below, 1), kept, kept, above * below), 1, below)
 
     above = site.cells.layer.size
     if above == 1:
@@ -243,13 +243,13 @@ def _filled(rows: int, value: int) -> Index:
 
 def _ones(at: Site, inputs: Expr) -> Expr:
     rows = len(at.block.sources)
-    return Rows((), _filled(rows, -1), _filled(rows, 0), np.ones(rows), len(at.of_pass.rows))
+    return Gather((), _filled(rows, -1), _filled(rows, 0), np.ones(rows), len(at.of_pass.rows))
 
 
 def _summed(at: Site, share: Expr) -> Expr:
     rows = at.cells.layer.size
     summed = Reduced(ops.total, share, rows)
-    return Rows((summed,), _filled(rows, 0), _filled(rows, 0), np.zeros(rows))
+    return Gather((summed,), _filled(rows, 0), _filled(rows, 0), np.zeros(rows))
 
 
 def _from_weights(site: Site) -> list[Slip]:
@@ -276,7 +276,7 @@ def _no_bias(site: Site) -> list[Slip]:
 
 def _in_base_10(site: Site) -> list[Slip]:
     def in_base_10(part: Expr) -> Expr:
-        is_log = isinstance(part, Call) and part.op in (ops.log, ops.xlogy)
+        is_log = isinstance(part, OpCall) and part.op in (ops.log, ops.xlogy)
         return part / math.log(10) if is_log else part
 
     if site.cells.probability is None:
@@ -312,7 +312,9 @@ def _overwritten(site: Site) -> Iterator[Slip]:
 
 
 def _terms(formula: Expr) -> tuple[Expr, ...]:
-    return formula.operands if isinstance(formula, Call) and formula.op is ops.total else (formula,)
+    return (
+        formula.operands if isinstance(formula, OpCall) and formula.op is ops.total else (formula,)
+    )
 
 
 def _fitted(site: Site) -> list[Slip]:

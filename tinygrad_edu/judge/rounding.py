@@ -9,7 +9,7 @@ import numpy as np
 
 from ..sheet.cells import Numbers, Sheet
 from ..sheet.evaluation import Rounding, evaluate
-from ..sheet.expressions import Activation, Expr, Ref
+from ..sheet.expressions import ActivationCall, Expr, Ref
 from ..sheet.precision import Precision
 from ..support.tables import Array
 
@@ -111,7 +111,7 @@ def cut_off(numbers: Array, precision: Precision) -> Array:
 def with_slopes_from_outs(sheet: AnySheet) -> AnySheet:
     """The sheet with each f′(net) worked from f(net) instead, where the textbooks do that."""
     activations = {
-        ref: formula for ref, formula in sheet.cells.items() if isinstance(formula, Activation)
+        ref: formula for ref, formula in sheet.cells.items() if isinstance(formula, ActivationCall)
     }
     outs = {(f.f.name, f.inner): ref for ref, f in activations.items() if not f.is_slope}
     formulas: dict[Ref, Expr] = {}
@@ -122,5 +122,5 @@ def with_slopes_from_outs(sheet: AnySheet) -> AnySheet:
         if f.f_prime_from_out:
             formulas[ref] = f.f_prime_from_out(out)
         elif f.name.endswith("relu"):  # out has the sign of net
-            formulas[ref] = Activation(f, out, formula.at, is_slope=True)
+            formulas[ref] = ActivationCall(f, out, formula.at, is_slope=True)
     return sheet.with_formulas(formulas)

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..sheet.expressions import Expr, Part, Ref, replaced
 from ..sheet.network import NetworkSheet
-from ..sheet.passes import Block, LayerCells, Pass
+from ..sheet.passes import LayerCells, PassCells, WeightBlock
 
 # What a slip may rewrite, besides the named parts of a pass's formulas.
 _ROLES = ("slope", "delta")  # a layer's whole cell
@@ -22,13 +22,13 @@ class Site:
     """One use of a layer, in one pass. `block_number` is that of the part being rewritten."""
 
     sheet: NetworkSheet
-    of_pass: Pass
+    of_pass: PassCells
     cells: LayerCells
     block_number: int = 0
     _cells_with: dict[str, list[Ref]] = field(default_factory=dict)
 
     @property
-    def block(self) -> Block:
+    def block(self) -> WeightBlock:
         """The block of weights that the rewritten part belongs to."""
         return self.cells.blocks[self.block_number]
 

@@ -10,10 +10,9 @@ import numpy as np
 
 from ..delta.problem import Problem
 from ..sheet.evaluation import evaluate
-from ..sheet.expressions import Index
 from ..sheet.network import NetworkSheet
 from ..sheet.precision import Precision
-from ..support.tables import Array
+from ..support.tables import Array, Index
 from .gradients import Gradients, Mask
 from .rounding import HABITS, numbers_under, rounded
 

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..delta.network import Network
-from ..support.tables import Array
-from .expressions import Expr, Index, Ref, Reshaped, Rows, Spread
+from ..support.tables import Array, Index
+from .expressions import Expr, Gather, Ref, Reshaped, Scatter
 
 
 class Bank(NamedTuple):
@@ -86,7 +86,7 @@ class Banks(list[Bank]):
         which = np.where(banks >= 0, np.searchsorted(used, banks), -1)
         rows = np.append(self.position_of, np.zeros(len(fixed), np.int64))[flat]
         numbers = np.append(np.zeros(count), fixed)[flat]
-        return Reshaped(Rows(parts, which, rows, numbers), 1, places.shape[1])
+        return Reshaped(Gather(parts, which, rows, numbers), 1, places.shape[1])
 
     def shares(self, places: Index, term: Expr) -> dict[int, Expr]:
         """What each bank gets of a term that has a number for each of these places."""
@@ -98,6 +98,6 @@ class Banks(list[Bank]):
         for bank in np.unique(banks).tolist():
             sources, own = learning[banks == bank], self[bank].places
             column = Reshaped(term, places.shape[1], 1)
-            spread = Spread(column, sources, self.position_of[flat[sources]], own.size)
+            spread = Scatter(column, sources, self.position_of[flat[sources]], own.size)
             shares[bank] = Reshaped(spread, 1, own.shape[1])
         return shares

@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from .. import ops
-from .expressions import Activation, Call, Expr, Item, Series
+from .expressions import ActivationCall, Expr, Item, OpCall, Series
 from .formulas import MOST_TERMS
 from .precision import Precision
 
@@ -19,9 +19,9 @@ class AbridgedError(Exception):
     """Some of a sum's terms are not printed, so nobody can work it out."""
 
 
-def require_in_full(part: Call | Series, most_terms: float = MOST_TERMS) -> None:
+def require_in_full(part: OpCall | Series, most_terms: float = MOST_TERMS) -> None:
     """Raise if the part has more terms than are printed."""
-    count = len(part.operands if isinstance(part, Call) else part.positions)
+    count = len(part.operands if isinstance(part, OpCall) else part.positions)
     if (count // 2 if part.op is ops.dot else count) > most_terms:
         raise AbridgedError
 
@@ -30,14 +30,14 @@ def value_of(
     formula: Expr, number_of: Callable[[Item | float], float], most_terms: float = math.inf
 ) -> float:
     """What the formula for one number gives, with `number_of` each item and each constant in it."""
-    if isinstance(formula, Call):
+    if isinstance(formula, OpCall):
         require_in_full(formula, most_terms)
         return formula.op.forward(*[value_of(x, number_of, most_terms) for x in formula.operands])
     if isinstance(formula, Series):
         require_in_full(formula, most_terms)
         terms = [value_of(formula.term(at), number_of, most_terms) for at in formula.positions]
         return formula.op.forward(*terms)
-    if isinstance(formula, Activation):
+    if isinstance(formula, ActivationCall):
         f = formula.f.f_prime if formula.is_slope else formula.f.f
         with np.errstate(all="ignore"):
             return float(f(np.float64(value_of(formula.inner, number_of, most_terms))))

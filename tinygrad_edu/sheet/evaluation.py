@@ -11,18 +11,18 @@ from .. import ops
 from ..support.tables import Array
 from .cells import Numbers, Sheet
 from .expressions import (
-    Activation,
-    Call,
+    ActivationCall,
     Expr,
+    Gather,
+    OpCall,
     Part,
     Product,
     Reduced,
     Ref,
     Reshaped,
-    Rows,
+    Scatter,
     Selection,
     Softmax,
-    Spread,
     Transposed,
 )
 
@@ -76,7 +76,7 @@ class Calculator:
         # Nearly every part of a formula is one of the first three, and `match` is slow.
         if type(expr) is Ref:
             return self.numbers[expr]
-        if type(expr) is Call:
+        if type(expr) is OpCall:
             function = expr.op.on_arrays or _item_by_item(expr.op)
             return function(*map(self.value, expr.operands))
         if type(expr) is Part:
@@ -86,7 +86,7 @@ class Calculator:
                 return expr  # type: ignore[return-value]
             case Product():
                 return self._product(expr)
-            case Activation():
+            case ActivationCall():
                 f = expr.f.f_prime if expr.is_slope else expr.f.f
                 return f(self.value(expr.inner))  # type: ignore[no-any-return]
             case Transposed():
@@ -99,9 +99,9 @@ class Calculator:
                 return self._softmax(self.value(expr.inner))
             case Selection():
                 return _selection(self.value(expr.inner), expr.ties)
-            case Rows():
+            case Gather():
                 return self._rows(expr)
-            case Spread():
+            case Scatter():
                 return self._spread_rows(expr)
             case Reshaped():
                 return self.value(expr.inner).reshape(-1, expr.columns)
@@ -125,7 +125,7 @@ class Calculator:
             shares = np.where(is_usable, rounded, shares)
         return np.asarray(shares / shares.sum(axis=0))
 
-    def _rows(self, expr: Rows) -> Array:
+    def _rows(self, expr: Gather) -> Array:
         parts = [self.value(part) for part in expr.parts]
         rows = np.repeat(expr.numbers[:, None], expr.columns, axis=1)
         for which, part in enumerate(parts):
@@ -133,7 +133,7 @@ class Calculator:
             rows[is_own] = part[expr.rows[is_own]]
         return rows
 
-    def _spread_rows(self, expr: Spread) -> Array:
+    def _spread_rows(self, expr: Scatter) -> Array:
         if expr.inner not in self._spread:
             self._spread[expr.inner] = self.value(expr.inner)
         inner = self._spread[expr.inner]

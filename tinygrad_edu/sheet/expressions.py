@@ -12,15 +12,13 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .. import ops
-from ..support.tables import Array
+from ..support.tables import Array, Index
 
 if TYPE_CHECKING:
     from ..delta.transfers import Transfer
 
-Index = NDArray[np.int64]
 Axis = Literal["units", "patterns"]
 Position = int | str  # along an axis. A letter stands for any, as in a general rule
 
@@ -30,45 +28,45 @@ class Formula:
 
     __slots__ = ()
 
-    def __add__(self, other: Expr) -> Call:
-        return Call(ops.add, (self, other))
+    def __add__(self, other: Expr) -> OpCall:
+        return OpCall(ops.add, (self, other))
 
-    def __sub__(self, other: Expr) -> Call:
-        return Call(ops.sub, (self, other))
+    def __sub__(self, other: Expr) -> OpCall:
+        return OpCall(ops.sub, (self, other))
 
-    def __mul__(self, other: Expr) -> Call:
-        return Call(ops.mul, (self, other))
+    def __mul__(self, other: Expr) -> OpCall:
+        return OpCall(ops.mul, (self, other))
 
-    def __truediv__(self, other: Expr) -> Call:
-        return Call(ops.div, (self, other))
+    def __truediv__(self, other: Expr) -> OpCall:
+        return OpCall(ops.div, (self, other))
 
-    def __pow__(self, exponent: float) -> Call:
-        return Call(ops.power, (self, exponent))
+    def __pow__(self, exponent: float) -> OpCall:
+        return OpCall(ops.power, (self, exponent))
 
-    def __neg__(self) -> Call:
-        return Call(ops.neg, (self,))
+    def __neg__(self) -> OpCall:
+        return OpCall(ops.neg, (self,))
 
-    def __radd__(self, other: float) -> Call:
-        return Call(ops.add, (other, self))
+    def __radd__(self, other: float) -> OpCall:
+        return OpCall(ops.add, (other, self))
 
-    def __rsub__(self, other: float) -> Call:
-        return Call(ops.sub, (other, self))
+    def __rsub__(self, other: float) -> OpCall:
+        return OpCall(ops.sub, (other, self))
 
-    def __rmul__(self, other: float) -> Call:
-        return Call(ops.mul, (other, self))
+    def __rmul__(self, other: float) -> OpCall:
+        return OpCall(ops.mul, (other, self))
 
-    def __rtruediv__(self, other: float) -> Call:
-        return Call(ops.div, (other, self))
+    def __rtruediv__(self, other: float) -> OpCall:
+        return OpCall(ops.div, (other, self))
 
-    def from_op(self, op: ops.Op, operands: Sequence[Expr]) -> Call:
+    def from_op(self, op: ops.Op, operands: Sequence[Expr]) -> OpCall:
         """Calling an op on a formula, as in `ops.log(out)`, comes here, as it does for a Value."""
-        return Call(op, tuple(operands))
+        return OpCall(op, tuple(operands))
 
 
 Expr = Formula | float
 
 
-class Count(float):
+class OutputCount(float):
     """The number of outputs, which a general rule writes as a letter."""
 
 
@@ -95,7 +93,7 @@ class Item(Formula):
 
 
 @dataclass(slots=True, eq=False)
-class Call(Formula):
+class OpCall(Formula):
     """An op, item by item."""
 
     op: ops.Op
@@ -103,7 +101,7 @@ class Call(Formula):
 
 
 @dataclass(slots=True, eq=False)
-class Activation(Formula):
+class ActivationCall(Formula):
     """f(inner) or f′(inner), by the name that a course gives the f of layer `at`."""
 
     f: Transfer
@@ -156,7 +154,7 @@ class Selection(Formula):
 
 
 @dataclass(slots=True, eq=False)
-class Rows(Formula):
+class Gather(Formula):
     """Rows picked from several arrays: row r is `parts[which[r]][rows[r]]`.
 
     Where `which` is -1, the row has the constant `numbers[r]` in each of its `columns`.
@@ -170,7 +168,7 @@ class Rows(Formula):
 
 
 @dataclass(slots=True, eq=False)
-class Spread(Formula):
+class Scatter(Formula):
     """The reverse of picking: `size` rows of 0, with row `sources[n]` added to row `targets[n]`."""
 
     inner: Expr
@@ -219,19 +217,19 @@ SHARE_OVER.on_arrays = lambda d, p: d / np.where(d == 0.0, 1.0, p)
 
 def ratio(numerator: float, denominator: float) -> Expr:
     """A fraction of plain numbers that is printed as one, such as ½."""
-    return numerator if denominator == 1 else Call(ops.div, (numerator, denominator))
+    return numerator if denominator == 1 else OpCall(ops.div, (numerator, denominator))
 
 
 def times(factor: Expr, expr: Expr) -> Expr:
     """The product, but a factor of 1 is left out."""
-    return expr if factor == 1 else Call(ops.mul, (factor, expr))
+    return expr if factor == 1 else OpCall(ops.mul, (factor, expr))
 
 
 def total(terms: Sequence[Expr]) -> Expr:
     """The sum of any number of terms."""
     if len(terms) < 2:
         return terms[0] if terms else 0.0
-    return Call(ops.total, tuple(terms))
+    return OpCall(ops.total, tuple(terms))
 
 
 def without_name(expr: Expr) -> Expr:
@@ -243,11 +241,11 @@ def without_name(expr: Expr) -> Expr:
 
 def children(expr: Expr) -> Sequence[Expr]:
     """The formulas that this one is made of."""
-    if isinstance(expr, Call):
+    if isinstance(expr, OpCall):
         return expr.operands
     if isinstance(expr, Product):
         return expr.left, expr.right
-    if isinstance(expr, Rows):
+    if isinstance(expr, Gather):
         return expr.parts
     if isinstance(expr, Series):
         return [expr.term(position) for position in expr.positions]
@@ -268,9 +266,9 @@ def replaced(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
     new = tuple([replaced(child, change) for child in old])
     if all(a is b for a, b in zip(old, new)):
         return change(expr)
-    if isinstance(expr, Call):
-        return change(Call(expr.op, new))
+    if isinstance(expr, OpCall):
+        return change(OpCall(expr.op, new))
     if isinstance(expr, Product):
         return change(Product(new[0], new[1], expr.count, expr.over))
-    fields = {"parts": new} if isinstance(expr, Rows) else {"inner": new[0]}
+    fields = {"parts": new} if isinstance(expr, Gather) else {"inner": new[0]}
     return change(dataclasses.replace(expr, **fields))  # type: ignore[type-var]

@@ -8,11 +8,11 @@ from .. import ops
 from ..support.text import abridged
 from .expressions import (
     SHARE_OVER,
-    Activation,
+    ActivationCall,
     Axis,
-    Call,
     Expr,
     Item,
+    OpCall,
     Part,
     Product,
     Reduced,
@@ -48,7 +48,7 @@ _SPELLINGS: dict[ops.Op, tuple[str, int, tuple[int, ...]]] = {
 _FRACTIONS = (ops.div, ops.ratio, SHARE_OVER)
 
 
-class Speller:
+class LeafWriter:
     """Writes the leaves of a formula. A subclass gives symbols, numbers, shapes or gaps."""
 
     times = "⊙"  # item by item
@@ -62,7 +62,7 @@ class Speller:
         """A plain number."""
         return numeral(number(x, 6))
 
-    def activation(self, applied: Activation) -> str:
+    def activation(self, applied: ActivationCall) -> str:
         """The name of an f, or of its f′."""
         return prime("f") if applied.is_slope else "f"
 
@@ -81,21 +81,21 @@ class Speller:
         return None
 
 
-def show(expr: Expr, speller: Speller) -> str:
+def show(expr: Expr, speller: LeafWriter) -> str:
     """The formula as markup."""
     return printed(expr, speller)[0]
 
 
-def printed(expr: Expr, speller: Speller) -> Printed:
+def printed(expr: Expr, speller: LeafWriter) -> Printed:
     """The formula as markup, and how tightly it binds."""
     match expr:
         case Item() | Ref():
             return speller.leaf(expr)
-        case Call():
+        case OpCall():
             return _call(expr.op, expr.operands, speller)
         case Series():
             return _series(expr, speller)
-        case Activation():
+        case ActivationCall():
             return speller.applied(speller.activation(expr), expr.inner)
         case Part():
             return printed(expr.inner, speller)
@@ -126,13 +126,13 @@ def prime(f: str) -> str:
     return f"{f[:-1]}′}}" if f.endswith("}") else f"{f}′"
 
 
-def _call(op: ops.Op, operands: Sequence[Expr], speller: Speller) -> Printed:
+def _call(op: ops.Op, operands: Sequence[Expr], speller: LeafWriter) -> Printed:
     def operand(i: int) -> Printed:
         return printed(operands[i], speller)
 
-    if op is ops.mul and isinstance(first := operands[0], Call) and first.op is ops.neg:
-        return _call(ops.neg, [Call(op, (first.operands[0], operands[1]))], speller)  # −η · Δw
-    if op is ops.neg and isinstance(first := operands[0], Call) and first.op is ops.neg:
+    if op is ops.mul and isinstance(first := operands[0], OpCall) and first.op is ops.neg:
+        return _call(ops.neg, [OpCall(op, (first.operands[0], operands[1]))], speller)  # −η · Δw
+    if op is ops.neg and isinstance(first := operands[0], OpCall) and first.op is ops.neg:
         return printed(first.operands[0], speller)
     if op is ops.mul:
         left, right = operand(0), operand(1)
@@ -170,7 +170,7 @@ def _call(op: ops.Op, operands: Sequence[Expr], speller: Speller) -> Printed:
     return f"{speller.op_name(op)}({listed})", ATOM
 
 
-def _series(series: Series, speller: Speller) -> Printed:
+def _series(series: Series, speller: LeafWriter) -> Printed:
     first = series.positions[0]
     index = first if isinstance(first, str) else speller.index(series.over)
     if index is not None and series.op is ops.total:
@@ -182,7 +182,7 @@ def _series(series: Series, speller: Speller) -> Printed:
     return _joined(series.op, len(series.positions), term, speller)
 
 
-def _joined(op: ops.Op, count: int, term: Callable[[int], Printed], speller: Speller) -> Printed:
+def _joined(op: ops.Op, count: int, term: Callable[[int], Printed], speller: LeafWriter) -> Printed:
     """A sum, or the largest, of so many terms."""
     if op is not ops.total:
         return f"max({abridged(count, lambda i: term(i)[0], ', ', speller.most_terms)})", ATOM
@@ -197,12 +197,12 @@ def _under_sigma(index: str, term: Printed) -> Printed:
 
 
 def _ends_in_sum_of_patterns(expr: Expr) -> bool:
-    if isinstance(expr, Call) and expr.op is ops.mul:
+    if isinstance(expr, OpCall) and expr.op is ops.mul:
         return _ends_in_sum_of_patterns(expr.operands[1])
     return isinstance(expr, Series) and expr.over == "patterns"
 
 
-def _beside_times(operand: Expr, speller: Speller) -> str:
+def _beside_times(operand: Expr, speller: LeafWriter) -> str:
     """A product of matrices gets brackets beside a ⊙, since the two are different products."""
     return bracket(printed(operand, speller), ATOM if isinstance(operand, Product) else PRODUCT)
 

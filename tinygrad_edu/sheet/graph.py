@@ -17,7 +17,7 @@ from ..calculus.sweeps import shares, symbolic_slopes
 from ..core.graph import all_nodes
 from ..engine import Value
 from .cells import Numbers, Shape, Sheet
-from .expressions import Call, Expr, Item, Ref, replaced, total
+from .expressions import Expr, Item, OpCall, Ref, replaced, total
 from .formulas import MOST_TERMS
 from .writing.markup import literal, printable
 
@@ -73,10 +73,10 @@ class GraphSheet(Sheet):
         """The engine's number for a node's value."""
         return self.data[item.ref.at]
 
-    def formula(self, node: Value) -> Call:
+    def formula(self, node: Value) -> OpCall:
         """How a node is computed from its inputs. As in any line, its leaves are Items."""
         assert node.op is not None
-        return Call(node.op, tuple(map(self._operand, node.inputs)))
+        return OpCall(node.op, tuple(map(self._operand, node.inputs)))
 
     def slope(self, user: Value, position: int) -> Expr | None:
         """The formula for ∂user/∂input, or None if the rule gives none that is fit to print."""
@@ -84,7 +84,7 @@ class GraphSheet(Sheet):
             call = self.formula(user)
             self._slopes[user] = call.op.partials(self._operand(user), *call.operands)
         slope = self._slopes[user][position]
-        is_long = isinstance(slope, Call) and _is_long(slope)
+        is_long = isinstance(slope, OpCall) and _is_long(slope)
         return None if is_long else slope
 
     @functools.cached_property
@@ -139,7 +139,7 @@ class GraphSheet(Sheet):
                 return part
             if part.op is None or part.birth <= node.birth:
                 return self._operand(part)
-            return Call(part.op, tuple([formula(source, spent) for source in part.inputs]))
+            return OpCall(part.op, tuple([formula(source, spent) for source in part.inputs]))
 
         try:
             slopes = symbolic_slopes(node, [x if x in self.names else x.data for x in node.inputs])
@@ -153,11 +153,11 @@ def _on_arrays(formula: Expr) -> Expr:
     return replaced(formula, lambda part: part.ref if isinstance(part, Item) else part)
 
 
-def _is_long(formula: Call) -> bool:
+def _is_long(formula: OpCall) -> bool:
     """Whether it is too long even when each wide sum in it is printed with its middle left out."""
     calls = [formula]
     for call in calls:  # the list grows as we go
-        calls += [part for part in call.operands[:MOST_TERMS] if isinstance(part, Call)]
+        calls += [part for part in call.operands[:MOST_TERMS] if isinstance(part, OpCall)]
         if len(calls) > _MOST_PARTS_IN_A_SLOPE:
             return True
     return False

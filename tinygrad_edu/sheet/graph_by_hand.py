@@ -11,7 +11,7 @@ from ..core.graph import all_nodes
 from ..engine import Value, as_value
 from .digits import extra_digits
 from .evaluation import evaluate
-from .expressions import Call, Expr, Item, Ref, total
+from .expressions import Expr, Item, OpCall, Ref, total
 from .formulas import ATOM, PRODUCT, Printed, numeral, show
 from .graph import GraphSheet, node_names
 from .graph_lines import NodeSymbols
@@ -56,7 +56,7 @@ class SheetByHand(GraphSheet):
             return 1.0 - out**2.0
         if user.op is ops.div and position == 1:
             above, below = self.formula(user).operands
-            return -Call(ops.div, (above, Call(ops.power, (below, 2.0))))
+            return -OpCall(ops.div, (above, OpCall(ops.power, (below, 2.0))))
         return super().slope(user, position)
 
     @functools.cached_property
@@ -64,11 +64,11 @@ class SheetByHand(GraphSheet):
         """A local slope comes just before the share that uses it."""
         cells: dict[Ref, Expr] = {}
         for ref, formula in super().cells.items():
-            if ref.role == "share" and isinstance(formula, Call):
+            if ref.role == "share" and isinstance(formula, OpCall):
                 gradient, slope = formula.operands
-                if isinstance(slope, Call):
+                if isinstance(slope, OpCall):
                     cells[local := Ref("local slope", ref.at, ref.turn)] = slope
-                    formula = Call(ops.mul, (gradient, local))
+                    formula = OpCall(ops.mul, (gradient, local))
             cells[ref] = formula
         return cells
 
@@ -79,7 +79,7 @@ class SheetByHand(GraphSheet):
 
 
 @dataclasses.dataclass(repr=False, eq=False, kw_only=True)
-class NodeLine(Equation):
+class EquationByHand(Equation):
     """It finds `symbol`, which is the number `value` in the `cell` of a `node`."""
 
     symbol: str
@@ -118,7 +118,7 @@ class _Numerals(NodeSymbols):
         return numeral(self.texts[leaf.ref if isinstance(leaf, Item) else leaf])
 
 
-class WorkedGraph:
+class WorkedGraphExample:
     """The lines of a sheet. Results have the `precision`, and givens all the digits that matter."""
 
     def __init__(self, sheet: SheetByHand, precision: Precision) -> None:
@@ -127,13 +127,13 @@ class WorkedGraph:
         self.symbols = _Symbols(sheet, self.in_full)
         self.numbers = {ref: float(array.item()) for ref, array in evaluate(sheet).items()}
 
-    def forward(self) -> list[NodeLine]:
+    def forward(self) -> list[EquationByHand]:
         """A line for each computed node."""
         sheet = self.sheet
         computed = [node for node in sheet.nodes if node.op is not None]
         return [self._line(node, sheet.value(node), sheet.formula(node)) for node in computed]
 
-    def backward(self) -> list[NodeLine]:
+    def backward(self) -> list[EquationByHand]:
         """A line for each node but the output and the constants. Leaves come last."""
         sheet, lines = self.sheet, []
         for cell in sheet.cells:
@@ -150,7 +150,7 @@ class WorkedGraph:
             self.numbers[slope.ref] = user.slopes[position]
         return Item(self.sheet.gradient(user)) * slope
 
-    def _line(self, node: Value, cell: Ref, formula: Expr) -> NodeLine:
+    def _line(self, node: Value, cell: Ref, formula: Expr) -> EquationByHand:
         symbol, value = self.symbols.leaf(cell)[0], self.numbers[cell]
         try:
             more = extra_digits(formula, lambda item: self.numbers[item.ref], value, self.precision)
@@ -162,4 +162,6 @@ class WorkedGraph:
         }
         rule = f"{symbol} = {show(formula, self.symbols)}"
         working, result = show(formula, _Numerals(texts, self.in_full)), self.precision.text(value)
-        return NodeLine(rule, working, result, symbol=symbol, value=value, node=node, cell=cell)
+        return EquationByHand(
+            rule, working, result, symbol=symbol, value=value, node=node, cell=cell
+        )

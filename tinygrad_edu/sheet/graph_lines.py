@@ -13,8 +13,8 @@ from .. import ops
 from ..calculus.sweeps import Share
 from ..engine import Value
 from .digits import extra_digits
-from .expressions import Call, Expr, Item, Ref
-from .formulas import ATOM, PRODUCT, Printed, Speller, bracket, numeral, printed, show
+from .expressions import Expr, Item, OpCall, Ref
+from .formulas import ATOM, PRODUCT, LeafWriter, Printed, bracket, numeral, printed, show
 from .graph import GraphSheet
 from .precision import Precision
 from .writing.document import Equation
@@ -26,7 +26,7 @@ def op_name(op: ops.Op) -> str:
     return op.name if op.is_built_in and "_" not in op.name else literal(op.name, 30)
 
 
-class NodeSymbols(Speller):
+class NodeSymbols(LeafWriter):
     """Writes each node's value as its name. The `names` are by the nodes' places."""
 
     def __init__(self, names: Mapping[int, str], precision: Precision) -> None:
@@ -46,7 +46,7 @@ class NodeSymbols(Speller):
         return op_name(op)
 
 
-class _Numerals(Speller):
+class _Numerals(LeafWriter):
     """Writes each node's value as its number."""
 
     def __init__(self, sheet: GraphSheet, precision: Precision) -> None:
@@ -63,14 +63,14 @@ class _Numerals(Speller):
         return op_name(op)
 
 
-class GraphLines:
+class SolvedGraph:
     """What all the lines of one graph share: its sheet, its symbols and their precision."""
 
     def __init__(self, sheet: GraphSheet, precision: Precision) -> None:
         self.sheet, self.precision = sheet, precision
         names = {sheet.places[node]: name for node, name in sheet.names.items()}
         self.symbols = NodeSymbols(names, precision)
-        self.numerals_with: Callable[[int], Speller] = functools.cache(
+        self.numerals_with: Callable[[int], LeafWriter] = functools.cache(
             lambda more: _Numerals(sheet, Precision(precision.count + more, precision.is_decimals))
         )
 
@@ -82,7 +82,7 @@ class GraphLines:
         """Such as ∂L/∂x."""
         return f"∂{self.sheet.names[self.sheet.output]}/∂{self.sheet.names[node]}"
 
-    def numerals(self, formula: Expr, result: float) -> Speller:
+    def numerals(self, formula: Expr, result: float) -> LeafWriter:
         """What writes numbers with enough digits for this formula to give its result."""
         try:
             return self.numerals_with(
@@ -99,7 +99,7 @@ class GraphLines:
         return _as_factor(formula, self.symbols)
 
 
-class NodeStep(Equation):
+class NodeEquation(Equation):
     """A step that gives `value`: `node`'s data going forward, its gradient so far going backward.
 
     A backward step adds `contribution`, which comes from `user`'s operand at `position`.
@@ -110,7 +110,7 @@ class NodeStep(Equation):
     position = 0
     contribution: float | None = None
 
-    def __init__(self, lines: GraphLines, phase: str, node: Value, value: float) -> None:
+    def __init__(self, lines: SolvedGraph, phase: str, node: Value, value: float) -> None:
         self.lines, self.phase, self.node, self.value = lines, phase, node, value
 
     @property
@@ -139,10 +139,10 @@ class NodeStep(Equation):
         return self.symbol, ""
 
 
-class ValueStep(NodeStep):
+class ValueEquation(NodeEquation):
     """A step of the forward pass."""
 
-    def __init__(self, lines: GraphLines, node: Value) -> None:
+    def __init__(self, lines: SolvedGraph, node: Value) -> None:
         super().__init__(lines, "forward", node, lines.sheet.data[lines.sheet.places[node]])
 
     @property
@@ -155,7 +155,7 @@ class ValueStep(NodeStep):
         """What a reader works out."""
         call = self.lines.sheet.formula(self.node)
         if call.op is ops.known_log:
-            return Call(ops.log, call.operands[:1])
+            return OpCall(ops.log, call.operands[:1])
         return call
 
     @functools.cached_property
@@ -165,14 +165,14 @@ class ValueStep(NodeStep):
         return rule, show(formula, lines.numerals(formula, self.value))
 
 
-class ShareStep(NodeStep):
+class ShareEquation(NodeEquation):
     """A node gains its `share`, which is the `count`-th of those `expected`, on top of `before`."""
 
     user: Value
     contribution: float
 
     def __init__(
-        self, lines: GraphLines, share: Share, before: float, count: int, expected: int
+        self, lines: SolvedGraph, share: Share, before: float, count: int, expected: int
     ) -> None:
         super().__init__(lines, "backward", share.user.inputs[share.position], share.total)
         self.user, self.position, self.contribution = (
@@ -195,7 +195,7 @@ class ShareStep(NodeStep):
         if self.expected > 1:
             remarks.append(f"{self.count} of {self.expected}")
         if self.count > 1:
-            running = Call(ops.add, (self.before, self.contribution))
+            running = OpCall(ops.add, (self.before, self.contribution))
             working = show(running, lines.numerals(running, self.value))
             remarks.append(f"sum ${working} = {lines.precision.text(self.value)}$")
         share = self.share
@@ -210,20 +210,20 @@ class ShareStep(NodeStep):
         if self.share.amount is None or slope in (1.0, -1.0):  # more digits would change nothing
             numerals = lines.numerals_with(0)
         else:
-            numerals = lines.numerals(Call(ops.mul, (gradient, slope)), self.contribution)
+            numerals = lines.numerals(OpCall(ops.mul, (gradient, slope)), self.contribution)
         working = f"{numerals.constant(gradient)[0]} · {_as_factor(slope, numerals)}"
         return f"{self.symbol} += {factors}", working
 
 
-def _as_factor(slope: Expr, speller: Speller) -> str:
+def _as_factor(slope: Expr, speller: LeafWriter) -> str:
     return bracket(printed(_as_in_a_textbook(slope), speller), PRODUCT)
 
 
 def _as_in_a_textbook(formula: Expr) -> Expr:
     """The sigmoid's rule has σ(−x), which survives rounding, for 1 − σ(x)."""
     match formula:
-        case Call(ops.sigmoid, (Call(ops.neg, (x,)),)):
-            return 1.0 - Call(ops.sigmoid, (x,))
-        case Call(op, operands) if len(operands) <= 2:
-            return Call(op, tuple(map(_as_in_a_textbook, operands)))
+        case OpCall(ops.sigmoid, (OpCall(ops.neg, (x,)),)):
+            return 1.0 - OpCall(ops.sigmoid, (x,))
+        case OpCall(op, operands) if len(operands) <= 2:
+            return OpCall(op, tuple(map(_as_in_a_textbook, operands)))
     return formula

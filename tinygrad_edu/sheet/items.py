@@ -9,21 +9,21 @@ import numpy as np
 from .. import ops
 from .cells import Shape
 from .expressions import (
-    Activation,
+    ActivationCall,
     Axis,
-    Call,
     Expr,
+    Gather,
     Item,
+    OpCall,
     Part,
     Position,
     Product,
     Reduced,
     Ref,
     Reshaped,
-    Rows,
+    Scatter,
     Series,
     Softmax,
-    Spread,
     Transposed,
     total,
     walk,
@@ -46,21 +46,21 @@ class Itemizer:
             case Ref():
                 rows, columns = self.shapes[expr]
                 return Item(expr, row if rows > 1 else 0, column if columns > 1 else 0)
-            case Call():
+            case OpCall():
                 operands = [self.item(operand, row, column) for operand in expr.operands]
                 if expr.op is ops.total:
                     return total([term for term in operands if term != 0])
                 if expr.op is ops.mul and 0 in operands:
                     return 0.0
-                return Call(expr.op, tuple(operands))
+                return OpCall(expr.op, tuple(operands))
             case Part():
                 return self.item(expr.inner, row, column)
             case Transposed():
                 return self.item(expr.inner, column, row)
             case Product():
                 return self._of_product(expr, row, column)
-            case Activation():
-                return Activation(
+            case ActivationCall():
+                return ActivationCall(
                     expr.f, self.item(expr.inner, row, column), expr.at, expr.is_slope
                 )
             case Reduced():
@@ -68,12 +68,12 @@ class Itemizer:
             case Softmax():
                 share = ops.exp(expr.inner)
                 return self.item(share / Reduced(ops.total, share, expr.count), row, column)
-            case Rows():
+            case Gather():
                 which = expr.which.item(int(row))
                 if which < 0:
                     return float(expr.numbers[int(row)])
                 return self.item(expr.parts[which], expr.rows.item(int(row)), column)
-            case Spread():
+            case Scatter():
                 sources = expr.sources[expr.targets == row].tolist()
                 terms = [self.item(expr.inner, source, column) for source in sources]
                 return total([term for term in terms if term != 0])
@@ -93,10 +93,10 @@ class Itemizer:
                 return 0.0
             if goes_back:  # courses write δ_k · w_kj, with the signal first
                 a, b = b, a
-            return b if a == 1 else a if b == 1 else Call(ops.mul, (a, b))
+            return b if a == 1 else a if b == 1 else OpCall(ops.mul, (a, b))
 
         positions = self._positions(product.count, product.over)
-        if isinstance(inputs := without_name(right), Rows):  # an image's padding adds nothing
+        if isinstance(inputs := without_name(right), Gather):  # an image's padding adds nothing
             positions = np.flatnonzero((inputs.which >= 0) | (inputs.numbers != 0)).tolist()
         if not positions or (product.over == "patterns" and term(0) == 0):
             return 0.0

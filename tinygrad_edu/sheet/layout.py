@@ -5,18 +5,18 @@ from __future__ import annotations
 from .. import ops
 from ..support.tables import Array
 from .expressions import (
-    Activation,
-    Call,
+    ActivationCall,
     Expr,
+    Gather,
+    OpCall,
     Part,
     Product,
     Reduced,
     Ref,
     Reshaped,
-    Rows,
+    Scatter,
     Selection,
     Softmax,
-    Spread,
     Transposed,
     walk,
 )
@@ -78,18 +78,18 @@ class ArrayLayout:
                 left, right = (self._laid_out(x, transposed) for x in (expr.left, expr.right))
                 left, right = (right, left) if transposed else (left, right)
                 if self.is_flat and expr.over == "patterns" and isinstance(right, Transposed):
-                    return Call(OUTER, (left, right.inner))
+                    return OpCall(OUTER, (left, right.inner))
                 return Product(left, right, expr.count, expr.over)
-            case Call():
+            case OpCall():
                 operands = tuple(self._laid_out(x, transposed) for x in expr.operands)
                 is_by_item = expr.op is ops.mul and all(map(_is_array, operands))
-                return Call(BY_ITEM if is_by_item else expr.op, operands)
+                return OpCall(BY_ITEM if is_by_item else expr.op, operands)
             case Reduced():
                 inner = self._laid_out(expr.inner, transposed)
                 is_needless = expr.count == 1 and expr.over == "patterns" and self.in_columns
                 return inner if is_needless else Reduced(expr.op, inner, expr.count, expr.over)
-            case Activation():
-                return Activation(
+            case ActivationCall():
+                return ActivationCall(
                     expr.f, self._laid_out(expr.inner, transposed), expr.at, expr.is_slope
                 )
             case Softmax():
@@ -99,7 +99,7 @@ class ArrayLayout:
 
 def _picks_rows(part: Expr) -> bool:
     is_pool = isinstance(part, Reduced) and part.op is ops.largest
-    return is_pool or isinstance(part, (Rows, Spread, Reshaped, Selection))
+    return is_pool or isinstance(part, (Gather, Scatter, Reshaped, Selection))
 
 
 def _is_array(expr: Expr) -> bool:

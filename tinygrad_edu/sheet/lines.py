@@ -15,13 +15,13 @@ from ..support.tables import Array
 from .cells import refs_in
 from .digits import MOST_EXTRA_DIGITS, extra_digits, rounds_to, value_of
 from .evaluation import Calculator, evaluate
-from .expressions import Activation, Axis, Expr, Item, Ref
-from .formulas import ATOM, Printed, Speller, numeral, printed, show
+from .expressions import ActivationCall, Axis, Expr, Item, Ref
+from .formulas import ATOM, LeafWriter, Printed, numeral, printed, show
 from .items import Itemizer, items_in
 from .layout import ArrayLayout
 from .network import NetworkSheet
 from .precision import Precision
-from .symbols import OF_A_STEP, OF_WEIGHTS, SETTINGS, Symbols
+from .symbols import OF_A_STEP, OF_WEIGHTS, SETTINGS, NetworkSymbols
 from .writing.document import Equation
 from .writing.markup import BLANK, matrix
 
@@ -29,14 +29,14 @@ Link = tuple[int, int, int]  # a connection: the layer, the unit and the input
 _LARGEST_FILLED_IN = 12  # numbers in each array of an equation
 
 
-class Lines:
+class SolvedNetwork:
     """What all the lines of one sheet share: its numbers, its symbols and their precision."""
 
     def __init__(self, sheet: NetworkSheet, precision: Precision) -> None:
         self.sheet, self.precision, self.numbers = sheet, precision, evaluate(sheet)
-        self.symbols, self.layout = Symbols(sheet), ArrayLayout(sheet)
+        self.symbols, self.layout = NetworkSymbols(sheet), ArrayLayout(sheet)
         is_by_pattern = len(sheet.passes) > len(sheet.batches)
-        self.step_symbols = Symbols(sheet, True) if is_by_pattern else self.symbols
+        self.step_symbols = NetworkSymbols(sheet, True) if is_by_pattern else self.symbols
         self.itemizer = Itemizer(sheet.shapes)
         self.numerals = functools.cache(lambda more: _Numerals(self, more))
 
@@ -58,10 +58,10 @@ class Lines:
         return functools.cache(readers)
 
 
-class _Numerals(Speller):
+class _Numerals(LeafWriter):
     """Writes each leaf as its number, with `more` digits than usual."""
 
-    def __init__(self, lines: Lines, more: int) -> None:
+    def __init__(self, lines: SolvedNetwork, more: int) -> None:
         self.lines, self.more, self.times = lines, more, lines.symbols.times
 
     def leaf(self, leaf: Item | Ref) -> Printed:
@@ -77,7 +77,7 @@ class _Numerals(Speller):
     def constant(self, x: float) -> Printed:
         return numeral(self.lines.precision.text(x, self.more))
 
-    def activation(self, applied: Activation) -> str:
+    def activation(self, applied: ActivationCall) -> str:
         return self.lines.symbols.activation(applied)
 
 
@@ -100,7 +100,7 @@ class _Shapes(_ArrayNumerals):
         return printed(inner, self)  # an activation keeps the shape
 
 
-class Step(Equation):
+class NetworkEquation(Equation):
     """The equation for one number: `value` is that of the `cell` at `index`.
 
     `quantity` is the cell's role. The number belongs to a `layer` and a `unit`, and for a weight to
@@ -108,7 +108,7 @@ class Step(Equation):
     whole `step`. `turn` is the pass that the layer is in.
     """
 
-    def __init__(self, lines: Lines, cell: Ref, index: tuple[int, int]) -> None:
+    def __init__(self, lines: SolvedNetwork, cell: Ref, index: tuple[int, int]) -> None:
         self.lines, self.cell, self.index, self.remark = lines, cell, index, ""
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -262,12 +262,12 @@ class Step(Equation):
         return []
 
 
-class TermStep(Step):
+class TermEquation(NetworkEquation):
     """One term of the sum that comes back to a unit: δ_k·w_kj, along one `link`."""
 
     quantity = "share"
 
-    def __init__(self, whole: Step, term: Expr, link: Link) -> None:
+    def __init__(self, whole: NetworkEquation, term: Expr, link: Link) -> None:
         super().__init__(whole.lines, whole.cell, whole.index)
         self.formula, self.link = term, link
 
@@ -292,12 +292,12 @@ class TermStep(Step):
         return show(self.formula, self.lines.symbols)
 
 
-class ArrayStep(Step):
+class ArrayEquation(NetworkEquation):
     """The equation for a whole cell. Its remark has the shapes, which give no answer away."""
 
     pattern = unit = other = None
 
-    def __init__(self, lines: Lines, cell: Ref) -> None:
+    def __init__(self, lines: SolvedNetwork, cell: Ref) -> None:
         super().__init__(lines, cell, (0, 0))
         self.formula = lines.layout.formula(cell)
         own, shapes = str(self.value.shape), show(self.formula, _Shapes(lines, 0))

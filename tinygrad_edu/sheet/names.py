@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..delta.network import Network
-from .notation import Notation, Symbol, Symbols, fill
+from .notation import Notation, Symbol, SymbolSet, fill
 from .writing.markup import factor, number
 
 # Of a weight: the layer, the unit, and the input, or None for a bias.
@@ -38,7 +38,7 @@ class _Name(NamedTuple):
     use: str
 
 
-class Names:
+class NetworkNames:
     """Each slot's symbols, and each weight's."""
 
     def __init__(self, network: Network, notation: Notation) -> None:
@@ -134,7 +134,7 @@ class Names:
 
     def symbol(self, quantity: str, family: Family | None, is_matrix: bool = False) -> Symbol:
         """How the course writes a quantity in these layers, or with None, in the input."""
-        both: tuple[Symbols, Symbols] = self.notation.units, self.notation.matrices
+        both: tuple[SymbolSet, SymbolSet] = self.notation.units, self.notation.matrices
         if family is not None and family.is_recurrent and self.notation.recurrent:
             both = self.notation.recurrent
         return getattr(both[is_matrix], _field(quantity, family))  # type: ignore[no-any-return]

@@ -18,14 +18,14 @@ from .cells import Numbers, Sheet
 from .evaluation import Calculator, evaluate
 from .expressions import Expr, Part, Reduced, Ref, ratio, times, total
 from .notation import ARTICLE, Notation
-from .passes import Pass
+from .passes import PassCells
 
 RATE, MOMENTUM, DECAY = Ref("rate"), Ref("momentum"), Ref("decay")
 MOST_STEPS = 1000
 _SATURATED = 1e-12  # a probability this near to 0 or 1 has lost too many of its digits
 
 
-class Training(NamedTuple):
+class TrainingSettings(NamedTuple):
     """The steps of `tg.fit` with plain SGD, in order. With no `lr`, there are gradients only."""
 
     lr: float | None = None
@@ -34,7 +34,9 @@ class Training(NamedTuple):
     epochs: int = 1
 
     @classmethod
-    def checked(cls, lr: object, momentum: object, batch_size: object, epochs: object) -> Training:
+    def checked(
+        cls, lr: object, momentum: object, batch_size: object, epochs: object
+    ) -> TrainingSettings:
         """From a user's arguments."""
         rate = None if lr is None else as_float(lr, "lr")
         if rate is not None and not math.isfinite(rate):
@@ -65,12 +67,19 @@ class NetworkSheet(Sheet):
     """
 
     def __init__(
-        self, problem: Problem, notation: Notation = ARTICLE, training: Training | None = None
+        self,
+        problem: Problem,
+        notation: Notation = ARTICLE,
+        training: TrainingSettings | None = None,
     ) -> None:
         super().__init__()
-        self.problem, self.notation, self.training = problem, notation, training or Training()
+        self.problem, self.notation, self.training = (
+            problem,
+            notation,
+            training or TrainingSettings(),
+        )
         self.banks, self.batches = Banks(problem.network), self.training.batches(len(problem.X))
-        self.passes: list[Pass] = []
+        self.passes: list[PassCells] = []
         if self.training.lr is None and len(self.batches) > 1:
             raise ValueError("several steps need a learning rate: give lr")
         settings = {RATE: self.training.lr, MOMENTUM: self.training.momentum, DECAY: problem.l2}
@@ -103,7 +112,7 @@ class NetworkSheet(Sheet):
         roles = {"weight": self.banks[bank].role, "change": self.banks[bank].change_role}
         return Ref(roles.get(role, role), bank, step)
 
-    def passes_of(self, step: int) -> list[Pass]:
+    def passes_of(self, step: int) -> list[PassCells]:
         """Those of one step."""
         return [each for each in self.passes if each.step == step]
 
@@ -131,7 +140,9 @@ class NetworkSheet(Sheet):
         mean = ratio(1.0, float(len(self.batches[step]))) if problem.is_mean else 1.0
         passes = []
         for network, rows in wirings:
-            passes.append(each := Pass(self, self.banks, network, rows, len(self.passes), step))
+            passes.append(
+                each := PassCells(self, self.banks, network, rows, len(self.passes), step)
+            )
             self.passes.append(each)
             X, D = problem.X[rows.start : rows.stop], problem.D[rows.start : rows.stop]
             each.forward(X)
@@ -166,7 +177,7 @@ class NetworkSheet(Sheet):
                 D = problem.D[each.rows.start : each.rows.stop]
                 each.add_error(problem.rule, D, is_saturated=True)
 
-    def _add_total(self, step: int, passes: list[Pass], mean: Expr) -> None:
+    def _add_total(self, step: int, passes: list[PassCells], mean: Expr) -> None:
         errors = [Reduced(ops.total, each.error, len(each.rows), "patterns") for each in passes]
         formula = times(mean, total(errors))
         if self.problem.l2:

@@ -27,7 +27,7 @@ class Symbol(NamedTuple):
         return self.letter + fill(self.indices, **marks)
 
 
-class Symbols(NamedTuple):
+class SymbolSet(NamedTuple):
     """How a course writes each quantity. `last_…` are for the output layer."""
 
     input: Symbol
@@ -76,8 +76,8 @@ class Notation:
     """
 
     name = source = ""
-    units: Symbols
-    matrices: Symbols
+    units: SymbolSet
+    matrices: SymbolSet
     letters: Letters
     error: Symbol  # of one pattern
     total: Symbol  # of a batch
@@ -94,7 +94,7 @@ class Notation:
     times = "⊙"  # item by item
     probability = "p"  # what a loss makes of logits
     softmax_out = ""  # the word for a softmax's outputs, if the course has one
-    recurrent: tuple[Symbols, Symbols] | None = None  # a recurrent layer's units and matrices
+    recurrent: tuple[SymbolSet, SymbolSet] | None = None  # a recurrent layer's units and matrices
     weights_to_from = True
     patterns_in_columns = False  # and then a bias has the shape (n, 1)
     vectors_are_flat = True  # for one pattern
@@ -151,7 +151,7 @@ class Notation:
                 each._replace(letter=word) for each in (self.error, self.total)
             )
         else:
-            fields = [field for field in Symbols._fields if field.removeprefix("last_") == name]
+            fields = [field for field in SymbolSet._fields if field.removeprefix("last_") == name]
             self.units, self.matrices = (
                 symbols._replace(**{f: Symbol(word, getattr(symbols, f).indices) for f in fields})
                 for symbols in (self.units, self.matrices)
@@ -279,10 +279,10 @@ def _course(name: str, source: str, like: Notation | None = None, **fields: obje
     return notation
 
 
-def _symbols(**symbols: Symbol) -> Symbols:
+def _symbols(**symbols: Symbol) -> SymbolSet:
     """The output layer is written as the others are, unless the course says otherwise."""
     last = {f"last_{name}": symbols[name] for name in ("net", "out", "delta")}
-    return Symbols(**last | symbols)
+    return SymbolSet(**last | symbols)
 
 
 def _of_layers(indices: str, **letters: str) -> dict[str, Symbol]:

@@ -15,23 +15,22 @@ from .. import ops
 from ..delta.network import Layer, Network
 from ..delta.output_rules import OutputRule
 from ..delta.transfers import SOFTMAX
-from ..support.tables import Array
+from ..support.tables import Array, Index
 from .banks import Banks
 from .cells import Sheet
 from .expressions import (
-    Activation,
-    Call,
-    Count,
+    ActivationCall,
     Expr,
-    Index,
+    Gather,
+    OpCall,
+    OutputCount,
     Part,
     Product,
     Reduced,
     Ref,
-    Rows,
+    Scatter,
     Selection,
     Softmax,
-    Spread,
     Transposed,
     times,
     total,
@@ -39,7 +38,7 @@ from .expressions import (
 
 
 @dataclass
-class Block:
+class WeightBlock:
     """Weights on one array of inputs. A recurrent layer has two: on the input, and on the state."""
 
     sources: Index  # slots
@@ -57,7 +56,7 @@ class LayerCells:
     net: Ref  # a pool has no such cell
     out: Ref
     delta: Ref
-    blocks: list[Block] = field(default_factory=list)
+    blocks: list[WeightBlock] = field(default_factory=list)
     slope: Ref | None = None  # f′, where it is a step of its own
     target: Expr | None = None  # in a layer of outputs
     probability: Expr | None = None  # under a cross-entropy
@@ -65,7 +64,7 @@ class LayerCells:
     is_cancelled: bool = False  # its δ is just d − out, since the loss cancels f′
 
 
-class Pass:
+class PassCells:
     """The cells for some `rows` of the data, which all meet one `network` in one `step`."""
 
     def __init__(
@@ -87,7 +86,9 @@ class Pass:
             net, out, delta = (Ref(role, at, self.turn) for role in ("net", "out", "delta"))
             self.layers.append(cells := LayerCells(at, layer, net, out, delta))
             cells.blocks = [
-                Block(layer.sources[own], layer.weights[:, own], self.rows_of(layer.sources[own]))
+                WeightBlock(
+                    layer.sources[own], layer.weights[:, own], self.rows_of(layer.sources[own])
+                )
                 for own in network.blocks(at)
             ]
             if layer.pool:
@@ -99,7 +100,9 @@ class Pass:
                 self._add(out, Softmax(net, layer.size), layer.size)
             else:
                 self._add(
-                    out, net if self._only_adds(at) else Activation(layer.f, net, at), layer.size
+                    out,
+                    net if self._only_adds(at) else ActivationCall(layer.f, net, at),
+                    layer.size,
                 )
 
     def _net(self, cells: LayerCells) -> Expr:
@@ -126,7 +129,7 @@ class Pass:
         term = loss.term(self.target, self.probability or outputs)
         if is_saturated:
             term = self._term_from_scores(loss) or term
-        self._add(self.error, loss.whole(Reduced(ops.total, term, count), Count(count)), 1)
+        self._add(self.error, loss.whole(Reduced(ops.total, term, count), OutputCount(count)), 1)
 
     def _term_from_scores(self, loss: OutputRule) -> Expr | None:
         """log σ(z) = −softplus(−z), and log softmax(z) = z − log Σ exp(z)."""
@@ -140,7 +143,7 @@ class Pass:
             d = self.target
             return -(d * ops.softplus(ops.neg(scores)) + (1.0 - d) * ops.softplus(scores))  # type: ignore[no-any-return]
         gaps = ops.sub(scores, Reduced(ops.largest, scores, count))
-        return Call(
+        return OpCall(
             ops.mul, (self.target, gaps - ops.log(Reduced(ops.total, ops.exp(gaps), count)))
         )
 
@@ -152,7 +155,9 @@ class Pass:
         """
         network, count = self.network, len(self.network.outputs)
         outputs, target = self.rows_of(network.outputs), self.target
-        signal = times(mean, loss.signal(target, self.probability or outputs, Count(count), sign))
+        signal = times(
+            mean, loss.signal(target, self.probability or outputs, OutputCount(count), sign)
+        )
         miss = times(mean, target - outputs if sign > 0 else ops.sub(outputs, target))
         coming: dict[int, list[Expr]] = {}  # by layer: what the layers above have passed back
         for cells in reversed(self.layers):
@@ -189,9 +194,9 @@ class Pass:
         if layer.f is SOFTMAX:  # each net moves every output
             upstream = self._add(Ref("upstream", at, self.turn), cells.upstream, layer.size)
             return cells.out * (upstream - Reduced(ops.total, upstream * cells.out, layer.size))
-        slope = Activation(layer.f, cells.net, at, is_slope=True)
+        slope = ActivationCall(layer.f, cells.net, at, is_slope=True)
         cells.slope = self._add(Ref("slope", at, self.turn), slope, layer.size)
-        return Call(ops.mul, (cells.upstream, cells.slope))
+        return OpCall(ops.mul, (cells.upstream, cells.slope))
 
     def _pass_back(self, cells: LayerCells, coming: dict[int, list[Expr]]) -> None:
         """Σ_k δ_k·w_kj, for each unit j that this layer reads."""
@@ -254,7 +259,7 @@ class Pass:
         numbers = np.zeros(len(slots))
         numbers[is_constant] = network.constants[slots[is_constant] - network.inputs]
         which = np.where(is_constant, -1, np.searchsorted(used, arrays))
-        return Rows(parts, which, rows, numbers, len(self.rows))
+        return Gather(parts, which, rows, numbers, len(self.rows))
 
     def _only_adds(self, at: int) -> bool:
         """Whether the layer is a plain sum, as in a skip connection, and so has no f."""
@@ -272,11 +277,11 @@ def _logistic(scores: Expr) -> Expr:
 
 
 def _is_zero(inputs: Expr) -> bool:
-    return isinstance(inputs, Rows) and not inputs.parts and not inputs.numbers.any()
+    return isinstance(inputs, Gather) and not inputs.parts and not inputs.numbers.any()
 
 
 def _spread(inner: Expr, count: int, sources: Index, targets: Index, size: int) -> Expr:
     """Some of the `count` rows of a formula, as rows of an array of this size."""
     if count == size == len(sources) and np.array_equal(sources, targets):
         return inner
-    return Spread(inner, sources, targets, size)
+    return Scatter(inner, sources, targets, size)

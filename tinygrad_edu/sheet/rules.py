@@ -12,10 +12,10 @@ from .. import losses, nn
 from ..delta.output_rules import OUTPUT_RULES, OutputRule
 from ..delta.problem import Problem
 from ..delta.transfers import ACTIVATIONS, SOFTMAX, Transfer
-from .expressions import Activation, Count, Expr, Item, Ref
-from .formulas import ATOM, Printed, Speller, prime, show
+from .expressions import ActivationCall, Expr, Item, OutputCount, Ref
+from .formulas import ATOM, LeafWriter, Printed, prime, show
 from .items import Itemizer
-from .network import NetworkSheet, Training
+from .network import NetworkSheet, TrainingSettings
 from .notation import Notation, Symbol, fill
 from .symbols import SETTINGS
 from .writing.markup import fraction, literal
@@ -110,10 +110,12 @@ def _small_sheet(
     model = nn.MLP(2, [2] * 4, "tanh", output, init=0, seed=0, bias=has_biases)
     d = [1.0] if OUTPUT_RULES[loss].takes_index else [1.0, 1.0]  # which every loss accepts
     problem = Problem(model, [0, 0], d, getattr(losses, loss), 0, "sum", has_rows=False)
-    return NetworkSheet(problem, notation, Training(1.0, momentum, epochs=2 if momentum else 1))
+    return NetworkSheet(
+        problem, notation, TrainingSettings(1.0, momentum, epochs=2 if momentum else 1)
+    )
 
 
-class _Letters(Speller):
+class _Letters(LeafWriter):
     """Symbols with letters for indices. A `bare` weight has none, and so stands for them all."""
 
     def __init__(
@@ -123,12 +125,12 @@ class _Letters(Speller):
         self.has_counted = False
 
     def constant(self, x: float) -> Printed:
-        if isinstance(x, Count):
+        if isinstance(x, OutputCount):
             self.has_counted = True
             return "K", ATOM
         return super().constant(x)
 
-    def activation(self, applied: Activation) -> str:
+    def activation(self, applied: ActivationCall) -> str:
         f = self._f(applied.at)
         return prime(f) if applied.is_slope else f
 
@@ -169,7 +171,7 @@ def _indexed(symbol: Symbol, at: int, unit: str, source: str = "") -> str:
     return symbol.filled(l=layer, j=unit, u=unit, i=source, v=source)
 
 
-class _Words(Speller):
+class _Words(LeafWriter):
     """For a formula whose leaves are Refs that have their own symbols for roles."""
 
     def leaf(self, leaf: Item | Ref) -> Printed:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import functools
 
-from .expressions import Activation, Axis, Item, Ref
-from .formulas import ATOM, Printed, Speller, prime
-from .names import Names
+from .expressions import ActivationCall, Axis, Item, Ref
+from .formulas import ATOM, LeafWriter, Printed, prime
+from .names import NetworkNames
 from .network import NetworkSheet
 from .notation import Notation
 from .writing.markup import literal
@@ -22,16 +22,16 @@ def notation_for(sheet: NetworkSheet) -> Notation:
     return notation.for_a_total() if sheet.problem.has_rows or sheet.problem.l2 else notation
 
 
-class Symbols(Speller):
+class NetworkSymbols(LeafWriter):
     """With `marks_patterns`, a symbol says which pattern it is of, where each has its own pass."""
 
     def __init__(self, sheet: NetworkSheet, marks_patterns: bool = False) -> None:
         self.sheet, self.notation, self.marks_patterns = sheet, notation_for(sheet), marks_patterns
         self.times = self.notation.times
-        self._names_of = functools.cache(lambda network: Names(network, self.notation))
+        self._names_of = functools.cache(lambda network: NetworkNames(network, self.notation))
         self._known: dict[tuple[str, int, int, object], str] = {}
 
-    def names(self, turn: int) -> Names:
+    def names(self, turn: int) -> NetworkNames:
         """Those of one pass's network."""
         return self._names_of(self.sheet.passes[turn].network)
 
@@ -51,7 +51,7 @@ class Symbols(Speller):
             )
         return symbol, ATOM
 
-    def activation(self, applied: Activation) -> str:
+    def activation(self, applied: ActivationCall) -> str:
         """The course's name for a layer's f, or its f′."""
         inner = applied.inner
         turn = inner.ref.turn if isinstance(inner, Item) else getattr(inner, "turn", 0)

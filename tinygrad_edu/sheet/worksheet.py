@@ -7,10 +7,10 @@ from typing import Any
 from .. import losses
 from ..delta.problem import Problem
 from ..support.arguments import as_count, as_float
-from .network import NetworkSheet, Training
+from .network import NetworkSheet, TrainingSettings
 from .notation import Notation, notation_named
 from .precision import Precision
-from .worked import Worked, require_small
+from .worked_example import WorkedExample, require_small
 from .writing.document import Document, Equation, Heading
 
 
@@ -40,15 +40,15 @@ def worksheet(
     more than `digits` digits where it would not work out otherwise. The model is not changed.
     """
     course = notation_named(notation)
-    training = Training.checked(as_float(lr, "lr"), momentum, batch_size, epochs)
+    training = TrainingSettings.checked(as_float(lr, "lr"), momentum, batch_size, epochs)
     problem = Problem.of_one_or_many(
         model, x, d, loss, l2, course.reduction if reduction is None else reduction
     )
     sheet = NetworkSheet(problem, course, training)
     require_small(sheet)
-    worked = Worked(sheet, Precision(as_count(digits, "digits")), form)
-    work = list(worked.work())
+    example = WorkedExample(sheet, Precision(as_count(digits, "digits")), form)
+    work = list(example.work())
     if not answers:
         work = [block.unanswered() if isinstance(block, Equation) else block for block in work]
-    given = [Heading("Given"), *worked.givens(), *worked.conventions(), *worked.weights()]
-    return Document(worked.heading(), [*given, *work])
+    given = [Heading("Given"), *example.givens(), *example.conventions(), *example.weights()]
+    return Document(example.heading(), [*given, *work])

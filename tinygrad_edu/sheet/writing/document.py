@@ -74,7 +74,7 @@ class Figure:
         )
 
 
-Block = Heading | Prose | Equation | Figure
+DocumentBlock = Heading | Prose | Equation | Figure
 
 
 class Format(NamedTuple):
@@ -86,11 +86,11 @@ class Format(NamedTuple):
     equation: str
     figure: Callable[[Figure], str]
 
-    def of(self, blocks: Sequence[Block]) -> str:
+    def of(self, blocks: Sequence[DocumentBlock]) -> str:
         """The blocks, one to a line."""
         return "\n".join(map(self._block, blocks))
 
-    def _block(self, block: Block) -> str:
+    def _block(self, block: DocumentBlock) -> str:
         if isinstance(block, Equation):
             return self.equation.format(self.convert(block.line()))
         if isinstance(block, Figure):
@@ -135,7 +135,7 @@ class Document:
     latex_setup, html_style = "", "line-height: 1.5"
     latex_macros, latex_format, html_format = "", LATEX, HTML
 
-    def __init__(self, title: str, blocks: Sequence[Block]) -> None:
+    def __init__(self, title: str, blocks: Sequence[DocumentBlock]) -> None:
         self.title, self.blocks = title, blocks
 
     @property
@@ -197,23 +197,23 @@ class Document:
         # For nbconvert, whose font for plain text has no ∂ and no δ.
         return Document(self.title, self._on_screen()).to_latex(standalone=False)
 
-    def _text(self, blocks: Sequence[Block]) -> str:
+    def _text(self, blocks: Sequence[DocumentBlock]) -> str:
         return f"{to_text(self.title)}\n{_TEXT.of(blocks)}\n"
 
-    def _fragment(self, blocks: Sequence[Block]) -> str:
+    def _fragment(self, blocks: Sequence[DocumentBlock]) -> str:
         return f"<h3>{to_html(self.title)}</h3>\n{self.html_format.of(blocks)}"
 
     def _simple_fragment(self) -> str:
         simple = HTML._replace(convert=to_simple_html)
         return f"<h3>{to_simple_html(self.title)}</h3>\n{simple.of(self._on_screen())}"
 
-    def _on_screen(self) -> list[Block]:
+    def _on_screen(self) -> list[DocumentBlock]:
         """The blocks, with the middle of each long run of equations left out."""
         if len(self.blocks) <= MOST_BLOCKS_ON_SCREEN:
             return list(self.blocks)
         words = [i for i, block in enumerate(self.blocks) if not isinstance(block, Equation)]
         keep = max(2, MOST_BLOCKS_ON_SCREEN // (3 * len(words) + 3))
-        shown: list[Block] = []
+        shown: list[DocumentBlock] = []
         for start, end in zip([-1, *words], [*words, len(self.blocks)]):
             run = list(self.blocks[start + 1 : end])
             if len(run) > 2 * keep + 1:

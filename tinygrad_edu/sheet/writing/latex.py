@@ -11,7 +11,7 @@ import unicodedata
 
 from .printer import Printer, printed
 from .text import Text
-from .tree import BLANK, Atom, Brackets, Fraction, Row, Scripts, cells, is_a
+from .tree import BLANK, Atom, Brackets, Fraction, MathRow, Scripts, cells, is_a
 from .typesetting import (
     SHORT,
     base_of,
@@ -78,10 +78,10 @@ class Latex(Printer):
 
     fence = "$"
 
-    def line(self, row: Row) -> str:
+    def line(self, row: MathRow) -> str:
         return "".join(map(self._term, terms(row))).replace("}'", "}{}'")  # ' is a superscript
 
-    def _term(self, term: Row) -> str:
+    def _term(self, term: MathRow) -> str:
         if width(term) > _WIDEST_TERM:
             return self.row(term)
         first, *others = factors(term)
@@ -150,7 +150,7 @@ class Latex(Printer):
 class LatexWords(Text):
     """What stands between the formulas."""
 
-    def line(self, row: Row) -> str:
+    def line(self, row: MathRow) -> str:
         return _NEEDS_A_COMMAND.sub(lambda match: _character(match[0]), self.row(row))
 
     def literal(self, text: str) -> str:

@@ -9,7 +9,7 @@ import html
 import re
 
 from .printer import Printer
-from .tree import BLANK, Atom, Brackets, Fraction, Row, Scripts, cells, is_a
+from .tree import BLANK, Atom, Brackets, Fraction, MathRow, Scripts, cells, is_a
 from .typesetting import (
     SHORT,
     base_of,
@@ -62,20 +62,20 @@ class MathML(Printer):
     Chromium never breaks a line inside a `<math>`. Firefox does, unless it holds a single element.
     """
 
-    def line(self, row: Row) -> str:
+    def line(self, row: MathRow) -> str:
         return "".join(map(self._term, terms(row)))
 
-    def _term(self, term: Row) -> str:
+    def _term(self, term: MathRow) -> str:
         if width(term) <= SHORT:
             return f"<math>{self._as_one(term, False)}</math>"
         # The term moves to a new line as one. Only if it is too long even there does it break.
         return _WRAPPING.format("".join(map(self._factor, factors(term))))
 
-    def _factor(self, factor: Row) -> str:
+    def _factor(self, factor: MathRow) -> str:
         math = f"<math>{self._as_one(factor, False)}</math>"
         return math if width(factor) <= SHORT else _SCROLLING.format(math)
 
-    def _as_one(self, row: Row, small: bool) -> str:
+    def _as_one(self, row: MathRow, small: bool) -> str:
         if row and is_a(row[0], "space"):
             row = row[1:]
         return self.node(row[0], small) if len(row) == 1 else f"<mrow>{self.row(row, small)}</mrow>"

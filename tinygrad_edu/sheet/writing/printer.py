@@ -13,7 +13,19 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 
-from .tree import DOLLAR, END, GAP, LITERAL, Atom, Brackets, Fraction, Node, Row, Scripts, parse
+from .tree import (
+    DOLLAR,
+    END,
+    GAP,
+    LITERAL,
+    Atom,
+    Brackets,
+    Fraction,
+    MathNode,
+    MathRow,
+    Scripts,
+    parse,
+)
 
 _LEAF = re.compile(f"({LITERAL}.*?{END}|{GAP}.*?{END}|⟦.*?⟧)")
 # Printers look at the 2 of ^{2} and at the 0 of 1e-06, so those stay in the outline.
@@ -30,15 +42,15 @@ class Printer(ABC):
 
     fence = ""  # what stands on either side of a formula
 
-    def line(self, row: Row) -> str:
+    def line(self, row: MathRow) -> str:
         """The outermost row, in which a line may break."""
         return self.row(row)
 
-    def row(self, row: Row, small: bool = False) -> str:
+    def row(self, row: MathRow, small: bool = False) -> str:
         """Nodes side by side."""
         return "".join([self.node(node, small) for node in row])
 
-    def node(self, node: Node, small: bool = False) -> str:
+    def node(self, node: MathNode, small: bool = False) -> str:
         """Any node."""
         match node:
             case Atom("literal" | "matrix" | "gap", hole):

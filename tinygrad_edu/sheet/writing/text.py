@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable
 
 from .printer import Printer
-from .tree import BLANK, Atom, Brackets, Fraction, Row, Scripts, cells
+from .tree import BLANK, Atom, Brackets, Fraction, MathRow, Scripts, cells
 
 
 class Text(Printer):
@@ -26,7 +26,7 @@ class Text(Printer):
         scripts = (self.script(mark, row) for mark, row in node.scripts.items())
         return self.node(node.base) + "".join(scripts)
 
-    def script(self, mark: str, row: Row) -> str:
+    def script(self, mark: str, row: MathRow) -> str:
         """One subscript or superscript, in brackets if its end would be unclear."""
         content = self.row(row)
         if mark == "^" and content in ("2", "3"):
@@ -55,7 +55,7 @@ class Text(Printer):
 class Markdown(Text):
     """Plain text, with all that Markdown would act on escaped."""
 
-    def line(self, row: Row) -> str:
+    def line(self, row: MathRow) -> str:
         return _ACTIVE.sub(_escaped, self.row(row))
 
     def literal(self, text: str) -> str:
@@ -71,13 +71,13 @@ class SimpleHtml(Text):
     def __init__(self, escape: Callable[[str], str] = html.escape) -> None:
         self.escape = escape
 
-    def line(self, row: Row) -> str:
+    def line(self, row: MathRow) -> str:
         return self.row(row).replace("′(", "′&#8288;(")  # or a line may break there
 
     def atom(self, atom: Atom, small: bool) -> str:
         return html.escape(super().atom(atom, small))
 
-    def script(self, mark: str, row: Row) -> str:
+    def script(self, mark: str, row: MathRow) -> str:
         tag = "sub" if mark == "_" else "sup"
         return f"<{tag}>{self.row(row).strip()}</{tag}>"
 

@@ -28,27 +28,27 @@ class Brackets(NamedTuple):
     """A row between a pair of brackets."""
 
     left: str
-    inside: Row
+    inside: MathRow
     right: str
 
 
 class Scripts(NamedTuple):
     """A base with a subscript, a superscript or both. They are keyed by `_` and `^`, as written."""
 
-    base: Node
-    scripts: dict[str, Row]
+    base: MathNode
+    scripts: dict[str, MathRow]
 
 
 class Fraction(NamedTuple):
     """A numerator over a denominator. On one line, `slash` stands between them."""
 
-    numerator: Row
+    numerator: MathRow
     slash: str
-    denominator: Row
+    denominator: MathRow
 
 
-Node = Atom | Brackets | Scripts | Fraction
-Row = list[Node]
+MathNode = Atom | Brackets | Scripts | Fraction
+MathRow = list[MathNode]
 
 _OPERATOR = r"(?:\+=|[-+−=≈≠<>≤≥←→±·×⊙∗⊗/])"
 _TOKEN = re.compile(
@@ -68,13 +68,13 @@ _CLOSERS = {"(": ")", "[": "]", "_{": "}", "^{": "}", "⟪": "⟫"}
 _PARTIAL, _SLASH = Atom("sign", "∂"), Atom("sign", "/")
 
 
-def parse(markup: str) -> Row:
+def parse(markup: str) -> MathRow:
     """The nodes of a formula, from left to right.
 
     >>> parse("x^{2}")
     [Scripts(base=Atom(kind='name', text='x'), scripts={'^': [Atom(kind='number', text='2')]})]
     """
-    row: Row = []
+    row: MathRow = []
     unclosed: list[tuple[str, int]] = []  # each opener, and its place in the row
     for match in _TOKEN.finditer(markup):
         text = match[0]
@@ -90,7 +90,7 @@ def parse(markup: str) -> Row:
     return _with_derivatives(row)
 
 
-def is_a(node: Node, *kinds: str) -> bool:
+def is_a(node: MathNode, *kinds: str) -> bool:
     """Whether the node is an atom of one of these kinds."""
     return isinstance(node, Atom) and node.kind in kinds
 
@@ -100,7 +100,7 @@ def cells(content: str) -> list[list[str]]:
     return [row.split(", ") for row in content.rstrip(";").split("; ")]
 
 
-def _close(row: Row, opener: str, inside: Row) -> None:
+def _close(row: MathRow, opener: str, inside: MathRow) -> None:
     """Add to the row what stood between an opener and its closer."""
     if opener in ("(", "["):
         row.append(Brackets(opener, inside, _CLOSERS[opener]))
@@ -118,12 +118,12 @@ def _close(row: Row, opener: str, inside: Row) -> None:
             row.append(Scripts(base, {mark: inside}))
 
 
-def _with_derivatives(row: Row) -> Row:
+def _with_derivatives(row: MathRow) -> MathRow:
     """The row with each `∂y/∂x` as a fraction, which reaches as far as the next space."""
     if _PARTIAL not in row:
         return row
-    done: Row = []
-    word: Row = []
+    done: MathRow = []
+    word: MathRow = []
     for node in row:
         if is_a(node, "operator", "comma", "space", "slash"):
             done += [*_derivative(word), node]
@@ -133,7 +133,7 @@ def _with_derivatives(row: Row) -> Row:
     return done + _derivative(word)
 
 
-def _derivative(word: Row) -> Row:
+def _derivative(word: MathRow) -> MathRow:
     for at in range(len(word)):
         if word[at : at + 2] == [_SLASH, _PARTIAL] and _PARTIAL in word[:at]:
             start = word.index(_PARTIAL)  # a minus may come first

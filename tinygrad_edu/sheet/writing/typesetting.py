@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 
-from .tree import Atom, Brackets, Fraction, Node, Row, Scripts, is_a
+from .tree import Atom, Brackets, Fraction, MathNode, MathRow, Scripts, is_a
 
 SHORT = 22  # so many characters fit on any line, even on a phone
 _TIMES = ("·", "×", "⊙", "∗", "⊗", "/")
@@ -34,7 +34,7 @@ def power_of_ten(number: str) -> tuple[str, str]:
     return digits, exponent.replace("-0", "-").lstrip("+0")
 
 
-def base_of(node: Scripts) -> Node:
+def base_of(node: Scripts) -> MathNode:
     """What the scripts are on. 1e-06 is set as a product, and so needs brackets."""
     match node.base:
         case Atom("number", text) if "e" in text:
@@ -42,7 +42,7 @@ def base_of(node: Scripts) -> Node:
     return node.base
 
 
-def unbracketed(row: Row) -> Row:
+def unbracketed(row: MathRow) -> MathRow:
     """A numerator or a denominator, without the brackets that it needs only on one line."""
     match row:
         case [Brackets(_, inside, _)]:
@@ -50,7 +50,7 @@ def unbracketed(row: Row) -> Row:
     return row
 
 
-def is_tall(row: Row) -> bool:
+def is_tall(row: MathRow) -> bool:
     """Whether the row holds a fraction or a matrix, so that brackets around it must grow."""
     for node in row:
         match node:
@@ -63,12 +63,12 @@ def is_tall(row: Row) -> bool:
     return False
 
 
-def width(row: Row) -> float:
+def width(row: MathRow) -> float:
     """Roughly how many characters wide the row is."""
     return sum(map(_width, row))
 
 
-def _width(node: Node) -> float:
+def _width(node: MathNode) -> float:
     match node:
         case Atom("name", text):
             return len(re.sub(r"\d+", "0", text))
@@ -82,9 +82,9 @@ def _width(node: Node) -> float:
             return max(width(numerator), width(denominator))
 
 
-def terms(row: Row) -> list[Row]:
+def terms(row: MathRow) -> list[MathRow]:
     """The row, cut before each +, − and =, where a line may break. Long brackets are cut too."""
-    found: list[Row] = [[]]
+    found: list[MathRow] = [[]]
     for node in _opened(row):
         match node:
             case Atom("operator", text) if found[-1] and text.strip() not in _TIMES:
@@ -93,9 +93,9 @@ def terms(row: Row) -> list[Row]:
     return found
 
 
-def factors(term: Row) -> list[Row]:
+def factors(term: MathRow) -> list[MathRow]:
     """The term, cut where it may break if it does not fit on a line by itself."""
-    found: list[Row] = [[]]
+    found: list[MathRow] = [[]]
     for node in term:
         if found[-1] and (is_a(node, "operator") or is_a(found[-1][-1], "comma")):
             found.append([])
@@ -103,9 +103,9 @@ def factors(term: Row) -> list[Row]:
     return found
 
 
-def _opened(row: Row) -> Row:
+def _opened(row: MathRow) -> MathRow:
     """The row, with each long pair of brackets as two separate signs around what it holds."""
-    nodes: Row = []
+    nodes: MathRow = []
     for node in row:
         stands_alone = not nodes or is_a(nodes[-1], "operator")
         match node:
@@ -127,6 +127,6 @@ def _can_break(node: Brackets) -> bool:
     return any(is_a(each, "operator", "comma") for each in _opened(node.inside))
 
 
-def _apart(node: Brackets) -> Row:
+def _apart(node: Brackets) -> MathRow:
     kind = "tall" if is_tall(node.inside) else "sign"
     return [Atom(kind, node.left), *_opened(node.inside), Atom(kind, node.right)]

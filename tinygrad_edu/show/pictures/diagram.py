@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...sheet.worked import Worked
+from ...sheet.worked_example import WorkedExample
 from ...sheet.writing import latex
 from ...sheet.writing.document import Figure
 from ...sheet.writing.markup import number, to_simple_html, to_text
@@ -99,10 +99,10 @@ class Diagram(NamedTuple):
         return "\n".join([begin + "({},{})".format(*self.size), *parts, r"\end{picture}}"])
 
 
-def diagram_of(worked: Worked, with_numbers: bool) -> Diagram:
+def diagram_of(example: WorkedExample, with_numbers: bool) -> Diagram:
     """The units and their connections, labelled with the weights' numbers or with their symbols."""
-    names, network = worked.names, worked.names.network
-    weights = np.concatenate([worked.sheet.problem.weights, network.fixed])
+    names, network = example.names, example.names.network
+    weights = np.concatenate([example.sheet.problem.weights, network.fixed])
     layout = Layout(names, _ROW, 100.0)
     corner, far = np.min([*layout.place.values()], axis=0), np.max([*layout.place.values()], axis=0)
     stretch = min(0.55, (_WIDEST - 2 * _MARGIN) / (far[0] - corner[0])), 1.0

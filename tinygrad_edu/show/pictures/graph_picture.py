@@ -10,7 +10,7 @@ import graphviz
 from ... import ops
 from ...core.graph import all_nodes, require_value, stale_nodes
 from ...engine import Value
-from ...sheet.expressions import Call, Item, Ref
+from ...sheet.expressions import Item, OpCall, Ref
 from ...sheet.formulas import show
 from ...sheet.graph import node_names
 from ...sheet.graph_lines import NodeSymbols, op_name
@@ -118,7 +118,7 @@ class GraphDrawing:
         inputs = list(enumerate(node.inputs))
         names = {i: self.names[x] for i, x in inputs if x in self.names}
         operands = tuple(Item(Ref("value", i)) if i in names else x.data for i, x in inputs)
-        return show(Call(node.op, operands), NodeSymbols(names, Precision(self.digits)))
+        return show(OpCall(node.op, operands), NodeSymbols(names, Precision(self.digits)))
 
     def picture(
         self,

@@ -8,8 +8,9 @@ from collections.abc import Callable, Sequence
 import graphviz
 import numpy as np
 
-from ...sheet.lines import Link, Step
-from ...sheet.worked import Worked
+from ...sheet.conventions import change_of
+from ...sheet.lines import Link, NetworkEquation
+from ...sheet.worked_example import WorkedExample
 from . import style
 from .network_layout import Layout, clear_spots
 from .network_parts import NetworkParts, whole_error
@@ -23,20 +24,22 @@ Look = Callable[[int], tuple[Rows, str]]  # for a slot: its rows, and its colour
 class NetworkDrawing(NetworkParts):
     """The boxes and lines of a network. A box has room for so many `rows` of numbers."""
 
-    def __init__(self, worked: Worked, rows: int) -> None:
-        longest = len(worked.notation.units.delta.letter) + worked.precision.count
+    def __init__(self, example: WorkedExample, rows: int) -> None:
+        longest = len(example.notation.units.delta.letter) + example.precision.count
         self.box_width = max(100.0, 50 + 8.0 * longest)
-        super().__init__(worked, Layout(worked.names, 84.0 + 17 * rows, self.box_width))
+        super().__init__(example, Layout(example.names, 84.0 + 17 * rows, self.box_width))
 
     def legend(self, has_error: bool) -> str:
         """The caption: the signs, what the lines mean, and each shared weight."""
-        worked, notation = self.worked, self.notation
+        example, notation = self.example, self.notation
         notes = []
         if has_error:
             name = f"${notation.error.filled()}$"
-            if worked.problem.l2:
+            if example.problem.l2:
                 name += " with the penalty"
-            notes.append(f"{worked.rules['sign']}, and {name} = {self.text(whole_error(worked))}.")
+            notes.append(
+                f"{example.rules['sign']}, and {name} = {self.text(whole_error(example))}."
+            )
         if self.has_signed_lines or not self.shared:
             notes.append(
                 "A line is a weight: orange above 0, blue below 0 and dashed, and wider if larger."
@@ -44,7 +47,7 @@ class NetworkDrawing(NetworkParts):
         if len(self.network.fixed):
             notes.append("A grey line leads into a sum or a pool, and has no weight that learns.")
         if self.shared:
-            change = notation.change_of(notation.units.weight.letter)
+            change = change_of(notation, notation.units.weight.letter)
             notes.append(
                 f"A shared weight has one colour. Its ${change}$ is the sum over its uses."
             )
@@ -57,10 +60,10 @@ class NetworkDrawing(NetworkParts):
         text = self.shared_weight(place, self.text(self.weights[0, place]))
         if not has_error:
             return text
-        sheet = self.worked.sheet
+        sheet = self.example.sheet
         bank = sheet.banks.bank_of.item(place)
         index = divmod(sheet.banks.position_of.item(place), sheet.banks[bank].places.shape[1])
-        line = Step(self.worked.lines, sheet.bank_ref("change", bank), index)
+        line = NetworkEquation(self.example.lines, sheet.bank_ref("change", bank), index)
         return f"{text}:  ${' = '.join(filter(None, (line.symbol, line.working, line.result)))}$"
 
     def picture(self, look: Look, caption: str) -> Picture:

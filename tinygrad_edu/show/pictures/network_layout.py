@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...sheet.names import Family, Names
+from ...sheet.names import Family, NetworkNames
 from ...support.tables import Array
 
 _STAIR = 230.0  # within a step, each layer stands this far right of the one that it reads
@@ -41,7 +41,11 @@ class Layout:
     """
 
     def __init__(
-        self, names: Names, row_height: float = 100, box_width: float = 100, most_shown: int = 9
+        self,
+        names: NetworkNames,
+        row_height: float = 100,
+        box_width: float = 100,
+        most_shown: int = 9,
     ) -> None:
         self.most_shown = most_shown
         self.names, self.network, self.row_height = names, names.network, row_height

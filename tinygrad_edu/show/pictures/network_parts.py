@@ -11,7 +11,7 @@ import numpy as np
 from ...sheet.expressions import Ref
 from ...sheet.lines import Link
 from ...sheet.names import Use
-from ...sheet.worked import Worked
+from ...sheet.worked_example import WorkedExample
 from . import style
 from .network_layout import Layout
 
@@ -31,25 +31,25 @@ class Pattern(NamedTuple):
 FIRST_PATTERN = Pattern(0, 0)
 
 
-def whole_error(worked: Worked, step: int = 0) -> float:
+def whole_error(example: WorkedExample, step: int = 0) -> float:
     """One step's error, with any penalty."""
     total = Ref("total", -1, step)
-    cell = total if total in worked.numbers else worked.sheet.passes_of(step)[0].error
-    return float(worked.numbers[cell].item())
+    cell = total if total in example.numbers else example.sheet.passes_of(step)[0].error
+    return float(example.numbers[cell].item())
 
 
 class NetworkParts:
     """The parts that a `layout` shows. `weights` has the weights after 0, 1, … `updates` steps."""
 
-    def __init__(self, worked: Worked, layout: Layout, updates: int = 0) -> None:
-        self.worked, self.layout, self.names = worked, layout, worked.names
-        self.network, self.notation = worked.network, worked.notation
-        self.text = worked.precision.text
+    def __init__(self, example: WorkedExample, layout: Layout, updates: int = 0) -> None:
+        self.example, self.layout, self.names = example, layout, example.names
+        self.network, self.notation = example.network, example.notation
+        self.text = example.precision.text
         if (count := len(layout.steps) or max(self.network.depths) + 1) > MOST_COLUMNS:
             raise ValueError(
                 f"{count} layers or steps are too many to draw; the limit is {MOST_COLUMNS}"
             )
-        by_step = (worked.sheet.by_place(worked.numbers, "weight", n) for n in range(updates + 1))
+        by_step = (example.sheet.by_place(example.numbers, "weight", n) for n in range(updates + 1))
         self.weights = np.array([np.append(own, self.network.fixed) for own in by_step])
         self.lines_of: dict[int, list[Link]] = {}  # for a weight, its connections that are drawn
         self.bundles: dict[tuple[int, int], list[Link]] = {}  # from one stack to another
@@ -96,7 +96,7 @@ class NetworkParts:
 
     def value(self, quantity: str, slot: int, pattern: Pattern = FIRST_PATTERN) -> float:
         """A unit's net, out, target or δ."""
-        network, each = self.network, self.worked.sheet.passes[pattern.turn]
+        network, each = self.network, self.example.sheet.passes[pattern.turn]
         if quantity == "target":
             ref, row = each.target, network.outputs.tolist().index(slot)
         elif slot < network.inputs:
@@ -105,7 +105,7 @@ class NetworkParts:
         else:
             at = network.layer_of.item(slot)
             ref, row = Ref(quantity, at, each.turn), slot - network.layers[at].units.start
-        return float(self.worked.numbers[ref][row, pattern.column])
+        return float(self.example.numbers[ref][row, pattern.column])
 
     def number(self, quantity: str, slot: int, pattern: Pattern = FIRST_PATTERN) -> str:
         """That value, as it is written."""

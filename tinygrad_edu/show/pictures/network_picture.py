@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 from ... import losses, nn
 from ...delta.problem import NO_TARGET, Problem, require_module
 from ...engine import Value
-from ...sheet.network import NetworkSheet, Training
+from ...sheet.network import NetworkSheet, TrainingSettings
 from ...sheet.notation import Notation, notation_named
 from ...sheet.precision import Precision
-from ...sheet.worked import Worked
+from ...sheet.worked_example import WorkedExample
 from ...support.arguments import as_count
 from . import style
 from .network_drawing import USUAL_RATE, NetworkDrawing, Rows
@@ -43,16 +43,18 @@ def draw_network(
     reduction = course.reduction if reduction is None else reduction
     target, loss = (NO_TARGET, losses.squared_error) if d is None else (d, loss)
     problem = Problem(model, pattern, target, loss, l2, reduction, has_rows=False)
-    sheet = NetworkSheet(problem, course, Training(USUAL_RATE if course.rate_in_change else None))
-    worked = Worked(sheet, Precision(as_count(digits, "digits")))
+    sheet = NetworkSheet(
+        problem, course, TrainingSettings(USUAL_RATE if course.rate_in_change else None)
+    )
+    example = WorkedExample(sheet, Precision(as_count(digits, "digits")))
     shown = [] if x is None else ["net", "out"] if d is None else ["net", "out", "target", "delta"]
-    drawing = NetworkDrawing(worked, rows=min(len(shown), 3))  # only outputs have a target
-    deltas = [worked.numbers[cells.delta] for cells in sheet.passes[0].layers]
+    drawing = NetworkDrawing(example, rows=min(len(shown), 3))  # only outputs have a target
+    deltas = [example.numbers[cells.delta] for cells in sheet.passes[0].layers]
     scale = style.largest(np.concatenate(deltas).ravel().tolist())
 
     def look(slot: int) -> tuple[Rows, str]:
         quantities = drawing.rows_of(slot, shown)
-        rows = [(worked.names.letter(q, slot), drawing.number(q, slot)) for q in quantities]
+        rows = [(example.names.letter(q, slot), drawing.number(q, slot)) for q in quantities]
         if "delta" in quantities:
             return rows, style.fill(drawing.value("delta", slot), scale)
         return rows, "#ffffff"

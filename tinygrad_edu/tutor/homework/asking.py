@@ -7,7 +7,7 @@ import difflib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Generic, TypeVar
 
-from ...sheet.writing.document import Block, Document, Equation, Heading, Prose
+from ...sheet.writing.document import Document, DocumentBlock, Equation, Heading, Prose
 from ...sheet.writing.markup import BLANK, literal
 from ...show.pictures.diagram import Diagram
 from .blanks import Blank
@@ -23,7 +23,7 @@ class Questions(abc.ABC, Generic[Line]):
 
     def __init__(
         self,
-        work: Sequence[Block],
+        work: Sequence[DocumentBlock],
         blanks: Mapping[Line, Blank],
         ask: Sequence[str] | None,
         formulas: bool,
@@ -36,7 +36,7 @@ class Questions(abc.ABC, Generic[Line]):
 
     @property
     @abc.abstractmethod
-    def given(self) -> list[Block]:
+    def given(self) -> list[DocumentBlock]:
         """All that it takes to work the exercise, even with no formulas."""
 
     @abc.abstractmethod
@@ -51,9 +51,9 @@ class Questions(abc.ABC, Generic[Line]):
         """What stands before the line's blank."""
         return line.rule if self.formulas else self.wanted(line)
 
-    def questions(self) -> Iterator[Block]:
+    def questions(self) -> Iterator[DocumentBlock]:
         """The work without its answers. The only equations left are those that have a blank."""
-        heading: list[Block] = []  # with no formulas, a heading waits for its first blank
+        heading: list[DocumentBlock] = []  # with no formulas, a heading waits for its first blank
         for block in self.work:
             if block in self.blanks:
                 yield from (*heading, block)
@@ -67,9 +67,9 @@ class Questions(abc.ABC, Generic[Line]):
 
     def handout(self, title: str, with_answers: bool) -> Document:
         """The sheet, or its key, which always has the formulas."""
-        blocks: list[Block] = [] if with_answers else [NAME_LINE]
+        blocks: list[DocumentBlock] = [] if with_answers else [NAME_LINE]
         blocks += [self.diagram(with_numbers=True).figure(), Heading("Given"), *self.given]
-        lines: dict[Block, Equation] = {
+        lines: dict[DocumentBlock, Equation] = {
             line: Equation(line.rule, line.working, line.result, literal(blank.name, 200))
             if with_answers
             else Equation(self.question(line), "", BLANK, literal(blank.name, 200))

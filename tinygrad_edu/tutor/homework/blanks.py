@@ -7,8 +7,9 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from ...sheet.conventions import change_of
 from ...sheet.expressions import Item
-from ...sheet.lines import Step
+from ...sheet.lines import NetworkEquation
 from ...sheet.writing.markup import to_text
 
 # For each role of a cell that is asked for, the kind of its blanks.
@@ -47,14 +48,14 @@ class Blank:
         return f"Blank({self.name!r}, {self.kind!r}, {self.place})"
 
 
-def is_asked(line: Step) -> bool:
+def is_asked(line: NetworkEquation) -> bool:
     """Whether this line has a blank. A linear unit's f′ of 1 would be a mark for nothing."""
     if line.quantity == "slope":
         return line.lines.sheet.passes[line.turn].network.layers[line.layer].f.name != "linear"
     return line.quantity in _KINDS
 
 
-def blanks_for(lines: Iterable[Step]) -> list[Blank]:
+def blanks_for(lines: Iterable[NetworkEquation]) -> list[Blank]:
     """A blank for each line. Their names differ even if case is ignored, as it is in marking."""
     blanks, taken = [], set[str]()
     for line in lines:
@@ -71,7 +72,7 @@ def blanks_for(lines: Iterable[Step]) -> list[Blank]:
     return blanks
 
 
-def _name(line: Step) -> str:
+def _name(line: NetworkEquation) -> str:
     """Such as net_h1, or net_h1_s2_p3 in the second of several steps, for the third pattern."""
     sheet, name = line.lines.sheet, _name_of_symbol(line)
     if len(sheet.batches) > 1:
@@ -81,7 +82,7 @@ def _name(line: Step) -> str:
     return name
 
 
-def _name_of_symbol(line: Step) -> str:
+def _name_of_symbol(line: NetworkEquation) -> str:
     symbols, sheet, kind = line.lines.symbols, line.lines.sheet, _KINDS[line.quantity]
     if kind == "slope":
         net = sheet.passes[line.turn].layers[line.layer].net
@@ -90,7 +91,7 @@ def _name_of_symbol(line: Step) -> str:
         return ascii_name(line.symbol, kind)
     weight = ascii_name(symbols.weight(line.place), "b" if line.other is None else "w")
     if kind == "change":
-        return ascii_name(symbols.notation.change_of(weight, sheet.problem.has_rows), "E")
+        return ascii_name(change_of(symbols.notation, weight, sheet.problem.has_rows), "E")
     return f"move_{weight}" if kind == "move" else f"new_{weight}"
 
 

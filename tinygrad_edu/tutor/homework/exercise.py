@@ -16,10 +16,10 @@ from ... import losses, nn
 from ...delta.network import Network
 from ...delta.problem import NO_TARGET, Problem, output_rule
 from ...engine import Value
-from ...sheet.network import NetworkSheet, Training
+from ...sheet.network import NetworkSheet, TrainingSettings
 from ...sheet.notation import Notation, notation_named
 from ...sheet.precision import Precision
-from ...sheet.worked import Worked
+from ...sheet.worked_example import WorkedExample
 from ...sheet.writing.document import Document, Prose
 from ...sheet.writing.markup import literal, to_text
 from ...show.pages.page import Page
@@ -76,7 +76,7 @@ class Exercise:
         self.lr, self.decimals = _checked_rate(lr), _checked_decimals(decimals)
         course, training = (
             notation_named(notation),
-            Training.checked(lr, momentum, batch_size, epochs),
+            TrainingSettings.checked(lr, momentum, batch_size, epochs),
         )
         self.model, self.loss, self.notation = copy.deepcopy(model), loss, notation
         self.x, self.d, self.variant = copy.deepcopy(x), copy.deepcopy(d), ""
@@ -87,8 +87,10 @@ class Exercise:
         weights = sum(layer.weights.size for layer in problem.network.layers)
         _require_small(weights, len(problem.X) * self.epochs)
         self.ask, self.formulas = _checked_ask(ask), _checked_flag(formulas, "formulas")
-        worked = Worked(NetworkSheet(problem, course, training), Precision(self.decimals, True))
-        self._set(Paper(worked, self.ask, self.formulas))
+        example = WorkedExample(
+            NetworkSheet(problem, course, training), Precision(self.decimals, True)
+        )
+        self._set(Paper(example, self.ask, self.formulas))
 
     def _set(self, paper: Paper | GraphPaper) -> None:
         self.paper, self.blanks = paper, list(paper.blanks.values())

@@ -11,12 +11,12 @@ from ... import ops
 from ...core.graph import all_nodes, require_fresh, require_value
 from ...engine import Value
 from ...judge.graph_mistakes import GRAPH_MISTAKES
-from ...sheet.expressions import Call, Item, walk
+from ...sheet.expressions import Item, OpCall, walk
 from ...sheet.formulas import show
-from ...sheet.graph_by_hand import NodeLine, SheetByHand, WorkedGraph, copy_of
+from ...sheet.graph_by_hand import EquationByHand, SheetByHand, WorkedGraphExample, copy_of
 from ...sheet.graph_lines import op_name
 from ...sheet.precision import Precision
-from ...sheet.writing.document import Block, Heading, Prose
+from ...sheet.writing.document import DocumentBlock, Heading, Prose
 from ...sheet.writing.markup import literal, to_text
 from ...show.pictures.diagram import Diagram
 from ...show.pictures.graph_diagram import graph_diagram
@@ -43,7 +43,7 @@ _CONVENTIONS = {
 }
 
 
-class GraphPaper(Questions[NodeLine]):
+class GraphPaper(Questions[EquationByHand]):
     """The questions on a graph.
 
     `value` is a copy of the teacher's graph, so neither is changed by what happens to the other.
@@ -59,11 +59,11 @@ class GraphPaper(Questions[NodeLine]):
         _require_workable(value)
         self.value, self.precision = copy_of(value, {}), precision
         self.sheet = SheetByHand(self.value)
-        self.worked = WorkedGraph(self.sheet, precision)
-        forward, backward = self.worked.forward(), self.worked.backward()
+        self.example = WorkedGraphExample(self.sheet, precision)
+        forward, backward = self.example.forward(), self.example.backward()
         _require_writable([*forward, *backward], precision)
-        start = self.worked.symbols.leaf(self.sheet.gradient(self.value))[0]
-        work: list[Block] = [Heading("Forward pass"), *forward, Heading("Backward pass")]
+        start = self.example.symbols.leaf(self.sheet.gradient(self.value))[0]
+        work: list[DocumentBlock] = [Heading("Forward pass"), *forward, Heading("Backward pass")]
         known = self._conventions("value")
         new = [text for text in self._conventions("local slope") if text not in known]
         work += [Prose(" ".join([f"Start from ${start} = 1$.", *new])), *backward]
@@ -79,9 +79,9 @@ class GraphPaper(Questions[NodeLine]):
         return f"Backpropagation in the graph of ${self.sheet.names[self.value]}$"
 
     @functools.cached_property
-    def given(self) -> list[Block]:
+    def given(self) -> list[DocumentBlock]:
         """The leaves' numbers, what the ops mean, and what is wanted."""
-        sheet, digits = self.sheet, self.worked.in_full
+        sheet, digits = self.sheet, self.example.in_full
         leaves = [node for node in sheet.names if node.op is None]
         inputs = ", ".join(f"${sheet.names[leaf]} = {digits.text(leaf.data)}$" for leaf in leaves)
         wanted = " ".join([f"Give {self.precision.count} decimals.", *self._conventions("value")])
@@ -91,14 +91,14 @@ class GraphPaper(Questions[NodeLine]):
     @functools.cached_property
     def definitions(self) -> Prose:
         """How each node is computed. Without these formulas there is no question to answer."""
-        rules = [f"${line.rule}$" for line in self.worked.forward()]
+        rules = [f"${line.rule}$" for line in self.example.forward()]
         return Prose(f"The graph: {', '.join(rules)}.")
 
     def diagram(self, with_numbers: bool) -> Diagram:
         """The nodes with their ops, and perhaps the leaves' numbers. It holds no answer."""
         captions = {node: self._caption(node) for node in self.sheet.names if node.op is not None}
         for leaf in (node for node in self.sheet.names if node.op is None and with_numbers):
-            text = self.worked.in_full.text(leaf.data)
+            text = self.example.in_full.text(leaf.data)
             if len(text) <= _LONGEST_CAPTION:  # a learner works from the diagram: it never rounds
                 captions[leaf] = text
         diagram = graph_diagram(self.sheet, captions)
@@ -107,7 +107,7 @@ class GraphPaper(Questions[NodeLine]):
         signs = {node: _sign_of(node.op) for node in captions if node.op is not None}
         return graph_diagram(self.sheet, captions | signs)
 
-    def wanted(self, line: NodeLine) -> str:
+    def wanted(self, line: EquationByHand) -> str:
         """The node's name, or the symbol of its gradient."""
         return line.symbol
 
@@ -118,19 +118,19 @@ class GraphPaper(Questions[NodeLine]):
     def _conventions(self, role: str) -> list[str]:
         """What a reader must be told about the ops in the cells that have this role."""
         formulas = [formula for cell, formula in self.sheet.cells.items() if cell.role == role]
-        used = {part.op for each in formulas for part in walk(each) if isinstance(part, Call)}
+        used = {part.op for each in formulas for part in walk(each) if isinstance(part, OpCall)}
         return list(dict.fromkeys(text for op, text in _CONVENTIONS.items() if op in used))
 
     def _caption(self, node: Value) -> str:
         """A node's formula if that is short, and otherwise its op."""
         assert node.op is not None
-        formula = show(self.sheet.formula(node), self.worked.symbols)
+        formula = show(self.sheet.formula(node), self.example.symbols)
         if len(to_text(formula)) <= _LONGEST_CAPTION:
             # A stacked fraction would reach into the node's circle.
             return literal(to_text(formula)) if node.op is ops.div else formula
         return _sign_of(node.op)
 
-    def _blanks_for(self, lines: Sequence[NodeLine]) -> dict[NodeLine, Blank]:
+    def _blanks_for(self, lines: Sequence[EquationByHand]) -> dict[EquationByHand, Blank]:
         """Such as q and dL_dq. The names differ even if case is ignored, as it is in marking."""
         names, taken = self.sheet.names, set[str]()
 
@@ -168,7 +168,7 @@ def _require_workable(value: Value) -> None:
             raise ValueError(f"{node.label or 'a leaf'} is {node.data}: givens must be finite")
 
 
-def _require_writable(lines: Sequence[NodeLine], precision: Precision) -> None:
+def _require_writable(lines: Sequence[EquationByHand], precision: Precision) -> None:
     for line in lines:
         symbol = to_text(line.symbol)
         if not math.isfinite(line.value):

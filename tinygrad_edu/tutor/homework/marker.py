@@ -13,9 +13,9 @@ from ...judge.mistakes import every_slip
 from ...judge.rounding import HABITS, with_slopes_from_outs
 from ...judge.slips import making
 from ...sheet.cells import Sheet
-from ...sheet.expressions import Activation, Ref
+from ...sheet.expressions import ActivationCall, Ref
 from ...sheet.graph import GraphSheet
-from ...sheet.lines import Step
+from ...sheet.lines import NetworkEquation
 from ...sheet.rules import describe
 from ...sheet.writing.document import Equation
 from ...sheet.writing.markup import to_html
@@ -97,7 +97,7 @@ def _slips(exercise: Exercise) -> Iterator[tuple[str, bool, Sheet]]:
     for slip in every_slip(paper.sheet):
         words = _words(exercise, slip.cause)
         if slip.target == "update":  # the δs and the changes are not at fault
-            rule = paper.worked.rules["update"]
+            rule = paper.example.rules["update"]
             words = f"the weight is moved the wrong way. The rule: {rule}."
         yield words, slip.is_common, making(paper.sheet, [slip])
 
@@ -109,7 +109,9 @@ def _words(exercise: Exercise, cause: str) -> str:
 def _hints(line: Equation) -> list[str]:
     """The rule, the rule in numbers, and the answer."""
     hints = [f"The rule: ${line.rule}$"]
-    if isinstance(line, Step) and isinstance(line.formula, Activation):  # which says what f is
+    if isinstance(line, NetworkEquation) and isinstance(
+        line.formula, ActivationCall
+    ):  # which says what f is
         symbols, layers = line.lines.symbols, line.lines.sheet.passes[line.turn].layers
         f, is_last = symbols.names(line.turn).f(line.layer), line.layer == len(layers) - 1
         hints = [f"The rule: {describe(line.formula.f, f, symbols.notation, is_last)}"]

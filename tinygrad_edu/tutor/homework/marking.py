@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ...judge.causes import CAUSES
-from ...sheet.writing.document import Block, Document, Heading, Prose
+from ...sheet.writing.document import Document, DocumentBlock, Heading, Prose
 from ...sheet.writing.markup import literal, to_text
 from ...support.files import StrPath
 from ...support.report import Report
@@ -44,7 +44,9 @@ class Marks(Report):
 
     def document(self) -> Document:
         """The feedback for the learner: the summary, and then a line for each blank."""
-        blocks: list[Block] = [_as_prose(line.strip()) for line in self.summary.splitlines()]
+        blocks: list[DocumentBlock] = [
+            _as_prose(line.strip()) for line in self.summary.splitlines()
+        ]
         blocks.append(Heading("Blank by blank"))
         for name, yours, right, mark in self.rows:
             line = f"{name}: blank." if mark == "blank" else f"{name} = {yours:.12g}: {mark}."

@@ -11,9 +11,9 @@ from ... import ops
 from ...judge.rounding import with_slopes_from_outs
 from ...sheet.cells import Sheet
 from ...sheet.expressions import Item, Reduced, Ref, Selection
-from ...sheet.graph_by_hand import NodeLine
+from ...sheet.graph_by_hand import EquationByHand
 from ...sheet.items import Itemizer, items_in
-from ...sheet.lines import Step
+from ...sheet.lines import NetworkEquation
 from ...sheet.network import NetworkSheet
 from ...sheet.writing.markup import number, to_html, to_simple_html
 from .asking import Questions
@@ -27,10 +27,10 @@ class Needs:
 
     def __init__(self, exercise: Exercise) -> None:
         self.sheet, self.items = exercise.solutions.sheet, exercise.solutions.items
-        self.lines: list[Step | NodeLine] = [*exercise.paper.blanks]
+        self.lines: list[NetworkEquation | EquationByHand] = [*exercise.paper.blanks]
         self.blanks = exercise.blanks
         self._paper: Questions[Any] = exercise.paper
-        self._symbols, self._digits = exercise.paper.worked.symbols, max(10, exercise.decimals + 4)
+        self._symbols, self._digits = exercise.paper.example.symbols, max(10, exercise.decimals + 4)
         self._positions = {item: at for at, item in enumerate(self.items)}
         self._sources = functools.cache(self._find_sources)
         # f′ may be worked from the net or from the out, so both are shown.
@@ -70,7 +70,7 @@ class Needs:
     def units(self, at: int) -> list[str]:
         """The diagram's labels for a blank's own unit or node, and then for those that it reads."""
         line, item = self.lines[at], self.items[at]
-        if isinstance(line, Step):
+        if isinstance(line, NetworkEquation):
             titles = _titles_of_units(line)
         else:
             nodes = (Ref("value", each.ref.at) for each in (item, *self._sources(item)))
@@ -96,7 +96,7 @@ class Needs:
         return list(dict.fromkeys(found))
 
 
-def _titles_of_units(line: Step) -> list[str]:
+def _titles_of_units(line: NetworkEquation) -> list[str]:
     names = line.lines.symbols.names(line.turn)
     layers = names.network.layers
     if line.unit is None or line.quantity == "error":

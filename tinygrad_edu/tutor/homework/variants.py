@@ -23,7 +23,7 @@ from ...delta.output_rules import OutputRule
 from ...delta.problem import Problem, output_rule
 from ...sheet.cells import Numbers
 from ...sheet.evaluation import evaluate
-from ...sheet.network import NetworkSheet, Training
+from ...sheet.network import NetworkSheet, TrainingSettings
 from .solutions import mistaken_sheets
 
 Loss = Callable[..., object]
@@ -187,7 +187,7 @@ def _sheets(
     x, d = np.zeros(sizes[0]), _targets(np.zeros(sizes[-1]), output, rule, Dice(""))
     target = Variant(np.zeros(0), x, d).target_for(rule)
     problem = Problem(model, x, target, loss, 0, "sum", has_rows=False)
-    sheet = NetworkSheet(problem, training=Training(lr))
+    sheet = NetworkSheet(problem, training=TrainingSettings(lr))
     return [sheet, *mistaken_sheets(sheet, _MUST_SHOW).values()]
 
 

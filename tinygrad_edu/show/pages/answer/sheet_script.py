@@ -56,11 +56,11 @@ class SheetScript:
                 return f"c.numbers[{self.places[expr]}]"
             case ex.Part():
                 return parts[0]
-            case ex.Call():
+            case ex.OpCall():
                 return call(expr.op)
-            case ex.Activation() if expr.f is not SOFTMAX:
+            case ex.ActivationCall() if expr.f is not SOFTMAX:
                 return call(expr.f if expr.f.own else op_for(expr), expr.is_slope)
-            case ex.Softmax() | ex.Activation():
+            case ex.Softmax() | ex.ActivationCall():
                 return method("softmax")
             case ex.Product():
                 return method("product", expr.over == "patterns")
@@ -70,11 +70,11 @@ class SheetScript:
                 return method("reduced", expr.op is ops.total, expr.over == "units")
             case ex.Selection():
                 return method("selection", expr.ties == "first")
-            case ex.Rows():
+            case ex.Gather():
                 parts = [f"[{','.join(parts)}]"]
                 picks = expr.which.tolist(), expr.rows.tolist(), expr.numbers.tolist()
                 return method("rows", *picks, expr.columns)
-            case ex.Spread():
+            case ex.Scatter():
                 return method("spread", expr.sources.tolist(), expr.targets.tolist(), expr.size)
             case ex.Reshaped():
                 return method("reshaped", expr.columns)

@@ -9,12 +9,13 @@ from typing import NamedTuple
 from .... import ops
 from ....native.compiler.graph import Graph, Node, Rule
 from ....native.compiler.symbols import compute, slopes
+from ....sheet.conventions import change_of
 from ....sheet.digits import AbridgedError, require_in_full
-from ....sheet.expressions import Activation, Call, Expr, Item, Ref, Series, Softmax, children
-from ....sheet.formulas import ATOM, Printed, Speller, show
+from ....sheet.expressions import ActivationCall, Expr, Item, OpCall, Ref, Series, Softmax, children
+from ....sheet.formulas import ATOM, LeafWriter, Printed, show
 from ....sheet.items import Itemizer
 from ....sheet.network import RATE
-from ....sheet.symbols import Symbols
+from ....sheet.symbols import NetworkSymbols
 from ....sheet.writing.markup import gap, number, to_mathml
 from .javascript import program
 from .live_sheet import LOSS_SLOPE, LiveSheet, op_for
@@ -41,7 +42,7 @@ class Chains:
     finds how many digits they need. A formula that is too long to be printed whole has "null".
     """
 
-    def __init__(self, live: LiveSheet, symbols: Symbols) -> None:
+    def __init__(self, live: LiveSheet, symbols: NetworkSymbols) -> None:
         self.live, self.sheet, self.symbols = live, live.sheet, symbols
         self.names, self.itemizer = symbols.names(0), Itemizer(live.sheet.shapes)
         self.templates: list[Template] = []
@@ -65,7 +66,7 @@ class Chains:
         }
         symbols = {place: self.symbols.weight(place) for place in self.names.uses}
         symbols |= {key: self._symbol(item) for key, item in self._named.items()}
-        of_pattern, of_batch = (notation.change_of(gap("0"), rows) for rows in (False, True))
+        of_pattern, of_batch = (change_of(notation, gap("0"), rows) for rows in (False, True))
         return lines | {
             "templates": self.templates,
             "symbols": {key: to_mathml(symbol) for key, symbol in symbols.items()},
@@ -129,10 +130,10 @@ class Chains:
         formula, gaps = self.itemizer.item(on_arrays, item.row, item.column), _Gaps(self.symbols)
         markup = show(formula, gaps)
         # Two layers may each call their activation f, and yet have different ones.
-        f = formula.f.name if isinstance(formula, Activation) else ""
+        f = formula.f.name if isinstance(formula, ActivationCall) else ""
         if (kind := (markup, item.ref.role, f)) not in self._numbers:
             self._numbers[kind] = len(self.templates)
-            has_working = isinstance(formula, (Call, Series, Activation))
+            has_working = isinstance(formula, (OpCall, Series, ActivationCall))
             self.templates.append(Template(to_mathml(markup), has_rule, has_working))
             self.programs.append(_program(formula, gaps.leaves, isinstance(on_arrays, Softmax)))
         return [self._numbers[kind], self._key(item), *map(self._key, gaps.leaves)]
@@ -164,10 +165,10 @@ class Chains:
         return self.symbols.leaf(item)[0]
 
 
-class _Gaps(Speller):
+class _Gaps(LeafWriter):
     """Leaves a gap for each leaf. `leaves` has their numbers, in the order in which they came."""
 
-    def __init__(self, symbols: Symbols) -> None:
+    def __init__(self, symbols: NetworkSymbols) -> None:
         self.symbols, self.leaves = symbols, dict[Leaf, int]()
 
     def leaf(self, leaf: Item | Ref) -> Printed:
@@ -178,7 +179,7 @@ class _Gaps(Speller):
         is_short = float(number(x)) == x  # any other may need more digits at times
         return super().constant(x) if is_short else self._gap(x)
 
-    def activation(self, applied: Activation) -> str:
+    def activation(self, applied: ActivationCall) -> str:
         return self.symbols.activation(applied)
 
     def _gap(self, leaf: Leaf) -> Printed:
@@ -193,11 +194,11 @@ def _program(formula: Expr, leaves: dict[Leaf, int], is_softmax: bool) -> str:
         inputs = [graph.apply(ops.sub, x, top) for x in inputs]
 
     def node(expr: Expr) -> Node:
-        if isinstance(expr, Activation):
+        if isinstance(expr, ActivationCall):
             op, net = op_for(expr), node(expr.inner)
             out = compute(graph, op, [net], [])
             return slopes(graph, Rule(op, (net,)), out, [])[0] if expr.is_slope else out
-        if isinstance(expr, (Call, Series)):
+        if isinstance(expr, (OpCall, Series)):
             require_in_full(expr)
             return compute(graph, expr.op, [node(part) for part in children(expr)], [])
         if isinstance(expr, Item):

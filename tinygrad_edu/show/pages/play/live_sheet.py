@@ -17,22 +17,22 @@ from ....delta.transfers import LINEAR, SOFTMAX
 from ....engine import Value, as_value, topological_order
 from ....sheet.evaluation import Calculator
 from ....sheet.expressions import (
-    Activation,
-    Call,
-    Count,
+    ActivationCall,
     Expr,
+    Gather,
     Item,
+    OpCall,
+    OutputCount,
     Part,
     Product,
     Reduced,
     Ref,
-    Rows,
+    Scatter,
     Selection,
     Softmax,
-    Spread,
     replaced,
 )
-from ....sheet.network import NetworkSheet, Training
+from ....sheet.network import NetworkSheet, TrainingSettings
 from ....sheet.notation import Notation
 from ....support.tables import Array
 
@@ -44,7 +44,7 @@ LOSS_SLOPE = Ref("loss slope")  # ∂E/∂out for a user's own loss, which autog
 class _OwnLoss(OutputRule):
     """A loss that has no formula. Its slope stands in the sheet as a given."""
 
-    def signal(self, d: Expr, out: Expr, count: Count, sign: int) -> Expr:
+    def signal(self, d: Expr, out: Expr, count: OutputCount, sign: int) -> Expr:
         return -LOSS_SLOPE if sign > 0 else LOSS_SLOPE
 
 
@@ -59,7 +59,7 @@ class LiveSheet:
         self.own_loss, worked = own_loss, copy.copy(problem)
         if own_loss:
             worked.rule = _OwnLoss(*problem.rule)
-        self.sheet = sheet = NetworkSheet(worked, notation, Training(lr=1.0))
+        self.sheet = sheet = NetworkSheet(worked, notation, TrainingSettings(lr=1.0))
         sheet.problem = problem  # the general rules are written for a loss that has a formula
         (self.only_pass,) = sheet.passes
         sheet.give(LOSS_SLOPE, np.zeros((problem.D.shape[1], 1)))
@@ -97,7 +97,7 @@ class LiveSheet:
 
         def with_penalty(part: Expr) -> Expr:
             is_the_sum = isinstance(part, Part) and part.name == "sum over uses"
-            return Call(op, (part, penalty)) if is_the_sum else part
+            return OpCall(op, (part, penalty)) if is_the_sum else part
 
         return replaced(sheet.cells[sheet.bank_ref("change", bank)], with_penalty)
 
@@ -170,7 +170,7 @@ class LiveSheet:
         return bank, *divmod(banks.position_of.item(place), banks[bank].places.shape[1])
 
 
-def op_for(activation: Activation) -> ops.Op:
+def op_for(activation: ActivationCall) -> ops.Op:
     """The engine's op for a layer's f."""
     return ops.identity if activation.f is LINEAR else ops.TABLE[activation.f.name]
 
@@ -189,13 +189,13 @@ class _OnValues(Calculator):
 
     def value(self, expr: Expr) -> Array:
         match expr:
-            case Call():
+            case OpCall():
                 operands = [self.value(operand) for operand in expr.operands]
                 return np.asarray(np.frompyfunc(expr.op, len(operands), 1)(*operands))
             case Product():
                 inputs = self.value(expr.right)[:, 0].tolist()
                 return _column(dot(row, inputs) for row in self.value(expr.left).tolist())
-            case Activation():
+            case ActivationCall():
                 f, nets = op_for(expr), self.value(expr.inner)[:, 0]
                 return _column(f.partials(f(x), x)[0] if expr.is_slope else f(x) for x in nets)
             case Reduced():
@@ -206,11 +206,11 @@ class _OnValues(Calculator):
                 op = ops.largest if expr.ties == "first" else ops.maximum
                 inputs = [as_value(x) for x in self.value(expr.inner)[:, 0]]
                 return _column(op.partials(op(*inputs), *inputs))
-            case Rows():
+            case Gather():
                 parts = [self.value(part)[:, 0] for part in expr.parts]
                 picks = zip(expr.which.tolist(), expr.rows.tolist(), expr.numbers.tolist())
                 return _column(x if which < 0 else parts[which][i] for which, i, x in picks)
-            case Spread():
+            case Scatter():
                 if expr.inner not in self._spread:
                     self._spread[expr.inner] = self.value(expr.inner)
                 terms: list[list[object]] = [[] for _ in range(expr.size)]

@@ -21,7 +21,7 @@ from ....nn import model_file
 from ....nn.layers import layer_arrays
 from ....sheet.notation import Notation
 from ....sheet.precision import Precision
-from ....sheet.worked import Worked
+from ....sheet.worked_example import WorkedExample
 from ....sheet.writing.document import Prose
 from ....sheet.writing.markup import printable, to_html
 from ....support.tables import flat_items
@@ -137,15 +137,15 @@ class Exported:
 
     def _network(self, notation: Notation) -> dict[str, object]:
         live = LiveSheet(self._problem(), notation, None if self.rule else self._loss)
-        worked, network = Worked(live.sheet, Precision(4)), live.only_pass.network
+        example, network = WorkedExample(live.sheet, Precision(4)), live.only_pass.network
         self._write("inspect", live.record, respond=slice(network.slots - network.first_unit))
-        chains = Chains(live, worked.symbols)
+        chains = Chains(live, example.symbols)
         formulas = chains.for_the_page()
         self.programs["lines"] = f"[{','.join(chains.programs)}]"
         return {
-            "network": wiring(worked.names),
+            "network": wiring(example.names),
             "formulas": formulas,
-            "conventions": [to_html(x) for x in worked.conventions() if isinstance(x, Prose)],
+            "conventions": [to_html(x) for x in example.conventions() if isinstance(x, Prose)],
         }
 
     def _problem(self) -> Problem:

@@ -1,13 +1,13 @@
 """What the page's picture needs of a network: its units' names, their stacks, and the links."""
 
-from ....sheet.names import Names
+from ....sheet.names import NetworkNames
 from ....sheet.writing.markup import to_mathml, to_simple_html, to_text
 from ...pictures.network_layout import Layout, Stack
 
 _LONGEST_WORD = 3  # letters that fit beside a unit's box
 
 
-def wiring(names: Names) -> dict[str, object]:
+def wiring(names: NetworkNames) -> dict[str, object]:
     """Names go by slot, and a constant has none. `titles` has them in full, as MathML."""
     network = names.network
     slots = [slot for slot in range(network.slots) if not names.is_constant(slot)]
@@ -29,7 +29,7 @@ def wiring(names: Names) -> dict[str, object]:
     }
 
 
-def _described(stack: Stack, names: Names) -> dict[str, object]:
+def _described(stack: Stack, names: NetworkNames) -> dict[str, object]:
     at = names.network.layer_of.item(stack.slots[0])
     layer, is_one_use = names.network.layers[at], len(stack.slots) == names.network.layers[at].size
     title = f"{stack.title} {to_text(names.use_of[at])}" if is_one_use else stack.title
@@ -40,11 +40,11 @@ def _described(stack: Stack, names: Names) -> dict[str, object]:
     }
 
 
-def _title(names: Names, slot: int) -> str:
+def _title(names: NetworkNames, slot: int) -> str:
     return to_mathml(names.title(slot))
 
 
-def _label(names: Names, slot: int) -> str:
+def _label(names: NetworkNames, slot: int) -> str:
     """A unit's title. A long word is cut to its initial, so hidden1[0] becomes h1[0]."""
     word = names.letter("out", slot)
     is_long = word.isalpha() and len(word) > _LONGEST_WORD

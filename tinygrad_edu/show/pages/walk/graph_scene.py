@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from ....engine import Value
 from ....sheet.expressions import Expr, Item, walk
-from ....sheet.graph_lines import GraphLines, NodeStep, ShareStep, ValueStep
+from ....sheet.graph_lines import NodeEquation, ShareEquation, SolvedGraph, ValueEquation
 from ....sheet.writing.markup import factor, to_text
 from ....support.text import abridged
 from ...pictures import style
@@ -19,7 +19,7 @@ from .scene import FILL, Frame, Key, NoPageError, Number, Scene, fill_keys, firs
 MOST_NODES_ON_A_PAGE, MOST_EDGES_ON_A_PAGE = 400, 800
 
 
-def graph_scene(lines: GraphLines, steps: list[NodeStep]) -> Scene:
+def graph_scene(lines: SolvedGraph, steps: list[NodeEquation]) -> Scene:
     """The picture, and a frame for each of these steps."""
     nodes, names = lines.sheet.nodes, lines.sheet.names
     edges = sum(len(node.inputs) for node in nodes)
@@ -46,12 +46,12 @@ def graph_scene(lines: GraphLines, steps: list[NodeStep]) -> Scene:
         legend,
         [f"A node's grad is $∂{output}/∂node$: the sum of what its users pass back."],
         _summary(lines, leaves),
-        first_results(leaves, NodeStep.line),
+        first_results(leaves, NodeEquation.line),
         is_seen_whole=False,
     )
 
 
-def _summary(lines: GraphLines, leaves: list[NodeStep]) -> list[str]:
+def _summary(lines: SolvedGraph, leaves: list[NodeEquation]) -> list[str]:
     names, output = lines.sheet.names, lines.sheet.output
     summary = [f"${names[output]} = {lines.value(output)}$."]
     if moving := [step for step in leaves if abs(step.value) > 0]:
@@ -64,12 +64,12 @@ def _summary(lines: GraphLines, leaves: list[NodeStep]) -> list[str]:
     return summary
 
 
-def _frames(steps: list[NodeStep], picture: GraphBoxes) -> Iterator[Frame]:
+def _frames(steps: list[NodeEquation], picture: GraphBoxes) -> Iterator[Frame]:
     ids, names = picture.ids, picture.sheet.names
     scale = style.largest(step.value for step in steps if step.phase != "forward")
     waiting: dict[Value, deque[str]] = {node: deque() for node in names}
     for step in steps:
-        if isinstance(step, ShareStep):
+        if isinstance(step, ShareEquation):
             waiting[step.node].append(to_text(names[step.user]))
 
     def status(node: Value) -> str:
@@ -80,9 +80,9 @@ def _frames(steps: list[NodeStep], picture: GraphBoxes) -> Iterator[Frame]:
 
     for step in steps:
         box, total = ids[step.node], step.lines.precision.text(step.value)
-        if isinstance(step, ValueStep):
+        if isinstance(step, ValueEquation):
             frame = _forward(step, picture)
-        elif isinstance(step, ShareStep):
+        elif isinstance(step, ShareEquation):
             frame = _backward(step, picture)
             waiting[step.node].popleft()
             frame.writes[box, "status"] = status(step.node)
@@ -95,13 +95,13 @@ def _frames(steps: list[NodeStep], picture: GraphBoxes) -> Iterator[Frame]:
             frame.masks[box, FILL] = ""
             frame.writes[box, FILL] = style.themed_fill(step.value, scale)
         at_work = step.node if step.user is None else step.user
-        if isinstance(step, (ValueStep, ShareStep)) and at_work.op is not None:
+        if isinstance(step, (ValueEquation, ShareEquation)) and at_work.op is not None:
             frame.about = glossary.line_on(at_work.op)
         frame.caption = picture.modules[at_work]
         yield frame
 
 
-def _forward(step: ValueStep, picture: GraphBoxes) -> Frame:
+def _forward(step: ValueEquation, picture: GraphBoxes) -> Frame:
     box, read = picture.ids[step.node], _nodes_in(step.formula, step.node, picture)
     arrows = [picture.line_id(step.node, i) for i, x in enumerate(step.node.inputs) if x in read]
     reads = [_data(node, step.lines, picture) for node in read]
@@ -109,7 +109,7 @@ def _forward(step: ValueStep, picture: GraphBoxes) -> Frame:
     return Frame([box], lit, reads, [Number(box, "data", "data", step.result)])
 
 
-def _backward(step: ShareStep, picture: GraphBoxes) -> Frame:
+def _backward(step: ShareEquation, picture: GraphBoxes) -> Frame:
     """It reads the user's gradient, and whatever the formula for the slope has in it."""
     lines, box, user = step.lines, picture.ids[step.node], picture.ids[step.user]
     arrow = picture.line_id(step.user, step.position)
@@ -124,7 +124,7 @@ def _backward(step: ShareStep, picture: GraphBoxes) -> Frame:
     return Frame([box, arrow], lit, reads, finds)
 
 
-def _data(node: Value, lines: GraphLines, picture: GraphBoxes) -> Number:
+def _data(node: Value, lines: SolvedGraph, picture: GraphBoxes) -> Number:
     name = "data" if node in lines.sheet.names else ""  # a constant is just its number
     return Number(picture.ids[node], "data", name, lines.value(node))
 

@@ -9,9 +9,9 @@ from .... import ops
 from ....core.graph import all_nodes, require_fresh, require_value
 from ....engine import Value
 from ....sheet.graph import GraphSheet
-from ....sheet.graph_lines import GraphLines, NodeStep, ShareStep, ValueStep
+from ....sheet.graph_lines import NodeEquation, ShareEquation, SolvedGraph, ValueEquation
 from ....sheet.precision import Precision
-from ....sheet.writing.document import Block, Heading, Prose
+from ....sheet.writing.document import DocumentBlock, Heading, Prose
 from ....support.arguments import as_count
 from ....support.collector import collector_paused
 from ....support.text import abridged
@@ -43,26 +43,26 @@ def explain(value: Value, digits: int = 4) -> Walkthrough:
             "explain one pattern's loss, or use explain_network"
         )
     require_fresh(nodes, "explain")
-    lines = GraphLines(GraphSheet(value), Precision(as_count(digits, "digits")))
+    lines = SolvedGraph(GraphSheet(value), Precision(as_count(digits, "digits")))
     blocks = [*_forward(lines), *_backward(lines)]
     return Walkthrough(
         f"Backpropagation from ${lines.sheet.names[value]}$",
         blocks,
-        lambda: graph_scene(lines, [block for block in blocks if isinstance(block, NodeStep)]),
+        lambda: graph_scene(lines, [block for block in blocks if isinstance(block, NodeEquation)]),
     )
 
 
-def _forward(lines: GraphLines) -> Iterator[Block]:
+def _forward(lines: SolvedGraph) -> Iterator[DocumentBlock]:
     names = lines.sheet.names
     leaves = [node for node in names if node.op is None]
     given = abridged(
         len(leaves), lambda i: f"${names[leaves[i]]} = {lines.value(leaves[i])}$", ", ", 40
     )
     yield from (Heading("Forward pass"), Prose(f"Start from {given or 'constants'}."))
-    yield from (ValueStep(lines, node) for node in names if node.op is not None)
+    yield from (ValueEquation(lines, node) for node in names if node.op is not None)
 
 
-def _backward(lines: GraphLines) -> Iterator[Block]:
+def _backward(lines: SolvedGraph) -> Iterator[DocumentBlock]:
     """The same additions as `backward`, in the same order, and so the same numbers."""
     sheet = lines.sheet
     expected = Counter(source for node in sheet.nodes for source in node.inputs)
@@ -74,11 +74,11 @@ def _backward(lines: GraphLines) -> Iterator[Block]:
         "In reverse topological order: a node passes on its gradient once all of it has arrived."
         + "".join(f" {meaning}" for kinds, meaning in _GLOSSARY if used.intersection(kinds))
     )
-    yield NodeStep(lines, "backward", sheet.output, 1.0)
+    yield NodeEquation(lines, "backward", sheet.output, 1.0)
     for share in sheet.shares:
         node = share.user.inputs[share.position]
         arrived[node] += 1
-        yield ShareStep(lines, share, grad[node], arrived[node], expected[node])
+        yield ShareEquation(lines, share, grad[node], arrived[node], expected[node])
         grad[node] = share.total
     yield from (Heading("Result"), Prose("The gradient at each leaf."))
-    yield from (NodeStep(lines, "result", node, grad[node]) for node in grad if node.op is None)
+    yield from (NodeEquation(lines, "result", node, grad[node]) for node in grad if node.op is None)

@@ -13,10 +13,10 @@ from ....delta.transfers import ACTIVATIONS
 from ....engine import Value
 from ....judge.rounding import ON_PAPER, Habit, numbers_under, rounded
 from ....sheet.cells import Numbers
-from ....sheet.expressions import Call, Expr, Item
+from ....sheet.expressions import Expr, Item, OpCall
 from ....sheet.formulas import MOST_TERMS
-from ....sheet.graph_lines import NodeStep, ShareStep, ValueStep
-from ....sheet.lines import ArrayStep, Lines, Step, TermStep
+from ....sheet.graph_lines import NodeEquation, ShareEquation, ValueEquation
+from ....sheet.lines import ArrayEquation, NetworkEquation, SolvedNetwork, TermEquation
 from ....sheet.precision import Precision
 
 MOST_NUMBERS_CHECKED = 100  # of one array
@@ -37,7 +37,7 @@ def span(exact: float, room: float, precision: Precision) -> Span:
 class NetworkGuesses:
     """Each cell is worked from the numbers on the page, and also from the learner's own."""
 
-    def __init__(self, lines: Lines) -> None:
+    def __init__(self, lines: SolvedNetwork) -> None:
         self.lines, precision = lines, lines.precision
         longer = precision._replace(count=precision.count + 1)
         on_page = {ref: rounded(numbers, precision) for ref, numbers in lines.numbers.items()}
@@ -57,17 +57,17 @@ class NetworkGuesses:
                 gaps = np.abs(np.array([way[ref] for way in ways]) - exact)
                 self.room[ref] = gaps.max(axis=0, where=np.isfinite(gaps), initial=0.0)
 
-    def spans(self, step: Step, is_copy: bool) -> list[Span]:
+    def spans(self, step: NetworkEquation, is_copy: bool) -> list[Span]:
         """One for each number, row by row. What a copy reads is hidden, and so is worked anew."""
         lines, precision = self.lines, self.lines.precision
-        if isinstance(step, TermStep):
+        if isinstance(step, TermEquation):
             ways = _ways(step.formula, lines.number_of, precision)
             return [span(step.value, _furthest(ways, step.value), precision)]
         room = self.room[step.cell]
         if is_copy:
             refs = [read.ref if isinstance(read, Item) else read for read in step.reads]
             room = room + max(self.room[ref].max() for ref in refs)
-        if not isinstance(step, ArrayStep):
+        if not isinstance(step, ArrayEquation):
             return [span(step.value, room.item(step.index), precision)]
         exact, rooms = (
             array.ravel()[:MOST_NUMBERS_CHECKED].tolist()
@@ -76,15 +76,15 @@ class NetworkGuesses:
         return [span(x, own, precision) for x, own in zip(exact, rooms)]
 
 
-def graph_spans(steps: Iterable[NodeStep]) -> Iterable[tuple[list[Span], list[Span]]]:
+def graph_spans(steps: Iterable[NodeEquation]) -> Iterable[tuple[list[Span], list[Span]]]:
     """For each step: the right guesses, and for a share those for the sum so far."""
     room_of: dict[Value, float] = {}  # each node's gradient so far
     for step in steps:
         precision, number_of = step.lines.precision, step.lines.sheet.number_of
-        if isinstance(step, ValueStep):
+        if isinstance(step, ValueEquation):
             room = _furthest(_ways(step.formula, number_of, precision), step.value)
             yield [span(step.value, room, precision)], []
-        elif isinstance(step, ShareStep):
+        elif isinstance(step, ShareEquation):
             gradients = {read(step.share.gradient, precision) for read in (_printed, _cut)}
             products = [gradient * slope for slope in _slopes(step) for gradient in gradients]
             room = _furthest(products, step.contribution)
@@ -97,7 +97,7 @@ def graph_spans(steps: Iterable[NodeStep]) -> Iterable[tuple[list[Span], list[Sp
             yield [span(step.value, room_of.get(step.node, 0.0), precision)], []
 
 
-def _slopes(step: ShareStep) -> list[float]:
+def _slopes(step: ShareEquation) -> list[float]:
     """A slope may be read off its arrow, or worked by its rule, or from out, as textbooks do."""
     sheet, precision, user = step.lines.sheet, step.lines.precision, step.user
     ways = [read(user.slopes[step.position], precision) for read in (_printed, _cut)]
@@ -112,7 +112,7 @@ def _ways(formula: Expr, number_of: Callable[[Item], float], precision: Precisio
     """What a formula gives from rounded numbers: in one go, and with each part rounded too."""
 
     def worked(part: Expr, read: Callable[[float, Precision], float], rounds_parts: bool) -> float:
-        if isinstance(part, Call):
+        if isinstance(part, OpCall):
             result = part.op.forward(*[worked(x, read, rounds_parts) for x in part.operands])
             return read(result, precision) if rounds_parts else result
         number = number_of(part) if isinstance(part, Item) else part

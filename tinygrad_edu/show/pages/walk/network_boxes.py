@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Iterator
 
 from ....sheet.lines import Link
-from ....sheet.worked import Worked
+from ....sheet.worked_example import WorkedExample
 from ...pictures.network_layout import Layout, Stack
 from ...pictures.network_parts import NetworkParts, Pattern
 from .scene import FILL, STROKE, Box, Line, Slot, bend_id
@@ -18,10 +18,10 @@ _MOST_UNITS_SHOWN = 16  # of one layer: so many rows of large numbers fit on a p
 class NetworkBoxes(NetworkParts):
     """Each layer stands one column right of the last that it reads, in a recurrent net too."""
 
-    def __init__(self, worked: Worked) -> None:
-        sheet = worked.sheet
+    def __init__(self, example: WorkedExample) -> None:
+        sheet = example.sheet
         updates = 0 if sheet.training.lr is None else len(sheet.batches)
-        super().__init__(worked, Layout(worked.names, 1, most_shown=_MOST_UNITS_SHOWN), updates)
+        super().__init__(example, Layout(example.names, 1, most_shown=_MOST_UNITS_SHOWN), updates)
         self.boxes = {box.id: box for box in self._boxes()}
         self.lines: dict[str, Line] = {}
         for link in itertools.chain(*self.bundles.values()):

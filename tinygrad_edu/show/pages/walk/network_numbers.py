@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ....sheet.expressions import Item, Ref
 from ....sheet.formulas import prime
-from ....sheet.lines import ArrayStep, Step, TermStep
+from ....sheet.lines import ArrayEquation, NetworkEquation, TermEquation
 from ....sheet.symbols import OF_WEIGHTS
 from ....sheet.writing.markup import to_text
 from ...pictures.network_parts import Pattern
@@ -43,21 +43,23 @@ class StepNumbers:
 
     def __init__(self, picture: NetworkBoxes) -> None:
         self.picture, self.network = picture, picture.network
-        self.sheet, self.lines = picture.worked.sheet, picture.worked.lines
+        self.sheet, self.lines = picture.example.sheet, picture.example.lines
         self._drawn = {*picture.boxes, *picture.lines}
         self._uses = functools.cache(self._find_uses)
 
-    def frame(self, step: Step, drawn: Pattern) -> Frame:
+    def frame(self, step: NetworkEquation, drawn: Pattern) -> Frame:
         """The frame of a step, while the picture has the numbers of the pattern `drawn`."""
         read = [item for leaf in step.reads for item in self._items(leaf, drawn)]
-        result = step.cell if isinstance(step, ArrayStep) else Item(step.cell, *step.index)
+        result = step.cell if isinstance(step, ArrayEquation) else Item(step.cell, *step.index)
         own = self._items(result, drawn)
         units = self._units(own + read)
         own_parts = [self._parts(item, units) for item in own]
         read_parts = [self._parts(item, units) for item in read]
         names_patterns = units.patterns != {drawn}
         reads = self._numbers(read, read_parts, names_patterns)
-        finds = [] if isinstance(step, TermStep) else self._numbers(own, own_parts, names_patterns)
+        finds = (
+            [] if isinstance(step, TermEquation) else self._numbers(own, own_parts, names_patterns)
+        )
         if step.quantity in ("weight", "bias"):  # the old value stays in sight beside it
             finds = [x._replace(row=f"new {x.row}", name=f"new {x.name}") for x in finds]
         elif step.quantity not in OF_WEIGHTS:  # a line's only number needs no name
@@ -126,7 +128,7 @@ class StepNumbers:
                 uses.append(_Use(self.picture.line_id(link), *self.picture.ends(link)))
         return uses
 
-    def _fixed_lines(self, step: Step) -> dict[str, str]:
+    def _fixed_lines(self, step: NetworkEquation) -> dict[str, str]:
         """A line into a sum or a pool has no weight to read, but it carries what is read."""
         if not len(self.network.fixed):
             return {}

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from ....delta.network import Network
-from ....sheet.lines import ArrayStep, Step
+from ....sheet.lines import ArrayEquation, NetworkEquation
 from ....sheet.symbols import OF_A_STEP
-from ....sheet.worked import Worked
+from ....sheet.worked_example import WorkedExample
 from ...pictures import style
 from ...pictures.network_parts import FIRST_PATTERN, Pattern
 from . import network_words
@@ -22,19 +22,19 @@ from .scene import FILL, Frame, NoPageError, Scene, Slot
 MOST_STEPS_ON_A_PAGE = 5000
 
 
-def network_scene(worked: Worked, steps: list[Step]) -> Scene:
+def network_scene(example: WorkedExample, steps: list[NetworkEquation]) -> Scene:
     """The picture, and a frame for each of these steps."""
     if len(steps) > MOST_STEPS_ON_A_PAGE:
         raise NoPageError(
             f"This network is too large for a page: {len(steps):,} steps, where the limit is "
             f"{MOST_STEPS_ON_A_PAGE:,}. Use a smaller one, or draw_network, or save as .md or .txt."
         )
-    if not all(_is_drawn_alike(each.network, worked.network) for each in worked.sheet.passes):
+    if not all(_is_drawn_alike(each.network, example.network) for each in example.sheet.passes):
         raise NoPageError(
             "This model is wired differently from one pattern or step to the next, and a page has "
             "one picture. Explain one step on one pattern, or save as .md or .txt."
         )
-    picture = NetworkBoxes(worked)
+    picture = NetworkBoxes(example)
     start = picture.given(FIRST_PATTERN)
     biases = [place for place in map(picture.bias_of, picture.layout.place) if place is not None]
     for place in dict.fromkeys([*picture.lines_of, *biases, *picture.shared]):
@@ -45,9 +45,9 @@ def network_scene(worked: Worked, steps: list[Step]) -> Scene:
         start,
         list(_frames(steps, picture)),
         network_words.legend(picture),
-        network_words.conventions(worked),
-        network_words.summary(worked),
-        network_words.results(worked),
+        network_words.conventions(example),
+        network_words.summary(example),
+        network_words.results(example),
         is_seen_whole=True,
     )
 
@@ -60,10 +60,10 @@ def _is_drawn_alike(a: Network, b: Network) -> bool:
     return a is b or wiring(a) == wiring(b)
 
 
-def _frames(steps: list[Step], picture: NetworkBoxes) -> Iterator[Frame]:
-    worked, numbers = picture.worked, StepNumbers(picture)
-    guesses = NetworkGuesses(worked.lines)
-    deltas = [array for ref, array in worked.numbers.items() if ref.role == "delta"]
+def _frames(steps: list[NetworkEquation], picture: NetworkBoxes) -> Iterator[Frame]:
+    example, numbers = picture.example, StepNumbers(picture)
+    guesses = NetworkGuesses(example.lines)
+    deltas = [array for ref, array in example.numbers.items() if ref.role == "delta"]
     scale = style.largest(delta for layer in deltas for delta in layer.flat)
     waiting = Counter((step.cell, step.index) for step in steps if step.quantity == "share")
     drawn = FIRST_PATTERN
@@ -71,16 +71,16 @@ def _frames(steps: list[Step], picture: NetworkBoxes) -> Iterator[Frame]:
         before = drawn
         if step.quantity not in OF_A_STEP:
             # The matrix form works on a batch at once, and the picture has the first pattern.
-            drawn = Pattern(step.turn, 0 if worked.form == "matrix" else step.index[1])
+            drawn = Pattern(step.turn, 0 if example.form == "matrix" else step.index[1])
         frame = numbers.frame(step, drawn)
         if drawn != before:
             frame.setup = picture.given(drawn)
         if step.quantity == "share":
             waiting[step.cell, step.index] -= 1
         frame.writes = _writes(step, picture, drawn, scale, waiting[step.cell, step.index])
-        frame.about = network_words.about(step, worked)
-        frame.caption = network_words.caption(worked, drawn)
-        if worked.form == "matrix":
+        frame.about = network_words.about(step, example)
+        frame.caption = network_words.caption(example, drawn)
+        if example.form == "matrix":
             frame.hint = step.remark  # its shapes, or which pattern
         frame.masks = _copied(step, frame)
         frame.right, frame.count = guesses.spans(step, bool(frame.masks)), int(np.size(step.value))
@@ -88,13 +88,13 @@ def _frames(steps: list[Step], picture: NetworkBoxes) -> Iterator[Frame]:
 
 
 def _writes(
-    step: Step, picture: NetworkBoxes, drawn: Pattern, scale: float, terms_left: int
+    step: NetworkEquation, picture: NetworkBoxes, drawn: Pattern, scale: float, terms_left: int
 ) -> dict[Slot, str]:
     """What stays in the picture after a step. A δ's colour is deepest at the size `scale`."""
     writes: dict[Slot, str] = {}
     if step.quantity in ("weight", "bias"):
-        places = picture.worked.sheet.banks[step.cell.at].places
-        for place in np.ravel(places if isinstance(step, ArrayStep) else places[step.index]):
+        places = picture.example.sheet.banks[step.cell.at].places
+        for place in np.ravel(places if isinstance(step, ArrayEquation) else places[step.index]):
             writes |= picture.weight(int(place), step.step + 1)
     elif step.quantity in ("net", "out", "delta", "share"):
         layer = picture.network.layers[step.layer]
@@ -110,7 +110,7 @@ def _writes(
     return writes
 
 
-def _copied(step: Step, frame: Frame) -> dict[Slot, str]:
+def _copied(step: NetworkEquation, frame: Frame) -> dict[Slot, str]:
     """Masks for the number that a step only copies, as Δb = δ does, and for its colour."""
     if step.quantity not in ("db", "out") or step.question != step.rule:
         return {}

@@ -10,11 +10,11 @@ from .... import losses
 from ....delta.problem import Problem
 from ....engine import Value
 from ....nn import Module
-from ....sheet.lines import Step
-from ....sheet.network import NetworkSheet, Training
+from ....sheet.lines import NetworkEquation
+from ....sheet.network import NetworkSheet, TrainingSettings
 from ....sheet.notation import Notation, notation_named
 from ....sheet.precision import Precision
-from ....sheet.worked import Worked
+from ....sheet.worked_example import WorkedExample
 from ....sheet.writing.document import Heading
 from ....support.arguments import as_count
 from ...pictures.network_drawing import USUAL_RATE
@@ -48,17 +48,22 @@ def explain_network(
     >>> explain_network(nn.MLP(1, [1], init=0), [2], [3]).steps[-2]
     Δw_o1,i1 = δ_o1 · out_i1 = 3 · 2 = 6
     """
-    course, training = notation_named(notation), Training.checked(lr, momentum, batch_size, epochs)
+    course, training = (
+        notation_named(notation),
+        TrainingSettings.checked(lr, momentum, batch_size, epochs),
+    )
     reduction = course.reduction if reduction is None else reduction
     problem = Problem.of_one_or_many(model, x, d, loss, l2, reduction)
     has_several = len(training.batches(len(problem.X))) > 1
     if lr is None and (has_several or training.momentum or course.rate_in_change):
         training = training._replace(lr=USUAL_RATE)
     sheet = NetworkSheet(problem, course, training)
-    worked = Worked(sheet, Precision(as_count(digits, "digits")), form)
-    work = list(worked.work(term_by_term=True))
+    example = WorkedExample(sheet, Precision(as_count(digits, "digits")), form)
+    work = list(example.work(term_by_term=True))
     return Walkthrough(
-        worked.heading() if has_several else f"Backpropagation in {worked.title()}",
-        [Heading("Given"), *worked.givens(), *worked.conventions(), *work],
-        lambda: network_scene(worked, [block for block in work if isinstance(block, Step)]),
+        example.heading() if has_several else f"Backpropagation in {example.title()}",
+        [Heading("Given"), *example.givens(), *example.conventions(), *work],
+        lambda: network_scene(
+            example, [block for block in work if isinstance(block, NetworkEquation)]
+        ),
     )

@@ -5,12 +5,13 @@ from __future__ import annotations
 import numpy as np
 
 from ....delta.transfers import SOFTMAX
+from ....sheet.conventions import change_of
 from ....sheet.expressions import Ref
 from ....sheet.formulas import prime
-from ....sheet.lines import Step
+from ....sheet.lines import NetworkEquation
 from ....sheet.rules import describe
 from ....sheet.symbols import OF_WEIGHTS
-from ....sheet.worked import Worked
+from ....sheet.worked_example import WorkedExample
 from ....sheet.writing.markup import gap
 from ....support.tables import Array
 from ....support.text import abridged
@@ -35,62 +36,62 @@ def legend(picture: NetworkParts) -> list[Key]:
     return keys + [Key("line" if colour else "", text, colour or "") for colour, text in shared]
 
 
-def caption(worked: Worked, pattern: Pattern) -> str:
+def caption(example: WorkedExample, pattern: Pattern) -> str:
     """Which numbers the picture has."""
-    each, steps, parts = worked.sheet.passes[pattern.turn], len(worked.sheet.batches), []
+    each, steps, parts = example.sheet.passes[pattern.turn], len(example.sheet.batches), []
     if steps > 1:
         parts.append(f"step {each.step + 1} of {steps}")
-    if worked.problem.has_rows:
-        parts.append(f"pattern {each.rows[pattern.column] + 1} of {len(worked.problem.X)}")
+    if example.problem.has_rows:
+        parts.append(f"pattern {each.rows[pattern.column] + 1} of {len(example.problem.X)}")
     return ", ".join(parts).capitalize()
 
 
-def conventions(worked: Worked) -> list[str]:
+def conventions(example: WorkedExample) -> list[str]:
     """Each f and f′, and the signs."""
-    lines = [str(block) for block in worked.conventions()]
-    lines[-1] = f"Signs: {worked.rules['sign']}, and {_meaning_of_change(worked)}"
-    if any(layer.f is SOFTMAX for layer in worked.network.layers):
-        lines.insert(-1, _slopes_of_softmax(worked))
+    lines = [str(block) for block in example.conventions()]
+    lines[-1] = f"Signs: {example.rules['sign']}, and {_meaning_of_change(example)}"
+    if any(layer.f is SOFTMAX for layer in example.network.layers):
+        lines.insert(-1, _slopes_of_softmax(example))
     return lines
 
 
-def about(step: Step, worked: Worked) -> str:
+def about(step: NetworkEquation, example: WorkedExample) -> str:
     """The convention that a step rests on."""
     if step.quantity in OF_WEIGHTS:
-        return _meaning_of_change(worked)
+        return _meaning_of_change(example)
     if step.quantity == "share":
-        return _POOL if worked.network.layers[step.links[0][0]].pool else ""
+        return _POOL if example.network.layers[step.links[0][0]].pool else ""
     if step.quantity not in ("out", "slope", "delta"):
         return ""
-    cells, names = worked.sheet.passes[step.turn].layers[step.layer], worked.names
+    cells, names = example.sheet.passes[step.turn].layers[step.layer], example.names
     f, symbol = cells.layer.f, names.f(step.layer)
     if cells.layer.pool:
         return _POOL
     if step.quantity == "delta" and cells.is_cancelled:
         return f"This loss cancels the slope of {f.name}, so no ${prime(symbol)}$ is left."
     if step.quantity == "delta" and f is SOFTMAX:
-        return _slopes_of_softmax(worked)
-    if worked.sheet.cells[cells.out] == cells.net:  # a plain sum has no f
+        return _slopes_of_softmax(example)
+    if example.sheet.cells[cells.out] == cells.net:  # a plain sum has no f
         return ""
-    return f"{describe(f, symbol, worked.notation, names.family_of[step.layer].is_last)}."
+    return f"{describe(f, symbol, example.notation, names.family_of[step.layer].is_last)}."
 
 
-def summary(worked: Worked) -> list[str]:
+def summary(example: WorkedExample) -> list[str]:
     """The error, how large δ is in each layer, and what becomes of the weights."""
-    names, text, last = worked.names, worked.precision.text, len(worked.sheet.batches) - 1
-    passes, sizes = worked.sheet.passes_of(last), []
+    names, text, last = example.names, example.precision.text, len(example.sheet.batches) - 1
+    passes, sizes = example.sheet.passes_of(last), []
     for family in reversed(names.families):
-        deltas = (worked.numbers[Ref("delta", at, p.turn)] for at in family.layers for p in passes)
+        deltas = (example.numbers[Ref("delta", at, p.turn)] for at in family.layers for p in passes)
         sizes.append(f"{text(max(np.abs(each).max() for each in deltas))} in {family.title}")
     opening = "In the last step, the" if last else "The"
     lines = [
-        f"{opening} error is ${worked.error_symbol} = {text(whole_error(worked, last))}$.",
+        f"{opening} error is ${example.error_symbol} = {text(whole_error(example, last))}$.",
         f"The largest error signal, in size: {abridged(len(sizes), sizes.__getitem__, ', ', 8)}.",
     ]
-    moves = _moves(worked)
-    moving = [place for place in _furthest_first(worked) if moves[place]]
+    moves = _moves(example)
+    moving = [place for place in _furthest_first(example) if moves[place]]
     if moving and np.isfinite(moves).all():
-        what = f"The {last + 1} steps move" if last else f"{_update(worked)} moves"
+        what = f"The {last + 1} steps move" if last else f"{_update(example)} moves"
         lines.append(
             f"{what} {len(moving):,} of the {len(names.uses):,} weights and biases. None moves "
             f"further than ${names.weight(moving[0])}$, which goes "
@@ -99,55 +100,57 @@ def summary(worked: Worked) -> list[str]:
     return lines
 
 
-def results(worked: Worked) -> list[str]:
+def results(example: WorkedExample) -> list[str]:
     """Each Δw, or each new weight if there are any, from the one that moves furthest."""
-    sheet, has_rate = worked.sheet, worked.sheet.training.lr is not None
+    sheet, has_rate = example.sheet, example.sheet.training.lr is not None
     if has_rate:
-        numbers = sheet.by_place(worked.numbers, "weight", len(sheet.batches))
+        numbers = sheet.by_place(example.numbers, "weight", len(sheet.batches))
     else:
-        numbers = sheet.by_place(worked.numbers, "change")
+        numbers = sheet.by_place(example.numbers, "change")
 
     def equation(place: int) -> str:
-        symbol = worked.names.weight(place)
+        symbol = example.names.weight(place)
         if not has_rate:
-            symbol = worked.notation.change_of(symbol, worked.problem.has_rows)
-        return f"${symbol} = {worked.precision.text(numbers[place])}$"
+            symbol = change_of(example.notation, symbol, example.problem.has_rows)
+        return f"${symbol} = {example.precision.text(numbers[place])}$"
 
-    return first_results(_furthest_first(worked), equation)
+    return first_results(_furthest_first(example), equation)
 
 
-def _moves(worked: Worked) -> Array:
+def _moves(example: WorkedExample) -> Array:
     """How far each parameter moves in all. With no rate, that is at a rate of 1."""
-    sheet = worked.sheet
+    sheet = example.sheet
     if sheet.training.lr is None:
-        return worked.notation.sign * sheet.by_place(worked.numbers, "change")
+        return example.notation.sign * sheet.by_place(example.numbers, "change")
     with np.errstate(invalid="ignore"):
-        return sheet.by_place(worked.numbers, "weight", len(sheet.batches)) - worked.problem.weights
+        return (
+            sheet.by_place(example.numbers, "weight", len(sheet.batches)) - example.problem.weights
+        )
 
 
-def _furthest_first(worked: Worked) -> list[int]:
-    sizes = np.abs(_moves(worked)).tolist()
-    return sorted(worked.names.uses, key=lambda place: -sizes[place])
+def _furthest_first(example: WorkedExample) -> list[int]:
+    sizes = np.abs(_moves(example)).tolist()
+    return sorted(example.names.uses, key=lambda place: -sizes[place])
 
 
-def _update(worked: Worked) -> str:
-    return worked.rules["update with momentum" if worked.sheet.training.momentum else "update"]
+def _update(example: WorkedExample) -> str:
+    return example.rules["update with momentum" if example.sheet.training.momentum else "update"]
 
 
-def _meaning_of_change(worked: Worked) -> str:
-    notation, update = worked.notation, _update(worked)
-    has_momentum = worked.sheet.training.momentum > 0
+def _meaning_of_change(example: WorkedExample) -> str:
+    notation, update = example.notation, _update(example)
+    has_momentum = example.sheet.training.momentum > 0
     if notation.rate_in_change and has_momentum:
-        return f"{worked.definition_of_change()}. Then {update}."
+        return f"{example.definition_of_change()}. Then {update}."
     if has_momentum:
-        update = f"{worked.rules['move']}, and {update}"
+        update = f"{example.rules['move']}, and {update}"
     way = "downhill" if notation.sign > 0 or notation.rate_in_change else "uphill"
-    stated = worked.definition_of_change() or f"${worked.change_symbol}$"
+    stated = example.definition_of_change() or f"${example.change_symbol}$"
     return f"{stated} points {way}, so {update}."
 
 
-def _slopes_of_softmax(worked: Worked) -> str:
-    net, out = worked.notation.units.last_net.letter, worked.notation.units.last_out.letter
+def _slopes_of_softmax(example: WorkedExample) -> str:
+    net, out = example.notation.units.last_net.letter, example.notation.units.last_out.letter
     return (
         f"Softmax has the slopes $∂{out}_{{k}}/∂{net}_{{m}} = {out}_{{k}} · (1 − {out}_{{k}})$ "
         f"if $m = k$, else $−{out}_{{k}} · {out}_{{m}}$."

@@ -7,9 +7,9 @@ import html
 import re
 from collections.abc import Callable, Iterable, Sequence
 
-from ....sheet.graph_lines import NodeStep
-from ....sheet.lines import ArrayStep, Step
-from ....sheet.writing.document import Block, Document, Heading, Prose
+from ....sheet.graph_lines import NodeEquation
+from ....sheet.lines import ArrayEquation, NetworkEquation
+from ....sheet.writing.document import Document, DocumentBlock, Heading, Prose
 from ....sheet.writing.markup import to_html, to_mathml, to_simple_html, to_text
 from ....support.report import for_notebook
 from ..page import assembled, framed
@@ -19,7 +19,9 @@ from .scene import Box, Frame, NoPageError, Number, Scene, Slot
 class Walkthrough(Document):
     """The steps of a forward and a backward pass. As HTML, it is an interactive page."""
 
-    def __init__(self, title: str, blocks: Sequence[Block], scene: Callable[[], Scene]) -> None:
+    def __init__(
+        self, title: str, blocks: Sequence[DocumentBlock], scene: Callable[[], Scene]
+    ) -> None:
         super().__init__(title, blocks)
         self._scene = scene
 
@@ -32,7 +34,7 @@ class Walkthrough(Document):
             "isSeenWhole": scene.is_seen_whole,
             "start": _writes(scene.start),
             "steps": list(self._page_steps(scene.frames)),
-            "hasMatrices": any(isinstance(block, ArrayStep) for block in self.blocks),
+            "hasMatrices": any(isinstance(block, ArrayEquation) for block in self.blocks),
             "summary": _paragraphs(scene.summary) + _listed(scene.results),
         }
         legend = "".join(
@@ -58,7 +60,7 @@ class Walkthrough(Document):
                 section, note = to_html(block), ""
             elif isinstance(block, Prose):
                 note = to_html(block)
-            elif isinstance(block, (Step, NodeStep)):
+            elif isinstance(block, (NetworkEquation, NodeEquation)):
                 frame = next(remaining)
                 is_answer = _bare(block.working) == _bare(block.result)  # such as (−3) for −3
                 working = "" if is_answer else block.question[len(block.rule) :]

@@ -10,7 +10,7 @@ import numpy as np
 from .... import losses
 from ....delta.transfers import ACTIVATIONS
 from ....judge.mix_ups import Loss
-from ....sheet.network import Training
+from ....sheet.network import TrainingSettings
 from ....sheet.notation import Notation, notation_named
 from ....support.arguments import as_count, as_float
 from ..report import CodeReport
@@ -70,7 +70,7 @@ def check_backprop(
         if not isinstance(name, str) or name not in ACTIVATIONS:
             raise ValueError(f"unknown activation {name!r}: choose from {', '.join(ACTIVATIONS)}")
     depth = None if layers is None else as_count(layers, "layers")
-    rate = Training.checked(lr, 0, None, 1).lr
+    rate = TrainingSettings.checked(lr, 0, None, 1).lr
     penalty = as_float(l2, "l2")
     if not 0 <= penalty < math.inf:
         raise ValueError(f"l2 must be 0 or more, not {l2}")

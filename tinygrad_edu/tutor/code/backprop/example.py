@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ....judge.computed import ComputedGradients
-from ....sheet.names import Names
+from ....sheet.names import NetworkNames
 from ....sheet.writing.markup import number, to_text
 from ....support.report import Report
 from ....support.tables import Array
@@ -77,7 +77,7 @@ def gradient_rows(
 ) -> Iterator[GradientRow]:
     """Every gradient, from the last layer to the first."""
     task, network = result.net.task, gradients.problem.network
-    names, is_right = Names(network, task.course), gradients.are_right(is_exact)
+    names, is_right = NetworkNames(network, task.course), gradients.are_right(is_exact)
     error = (task.course.total if task.batch else task.course.error).filled()
     for key in sorted(gradients.arrays, key=lambda key: -kind_and_layer(key)[1]):
         name = array_name(*kind_and_layer(key), result.is_update)

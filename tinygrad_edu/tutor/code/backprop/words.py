@@ -11,7 +11,7 @@ from ....judge.mix_ups import rate_of_new_weights
 from ....judge.search import Explanation
 from ....judge.several_nets import factor_of_all, most_telling
 from ....sheet.evaluation import evaluate
-from ....sheet.names import Names
+from ....sheet.names import NetworkNames
 from ....sheet.network import NetworkSheet
 from ....sheet.rules import rules
 from ....sheet.writing.markup import number, to_text
@@ -179,7 +179,7 @@ def _advice(
 ) -> Iterator[str]:
     """Each cause, where it shows, and the rule that mends it."""
     net, general = result.net, _rules(result.net)
-    names = Names(net.problem.network, net.task.course)
+    names = NetworkNames(net.problem.network, net.task.course)
     for cause in explanation.causes:
         layers = sorted({slip.layer for slip in explanation.slips if slip.cause == cause})
         where = [names.family_of[at].title for at in layers]

@@ -9,20 +9,20 @@ import numpy as np
 
 from .. import ops
 from ..delta.transfers import SOFTMAX
-from .expressions import Call, Expr, Ref, Series
+from .expressions import Expr, OpCall, Ref, Series
 from .items import items_in
-from .lines import ArrayStep, Lines, Step, TermStep
+from .lines import ArrayEquation, NetworkEquation, SolvedNetwork, TermEquation
 from .network import NetworkSheet
-from .passes import LayerCells, Pass
+from .passes import LayerCells, PassCells
 from .precision import Precision
 from .rules import describe, rules
-from .writing.document import Block, Heading, Prose
+from .writing.document import DocumentBlock, Heading, Prose
 from .writing.markup import matrix, number
 
 MOST_CONNECTIONS = 200_000
 
 
-class Worked:
+class WorkedExample:
     """In the `form` "units" each number has a line, and in "matrix" each array that can."""
 
     def __init__(self, sheet: NetworkSheet, precision: Precision, form: str = "units") -> None:
@@ -30,7 +30,7 @@ class Worked:
             raise ValueError(f'form must be "units" or "matrix", not {form!r}')
         self.sheet, self.precision, self.form = sheet, precision, form
         self.problem, self.network = sheet.problem, sheet.problem.network
-        self.lines = Lines(sheet, precision)
+        self.lines = SolvedNetwork(sheet, precision)
         self.numbers, self.symbols = self.lines.numbers, self.lines.symbols
         self.names, self.notation = self.symbols.names(0), self.symbols.notation
         self.has_biases = any(layer.bias is not None for layer in self.network.layers)
@@ -67,7 +67,7 @@ class Worked:
 
     # The givens.
 
-    def givens(self) -> Iterator[Block]:
+    def givens(self) -> Iterator[DocumentBlock]:
         """The patterns."""
         if self.form == "matrix" and len(self.sheet.passes) == 1:
             yield self._given_arrays(self.sheet.passes[0])
@@ -84,7 +84,7 @@ class Worked:
             yield Prose(f"Inputs{which}: {', '.join(inputs)}.")
             yield Prose(f"Targets{which}: {', '.join(targets)}.")
 
-    def _given_arrays(self, each: Pass) -> Prose:
+    def _given_arrays(self, each: PassCells) -> Prose:
         inputs = ", ".join(map(self._array, each.inputs))
         text = f"Inputs: {inputs}. Targets: {self._array(each.target)}. "
         if self.problem.has_rows:
@@ -97,7 +97,7 @@ class Worked:
         numbers = matrix(self.lines.layout.array(ref, self.numbers[ref]), self.precision.count)
         return f"${self.symbols.leaf(ref)[0]} = {numbers}$"
 
-    def conventions(self, with_slopes: bool = True) -> Iterator[Block]:
+    def conventions(self, with_slopes: bool = True) -> Iterator[DocumentBlock]:
         """The activations, and the signs."""
         using: dict[str, list[str]] = {}
         for family in self.names.families:
@@ -140,7 +140,7 @@ class Worked:
             return ""
         return f"${change} = −{slope}$" if notation.sign > 0 else f"${change} = {slope}$"
 
-    def weights(self) -> Iterator[Block]:
+    def weights(self) -> Iterator[DocumentBlock]:
         """Every weight, a line per neuron, or in matrix form per layer."""
         arrays: dict[int, list[str]] = {}
         listed: dict[tuple[int, int], list[str]] = {}
@@ -166,7 +166,7 @@ class Worked:
 
     # The work.
 
-    def work(self, term_by_term: bool = False) -> Iterator[Block]:
+    def work(self, term_by_term: bool = False) -> Iterator[DocumentBlock]:
         """Each step: its patterns forward and back, the changes, and any new weights.
 
         `term_by_term` gives each δ_k·w_kj a line too.
@@ -190,12 +190,16 @@ class Worked:
             ):
                 yield Heading(f"Total error{when}")
                 for cell in (Ref("squares", -1, step), total):
-                    yield from [Step(self.lines, cell, (0, 0))] if cell in self.numbers else []
+                    yield from (
+                        [NetworkEquation(self.lines, cell, (0, 0))] if cell in self.numbers else []
+                    )
             yield from self._changes(step, when)
             if self.sheet.training.lr is not None:
                 yield from self._new_weights(step, when)
 
-    def _pass(self, each: Pass, columns: range, which: str, term_by_term: bool) -> Iterator[Block]:
+    def _pass(
+        self, each: PassCells, columns: range, which: str, term_by_term: bool
+    ) -> Iterator[DocumentBlock]:
         """Some patterns forward and back."""
         is_matrix = self.form == "matrix"
         yield Heading(f"Forward pass{which}")
@@ -226,7 +230,7 @@ class Worked:
                 yield from (Heading(heading := title), Prose(self._rule_for(each, cells)))
             yield from self._signals(each, cells, columns, term_by_term)
 
-    def _rule_for(self, each: Pass, cells: LayerCells) -> str:
+    def _rule_for(self, each: PassCells, cells: LayerCells) -> str:
         if cells.target is None or each.network.kinds[cells.at] != "output":
             return f"{self.rules['hidden']}, over the units that this one feeds."
         rule = self.rules["output"]
@@ -240,8 +244,8 @@ class Worked:
         return self.problem.is_mean and len(self.sheet.batches[step]) > 1
 
     def _signals(
-        self, each: Pass, cells: LayerCells, columns: range, term_by_term: bool
-    ) -> Iterator[Block]:
+        self, each: PassCells, cells: LayerCells, columns: range, term_by_term: bool
+    ) -> Iterator[DocumentBlock]:
         upstream = Ref("upstream", cells.at, each.turn)
         if upstream in self.numbers:
             groups = [[upstream], [cells.delta]]
@@ -251,13 +255,15 @@ class Worked:
             groups = [[cells.slope, cells.delta]]
         if term_by_term:
             for row in range(cells.layer.size):
-                lines = [Step(self.lines, ref, (row, columns[0])) for ref in groups[0]]
+                lines = [NetworkEquation(self.lines, ref, (row, columns[0])) for ref in groups[0]]
                 yield from (*self._terms(each, cells, lines[-1]), *lines)
             del groups[0]
         for group in groups:
             yield from self._lines(group, columns)
 
-    def _terms(self, each: Pass, cells: LayerCells, whole: Step) -> Iterator[TermStep]:
+    def _terms(
+        self, each: PassCells, cells: LayerCells, whole: NetworkEquation
+    ) -> Iterator[TermEquation]:
         """A line for each δ_k·w_kj that the unit's δ gathers."""
         inputs: dict[tuple[int, int], list[int]] = {}
         for at, k, i in whole.links:
@@ -266,7 +272,7 @@ class Worked:
         for term in _terms_of(self.lines.itemizer.item(cells.upstream, *whole.index)):
             for item in (item for item in items_in(term) if item.ref.role == "delta"):
                 met[above := (item.ref.at, int(item.row))] += 1
-                terms.append(TermStep(whole, term, (*above, inputs[above][met[above] - 1])))
+                terms.append(TermEquation(whole, term, (*above, inputs[above][met[above] - 1])))
         unit, running = (
             self.symbols.names(each.turn).title(cells.layer.units.start + whole.index[0]),
             0.0,
@@ -278,15 +284,15 @@ class Worked:
             )
             yield line
 
-    def _lines(self, cells: list[Ref], columns: range) -> Iterator[Step]:
+    def _lines(self, cells: list[Ref], columns: range) -> Iterator[NetworkEquation]:
         """Cells of one layer: each as one line, or unit by unit for each pattern."""
         if all(map(self._is_one_line, cells)):
-            yield from (ArrayStep(self.lines, cell) for cell in cells)
+            yield from (ArrayEquation(self.lines, cell) for cell in cells)
             return
         for column in columns:
             for row in range(self.sheet.shapes[cells[0]][0]):
                 for cell in cells:
-                    line = Step(self.lines, cell, (row, column))
+                    line = NetworkEquation(self.lines, cell, (row, column))
                     if self.form == "matrix" and self.problem.has_rows:
                         line.remark = f"pattern {self.sheet.passes[cell.turn].rows[column] + 1}"
                     yield line
@@ -294,7 +300,7 @@ class Worked:
     def _is_one_line(self, cell: Ref) -> bool:
         return self.form == "matrix" and self.lines.layout.suits(cell)
 
-    def _changes(self, step: int, when: str) -> Iterator[Block]:
+    def _changes(self, step: int, when: str) -> Iterator[DocumentBlock]:
         is_change = self.notation.sign > 0 or self.notation.rate_in_change
         yield Heading(("Weight changes" if is_change else "Gradients") + when)
         rule = (
@@ -316,7 +322,7 @@ class Worked:
         yield Prose(rule)
         yield from self._of_weights("change", step)
 
-    def _new_weights(self, step: int, when: str) -> Iterator[Block]:
+    def _new_weights(self, step: int, when: str) -> Iterator[DocumentBlock]:
         settings = "" if self.notation.rate_in_change else f", with {self._settings()}"
         if self.sheet.training.momentum and not self.notation.rate_in_change:
             yield Heading(f"Moves{when}")
@@ -340,14 +346,14 @@ class Worked:
             return rate
         return f"{rate} and ${self.notation.momentum} = {self.given(training.momentum)}$"
 
-    def _of_weights(self, role: str, step: int) -> Iterator[Step]:
+    def _of_weights(self, role: str, step: int) -> Iterator[NetworkEquation]:
         """From the output down: a line for each bank, or for each parameter, neuron by neuron."""
         banks = self.sheet.banks
         cells = [self.sheet.bank_ref(role, number, step) for number in range(len(banks))]
         used = [number for number, bank in enumerate(banks) if bank.at >= 0]
         whole = [number for number in used if self._is_one_line(cells[number])]
-        lines: list[tuple[int, Step]] = [
-            (banks[b].at, ArrayStep(self.lines, cells[b])) for b in whole
+        lines: list[tuple[int, NetworkEquation]] = [
+            (banks[b].at, ArrayEquation(self.lines, cells[b])) for b in whole
         ]
         if len(whole) < len(used):
             bank_of, position_of = banks.bank_of.tolist(), banks.position_of.tolist()
@@ -355,7 +361,7 @@ class Worked:
             for place, (_, (at, _, _)) in self.symbols.first_uses.items():
                 if (bank := bank_of[place]) not in whole:
                     index = divmod(position_of[place], columns[bank])
-                    lines.append((at, Step(self.lines, cells[bank], index)))
+                    lines.append((at, NetworkEquation(self.lines, cells[bank], index)))
         return (line for _, line in sorted(lines, key=lambda pair: -pair[0]))
 
 
@@ -387,7 +393,7 @@ def _terms_of(formula: Expr) -> Iterator[Expr]:
     if isinstance(formula, Series) and formula.op is ops.total:
         for position in formula.positions:
             yield from _terms_of(formula.term(position))
-    elif isinstance(formula, Call) and formula.op is ops.total:
+    elif isinstance(formula, OpCall) and formula.op is ops.total:
         for operand in formula.operands:
             yield from _terms_of(operand)
     else:
