@@ -11,6 +11,7 @@ import sys
 import pytest
 from helpers import ROOT, shared
 
+import tinygrad_edu as tg
 from tinygrad_edu import ops
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -131,3 +132,8 @@ def test_the_reference_has_every_member_that_the_manual_and_the_demos_call():
     ours = {name for kind in filter(inspect.isclass, classes) for name in vars(kind)}
     listed = set(re.findall(r"(?m)^- `\.(\w+)", GENERATOR["reference"]()))
     assert called & ours - set(ops.TABLE) <= listed
+
+
+def test_the_changelog_starts_with_this_version():
+    changelog = (ROOT / "docs" / "changelog.md").read_text("utf-8")
+    assert re.findall(r"(?m)^## (.*)", changelog)[0] == tg.__version__
