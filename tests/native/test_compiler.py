@@ -208,10 +208,10 @@ def test_ctrl_c_is_heard_in_a_users_op_and_between_modules(monkeypatch):
 
 def test_the_front_half_needs_no_llvmlite():
     code = """import sys; sys.modules['llvmlite'] = None
-from tinygrad_edu.native.compiler import gradient, listing, lowering, matrices
+from tinygrad_edu.native.compiler import gradient, listing, pipeline
 from tinygrad_edu.native import tracing
 trace = tracing.record(lambda x: [x[0].sin()], [1.0])
-graph = lowering.lowered(trace, matrices.Layout(trace))
+graph = pipeline.Pipeline(trace).graph
 print(*listing.listing(gradient.with_gradients(graph, graph.inputs)))"""
     assert b"cos x0" in subprocess.check_output([sys.executable, "-c", code])
 

@@ -28,10 +28,7 @@ from ..support.tables import (
     labels_of,
     one_or_many,
 )
-from .compiler.gradient import with_gradients
-from .compiler.graph import Graph
-from .compiler.lowering import lowered
-from .compiler.matrices import Layout
+from .compiler.pipeline import Pipeline
 from .guard import Surroundings
 from .recorder import Trace
 from .stand_ins import CutOff, CutOffArray
@@ -174,13 +171,9 @@ class _Compiled:
     """One trace, and the tapes made from it so far."""
 
     def __init__(self, traced: Trace, surroundings: Surroundings) -> None:
-        self.trace, self.surroundings, self.layout = traced, surroundings, Layout(traced)
-        self.graph = lowered(traced, self.layout)
+        self.trace, self.surroundings = traced, surroundings
+        self.pipeline = Pipeline(traced)
         self.tapes: dict[tuple[int, bool], Tape] = {}
-
-    @functools.cached_property
-    def differentiated(self) -> Graph:
-        return with_gradients(self.graph, self.graph.inputs)
 
     def tape(self, rows: int, with_gradient: bool) -> Tape:
         rows = 1 if rows < 3 else 8 if rows <= 16 else 32  # a few sizes, so a few tapes
@@ -190,10 +183,7 @@ class _Compiled:
 
     @collector_paused
     def _new_tape(self, rows: int, with_gradient: bool) -> Tape:
-        from .compiler.llvm.tape import Tape
-
-        graph = self.differentiated if with_gradient else self.graph
-        return Tape(graph, self.layout, (rows, self.trace.inputs, 0))
+        return self.pipeline.tape(rows, (self.trace.inputs, 0), with_gradient=with_gradient)
 
 
 def _never(x: object) -> None:

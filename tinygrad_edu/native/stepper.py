@@ -24,11 +24,10 @@ from ..support.collector import collector_paused
 from ..support.errors import TraceError
 from ..support.tables import Array, Patterns
 from . import tracing
-from .compiler.gradient import with_training
+from .compiler.layout import ALIGNMENT
 from .compiler.llvm.tape import Tape
-from .compiler.llvm.training_driver import NOT_FINITE, Training
-from .compiler.lowering import lowered
-from .compiler.matrices import ALIGNMENT, Layout
+from .compiler.llvm.training_driver import NOT_FINITE, TrainingOptions
+from .compiler.pipeline import Pipeline
 from .guard import Surroundings
 from .recorder import Trace
 
@@ -82,7 +81,7 @@ class NativeStepper:
         self.columns = job.training.X.shape[1], job.training.D.shape[1]
         self.trace: Trace | None = None
         self.schedule_guard: Surroundings | None = None
-        self.compiled_for: tuple[Trace, list[Value], Training] | None = None
+        self.compiled_for: tuple[Trace, list[Value], TrainingOptions] | None = None
         self.is_loaded = self.has_moved = False
 
     def load(self) -> None:
@@ -144,7 +143,7 @@ class NativeStepper:
     def mean_loss(self, patterns: Patterns) -> float:
         """The mean loss over some patterns, with no training."""
         if self.scoring is None:
-            self.scoring = Tape(self.graph, self.layout, (len(patterns.X), *self.columns))
+            self.scoring = self.pipeline.tape(len(patterns.X), self.columns)
         self.scoring.memory[: self.layout.size] = self.tape.memory[: self.layout.size]
         table, doubtful = self.scoring.on_rows(patterns.X, patterns.D)
         if doubtful:
@@ -181,16 +180,16 @@ class NativeStepper:
         job.adopt(trace.weights)
         return trace
 
-    def _training(self) -> Training:
+    def _training(self) -> TrainingOptions:
         """What the code of a step depends on."""
         job, optimizer = self.job, self.job.optimizer
         if not self.updates_natively:
-            return Training(job.batch_size)
+            return TrainingOptions(job.batch_size)
         has_setting = [True, *map(bool, optimizer.settings()[1:])]  # a schedule may pass through 0
         is_plain = optimizer.rule is optim.sgd_rule and not any(has_setting[1:])
         if optimizer.decays:
             has_setting.append(True)
-        return Training(
+        return TrainingOptions(
             job.batch_size,
             is_mean=job.reduction == "mean",
             rule=optimizer.rule,
@@ -201,15 +200,17 @@ class NativeStepper:
         )
 
     @collector_paused
-    def _compile(self, trace: Trace, trained: list[Value], training: Training) -> None:
-        self.layout = layout = Layout(trace, trained)
-        self.graph, size = lowered(trace, layout), layout.trained_size
-        sizes = (training.batch, *self.columns)
-        self.tape = tape = Tape(with_training(self.graph, size), layout, sizes, training)
+    def _compile(self, trace: Trace, trained: list[Value], training: TrainingOptions) -> None:
+        self.pipeline = Pipeline(trace, trained)
+        self.layout = layout = self.pipeline.layout
+        size = layout.trained_size
+        self.tape = tape = self.pipeline.training_tape(self.columns, training)
         self.scoring = None
-        self.places = layout.trained_places  # of each trained Value, in each of the arrays below
+        self.places = layout.trained_addresses  # of each trained Value, in each of the arrays below
         self.weights = tape.memory[:size]
-        self.gradients = tape.memory[tape.gradients :][: size if tape.gradients else 0]
+        self.gradients = tape.memory[tape.gradients_address :][
+            : size if tape.gradients_address else 0
+        ]
         self.optimizer_memory = _aligned_zeros(3, size)  # m, v, and which weights decay
         self.averages = self.optimizer_memory[: 2 if training.has_averages else 0]
         self.most_steps_per_call = max(1, tape.rows_per_call // training.batch)

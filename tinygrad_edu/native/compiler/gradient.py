@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator
 
 from ... import ops
-from .graph import Graph, Matrix, Node, Rule, Scan, Source
+from .graph import Application, Graph, Matrix, Node, Scan, Source
 from .symbols import slopes
 
 
 def with_gradients(graph: Graph, wanted: list[Node]) -> Graph:
     """The graph with more results: the slope of its first result for each of these nodes."""
-    graph = graph.extended()
+    graph = graph.copy()
     sums, _ = _backward(graph, {graph.results[0]: graph.one}, wanted, 0)
     graph.results = [*graph.results, *(sums.get(node, graph.zero) for node in wanted)]
     return graph
@@ -20,7 +20,7 @@ def with_training(graph: Graph, trained_size: int) -> Graph:
 
     They come last, so that plain descent can add straight to the weights.
     """
-    graph = graph.extended()
+    graph = graph.copy()
     weights = [node for node in graph.nodes if node.kind == "weight" and node.index < trained_size]
     weights.sort(key=lambda node: node.index)
     sums, outers = _backward(
@@ -33,7 +33,7 @@ def with_training(graph: Graph, trained_size: int) -> Graph:
     return graph
 
 
-def _early_slopes(graph: Graph, moving: set[Node]) -> dict[Node, tuple[Rule, list[Node]]]:
+def _early_slopes(graph: Graph, moving: set[Node]) -> dict[Node, tuple[Application, list[Node]]]:
     """Each op's slopes, found right after its value, as in eager mode. So the two share work."""
     found, order = {}, dict[Node, None]()
 
@@ -45,8 +45,8 @@ def _early_slopes(graph: Graph, moving: set[Node]) -> dict[Node, tuple[Rule, lis
 
     for node in graph.nodes.copy():
         order[node] = None
-        rule = Rule(node.kind, node.inputs) if isinstance(node.kind, ops.Op) else node.detail
-        if node in moving and isinstance(rule, Rule):
+        rule = Application(node.kind, node.inputs) if isinstance(node.kind, ops.Op) else node.detail
+        if node in moving and isinstance(rule, Application):
             found[node] = rule, slopes(graph, rule, node, [])
             place(found[node][1])
     graph.nodes = list(order | dict.fromkeys(graph.nodes))
@@ -60,7 +60,7 @@ def _backward(
     forward, moving = graph.nodes.copy(), set(wanted)  # those that depend on something wanted
     for node in forward:
         detail = node.detail
-        sources = detail.operands if isinstance(detail, Rule) else node.inputs
+        sources = detail.operands if isinstance(detail, Application) else node.inputs
         is_cut = node.kind in ("python", "check") or (node.kind == "alias" and detail is None)
         is_trained = isinstance(detail, Matrix) and detail.start < trained_size
         if is_trained or not (is_cut or moving.isdisjoint(sources)):
@@ -82,15 +82,15 @@ def _backward(
             for source, share in _through_scan(graph, node, gradients, moving):
                 send(source, share)
         elif isinstance(matrix := node.detail, Matrix):  # dot's rule, for a whole layer at once
-            items = graph.items("product", node.inputs, matrix, matrix.sizes[1])
+            items = graph.items("product", node.inputs, matrix, matrix.output_count)
             if sums.keys().isdisjoint(items):
                 continue
             deltas = [sums.get(item, graph.zero) for item in items]
             if matrix.start < trained_size:
-                use = [*deltas, *node.inputs] if matrix.turned else [*node.inputs, *deltas]
-                outers.setdefault(matrix._replace(turned=False), []).extend(use)
+                use = [*deltas, *node.inputs] if matrix.is_transposed else [*node.inputs, *deltas]
+                outers.setdefault(matrix._replace(is_transposed=False), []).extend(use)
             if not moving.isdisjoint(node.inputs):
-                back = matrix._replace(turned=not matrix.turned, is_backward=True)
+                back = matrix._replace(is_transposed=not matrix.is_transposed, is_backward=True)
                 shares = graph.items("product", deltas, back, len(node.inputs))
                 for source, share in zip(node.inputs, shares):
                     if source in moving:
@@ -113,7 +113,7 @@ def _through_scan(
     """
     scan = loop.detail
     assert isinstance(scan, Scan)
-    body, turns = scan.body.extended(), scan.turns
+    body, turns = scan.body.copy(), scan.turns
     inputs = {
         node: source
         for node, source in scan.sources.items()

@@ -15,7 +15,7 @@ Special = Literal[
     "weight",  # its detail is the place in memory
     "constant",  # its detail is the number
     "seed",  # how much this pattern counts toward the gradient
-    "alias",  # its input's value. The detail is the Rule to differentiate it by, or None
+    "alias",  # its input's value. The detail is the Application to differentiate it by, or None
     "product",  # a Matrix times its inputs
     "python",  # a Callback on its inputs
     "scan",  # a loop, which its detail describes
@@ -40,17 +40,22 @@ class Matrix(NamedTuple):
     start: int
     rows: int
     columns: int
-    pitch: int
-    turned: bool = False
+    stride: int
+    is_transposed: bool = False
     is_backward: bool = False  # it takes gradients, so a lane that holds no pattern must give 0
 
     @property
     def sizes(self) -> tuple[int, int]:
         """How many numbers a product takes, and how many it gives."""
-        return (self.columns, self.rows) if self.turned else (self.rows, self.columns)
+        return (self.columns, self.rows) if self.is_transposed else (self.rows, self.columns)
+
+    @property
+    def output_count(self) -> int:
+        """How many numbers a product gives."""
+        return self.sizes[1]
 
 
-class Rule(NamedTuple):
+class Application(NamedTuple):
     """An op and its operands."""
 
     op: ops.Op
@@ -89,7 +94,7 @@ class Scan:
     is_backward: bool = False  # the last turn goes first
 
 
-Detail = float | Matrix | Rule | Callback | Scan | None
+Detail = float | Matrix | Application | Callback | Scan | None
 
 
 @dataclass(eq=False, slots=True, repr=False)
@@ -121,7 +126,7 @@ class Graph:
         self.inputs = [self.node("input", (), column) for column in range(inputs)]
         self.zero, self.one, self.minus_one = map(self.constant, (0.0, 1.0, -1.0))
 
-    def extended(self) -> Graph:
+    def copy(self) -> Graph:
         """A copy to add nodes to."""
         graph = copy.copy(self)
         graph.nodes, graph._known = self.nodes.copy(), self._known.copy()
@@ -181,19 +186,6 @@ class Graph:
         for term in terms[1:]:
             result = self.apply(op, result, term)
         return result
-
-
-def pruned(graph: Graph) -> Graph:
-    """The graph without the nodes that lead to no result and no effect."""
-    needed, kept = set(graph.results), []
-    for node in reversed(graph.nodes):
-        may_check = isinstance(node.detail, Scan) and not node.detail.is_backward
-        if node in needed or node.kind in EFFECTS or may_check:
-            needed.update(node.inputs)
-            kept.append(node)
-    smaller = copy.copy(graph)
-    smaller.nodes, smaller._known = kept[::-1], {}
-    return smaller
 
 
 # Each gives a simpler node, or None. Signs move outward, where a sum can absorb them.

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from ... import ops
 from ..recorder import CONSTANT, DETACH, INPUT, Trace
-from .graph import Graph, Matrix, Node, Rule, Scan, Source
-from .matrices import Layout, Row, Sums
+from .graph import Application, Graph, Matrix, Node, Scan, Source
+from .layout import Row, Sums, WeightLayout
 from .scans import Operand, Repeat, repeats
 from .symbols import compute, one_hot, slopes
 
 
-def lowered(trace: Trace, layout: Layout, *, with_scans: bool = True) -> Graph:
+def lowered(trace: Trace, layout: WeightLayout, *, with_scans: bool = True) -> Graph:
     """The graph whose results are the traced outputs.
 
     Dense layers become matrix products, and long loops become scans if the back end has those.
@@ -38,7 +38,7 @@ def lowered(trace: Trace, layout: Layout, *, with_scans: bool = True) -> Graph:
 class _Nodes(dict[int, Node]):
     """The node for each step. A weight, a constant or a loop's result gets one when it is used."""
 
-    def __init__(self, trace: Trace, layout: Layout) -> None:
+    def __init__(self, trace: Trace, layout: WeightLayout) -> None:
         self.trace, self.layout, self.graph = trace, layout, Graph(trace.inputs)
         self.update(enumerate(self.graph.inputs))
         self.products: dict[int, tuple[Row, Node]] = {}
@@ -49,7 +49,7 @@ class _Nodes(dict[int, Node]):
 
     def __missing__(self, step: int) -> Node:
         if step < 0:
-            self[step] = self.graph.node("weight", (), int(self.layout.places[~step]))
+            self[step] = self.graph.node("weight", (), int(self.layout.addresses[~step]))
         elif step in self.in_loops:
             self[step] = self.graph.item_of(*self.in_loops[step])
         else:
@@ -115,7 +115,7 @@ def _computed(graph: Graph, kind: ops.Op | str, inputs: list[Node]) -> Node:
     risks: list[Node] = []
     node = compute(graph, kind, inputs, risks)
     if not kind.is_built_in:  # eager mode runs its rule at once, which may raise
-        risks += slopes(graph, Rule(kind, tuple(inputs)), node, risks)
+        risks += slopes(graph, Application(kind, tuple(inputs)), node, risks)
     _check(graph, risks)
     return node
 

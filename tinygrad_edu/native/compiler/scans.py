@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..recorder import CONSTANT, INPUT, Trace
-from .matrices import Places
+from .layout import Places
 from .rolling import runs_in
 
 _FEWEST_TURNS = 64  # a shorter loop costs little as single nodes, and may be simplified further

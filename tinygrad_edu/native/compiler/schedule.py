@@ -13,7 +13,7 @@ import numpy as np
 
 from ... import ops
 from .graph import Callback, Graph, Kind, Matrix, Node, Scan, Source
-from .matrices import Places, round_up
+from .layout import Places, round_up
 from .rolling import cost, rolled
 
 _LEAVES = ("input", "weight", "constant", "seed", "item")
@@ -138,7 +138,7 @@ class Schedule:
             sizes = [detail.rows, detail.columns] * (len(inputs) // (detail.rows + detail.columns))
             cuts = itertools.pairwise(itertools.accumulate(sizes, initial=0))
             return Whole(node.kind, detail, [self._block(inputs[a:b], order) for a, b in cuts])
-        count = detail.sizes[1] if isinstance(detail, Matrix) else detail.size or 1
+        count = detail.output_count if isinstance(detail, Matrix) else detail.size or 1
         blocks = [self._block(inputs, order), self.reserve(count * self.lanes)]
         return Whole(node.kind, detail, blocks + [len(inputs)] * isinstance(detail, Callback))
 

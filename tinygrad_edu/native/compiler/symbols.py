@@ -15,7 +15,8 @@ from ... import ops
 from ...ops.failures import counted_slopes
 from ...support.arguments import as_float
 from ...support.errors import TraceError
-from .graph import Callback, Graph, Kind, Node, Rule, pruned
+from .dead_code import pruned
+from .graph import Application, Callback, Graph, Kind, Node
 
 # The ops that a back end must know. Every other is spelled out in these, by its own code.
 PRIMITIVES = {op for op in ops.TABLE.values() if isinstance(op.forward, types.BuiltinFunctionType)}
@@ -28,14 +29,14 @@ def compute(graph: Graph, op: ops.Op, operands: Sequence[Node], risks: list[Node
     """The node for any op. `risks` gains those that must be finite for eager mode not to raise."""
     if not op.is_built_in:
         (value,) = _users(graph, op, operands, None, risks)
-        node = graph.node("alias", (value,), Rule(op, tuple(operands)))
+        node = graph.node("alias", (value,), Application(op, tuple(operands)))
     elif op in _SPELLED_OUT:
         node = _SPELLED_OUT[op](graph, operands, risks)
     else:
         node = graph.apply(op, *operands)
     if op in (ops.pow, ops.power, ops.monomial, ops.largest) and node.number is None:
         # What it has become would have other slopes at a tie, or 0 × inf at 0.
-        node = graph.node("alias", (node,), Rule(op, tuple(operands)))
+        node = graph.node("alias", (node,), Application(op, tuple(operands)))
     if op is ops.div:  # only the divisor can be at fault: a mask of -inf may be divided
         risks.append(graph.apply(ops.div, graph.one, operands[1]))
     elif op.needs or not op.is_built_in:  # it may raise in eager mode
@@ -43,7 +44,7 @@ def compute(graph: Graph, op: ops.Op, operands: Sequence[Node], risks: list[Node
     return node
 
 
-def slopes(graph: Graph, rule: Rule, out: Node, risks: list[Node]) -> list[Node]:
+def slopes(graph: Graph, rule: Application, out: Node, risks: list[Node]) -> list[Node]:
     """A node for each of an op's partial derivatives, from its own rule."""
     op, operands = rule
     if not op.is_built_in:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..matrices import ALIGNMENT
+from ..layout import ALIGNMENT
 from ..schedule import Schedule
 from .assembly import Function, Index, Register, least
 from .products import Tile

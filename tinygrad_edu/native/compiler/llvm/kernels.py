@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from .... import ops
 from .. import symbols
 from ..graph import EFFECTS, Graph, Kind, Node
-from ..matrices import Places
+from ..layout import Places
 from ..schedule import Kernel, Schedule
 from ..symbols import spelled_out
 from . import elementary

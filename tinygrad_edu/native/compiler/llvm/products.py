@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from ..graph import Matrix
-from ..matrices import round_up
+from ..layout import round_up
 from .assembly import Function, Index, Register
 from .machine import Target
 from .transposition import Table, transpose
@@ -51,13 +51,13 @@ def product_function(name: str, matrix: Matrix, tile: Tile) -> Function:
     f = Function(name, "ptr", "ptr", "ptr", "ptr")
     f.flags, (start, x, y, scratch) = " contract", f.arguments
     (lanes, used, target), (inputs, outputs) = tile, matrix.sizes
-    weights = Strided(start, matrix.pitch)
-    if lanes == 1 and matrix.turned:
+    weights = Strided(start, matrix.stride)
+    if lanes == 1 and matrix.is_transposed:
         _dots(weights, x, y, matrix, target.width)
     elif lanes == 1:
         _product(Strided(y, 0), Strided(x, 0), weights, (1, outputs, inputs), target)
-    elif matrix.turned or _is_quicker_along_lanes(matrix, tile):
-        by_output = weights if matrix.turned else Strided(start, 1, matrix.pitch)
+    elif matrix.is_transposed or _is_quicker_along_lanes(matrix, tile):
+        by_output = weights if matrix.is_transposed else Strided(start, 1, matrix.stride)
         _product(Strided(y, lanes), by_output, Strided(x, lanes), (outputs, lanes, inputs), target)
     else:  # vectors run along the weights' rows, which gives the results pattern by pattern
         found = Strided(scratch, round_up(outputs))
@@ -89,7 +89,7 @@ def outer_function(name: str, matrix: Matrix, tile: Tile, uses: int) -> Function
 
     if lanes > 1:
         f.repeat(uses, turn)
-    gradients = Strided(start, matrix.pitch)
+    gradients = Strided(start, matrix.stride)
     _multiply(gradients, (matrix.rows, matrix.columns), used, factors, target, uses)
     return f
 

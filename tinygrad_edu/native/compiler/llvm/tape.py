@@ -12,9 +12,10 @@ import numpy as np
 from ....core.conveniences import data_version, numbers_of
 from ....ops.failures import checked_result, counted_slopes
 from ....support.tables import Array
-from ..graph import Callback, Graph, Matrix, Node, Scan, pruned
+from ..dead_code import pruned
+from ..graph import Callback, Graph, Matrix, Node, Scan
+from ..layout import ALIGNMENT, Places, WeightLayout, round_up
 from ..listing import listing
-from ..matrices import ALIGNMENT, Layout, Places, round_up
 from ..rolling import cost
 from ..schedule import Kernel, Loop, Schedule, Whole
 from . import drivers, machine
@@ -23,7 +24,7 @@ from .drivers import Shape
 from .kernels import loop_function
 from .products import Sizes, Tile, outer_function, product_function
 from .threads import cores, side_by_side
-from .training_driver import Training, train_function
+from .training_driver import TrainingOptions, train_function
 
 _INSTRUCTIONS_PER_CALL = 300_000_000  # about a tenth of a second, so that Ctrl-C is heard
 _MOST_LANES, _MOST_NUMBERS, _CALLS_AT_ONCE = 64, 1 << 19, 200
@@ -72,7 +73,11 @@ class Tape:
     """A function in native code. Printing it lists its graph, and `llvm` is the generated text."""
 
     def __init__(
-        self, graph: Graph, layout: Layout, sizes: Sizes, training: Training | None = None
+        self,
+        graph: Graph,
+        layout: WeightLayout,
+        sizes: Sizes,
+        training: TrainingOptions | None = None,
     ) -> None:
         rows, *columns = sizes  # the patterns in a call or a batch, and the columns of X and of D
         tile = _tile_for(graph, rows)
@@ -82,12 +87,12 @@ class Tape:
             training = training._replace(is_in_place=False)
         self.graph, self.layout, self.tile = pruned(graph), layout, tile
         self._flags = " contract" if training else ""  # elsewhere, round just as eager mode does
-        self.gradients = layout.size if training and not training.is_in_place else 0
-        start = layout.size + layout.trained_size * bool(self.gradients)
+        self.gradients_address = layout.size if training and not training.is_in_place else 0
+        start = layout.size + layout.trained_size * bool(self.gradients_address)
         lanes, width = tile.lanes, tile.target.width
-        self.plan = plan = Schedule(self.graph, lanes, width, self.gradients, start)
+        self.plan = plan = Schedule(self.graph, lanes, width, self.gradients_address, start)
         self._work = 50 + sum(map(_instructions, self.graph.nodes))  # for one pattern
-        if self.gradients:  # the update, which a tile's patterns share
+        if self.gradients_address:  # the update, which a tile's patterns share
             self._work += 4 * layout.trained_size // tile.used
         self._tables, self._callbacks = dict[int, Places](), list[object]()
         self._interruptions: list[BaseException] = []
@@ -116,7 +121,7 @@ class Tape:
     def read_weights(self) -> None:
         """Copy in the present numbers of the Values that are not being trained."""
         if self.layout.frozen and (spell := data_version()) is not self._read_in:
-            self.memory[self.layout.frozen_places] = numbers_of(self.layout.frozen)
+            self.memory[self.layout.frozen_addresses] = numbers_of(self.layout.frozen)
             self._read_in = spell
 
     def on_rows(self, X: Array, D: Array) -> tuple[Array, list[int]]:
@@ -216,7 +221,13 @@ class Tape:
         scratch = memory.at(self.plan.reserve(room))
         if kind == "add_outer":
             table = self._table(f, np.array(blocks))
-            f.call(made[key].name, memory.at(self.gradients + detail.start), memory, table, scratch)
+            f.call(
+                made[key].name,
+                memory.at(self.gradients_address + detail.start),
+                memory,
+                table,
+                scratch,
+            )
         else:
             f.call(made[key].name, memory.at(detail.start), *map(memory.at, blocks), scratch)
 

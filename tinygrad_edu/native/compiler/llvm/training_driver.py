@@ -18,7 +18,7 @@ _FLUSH_TO_ZERO = 1 << 15  # a bit in x86's control register
 _FEWEST_FLUSHED = 200  # for fewer weights, setting that bit takes longer than it can save
 
 
-class Training(NamedTuple):
+class TrainingOptions(NamedTuple):
     """How a step is made. With no `rule`, the gradients are only summed."""
 
     batch: int
@@ -30,7 +30,7 @@ class Training(NamedTuple):
     is_in_place: bool = False  # the seed is −lr, and gradients are added straight to the weights
 
 
-def train_function(shape: Shape, training: Training, size: int) -> Function:
+def train_function(shape: Shape, training: TrainingOptions, size: int) -> Function:
     """The function that takes up to `steps` steps. `size` is that of the trained weights.
 
     It begins `start` entries into the `orders`, which have so many `rows` to an epoch. Of each
@@ -124,7 +124,7 @@ def _fill_lanes(table: Table, to: Register, lanes: int, width: int) -> None:
 
 
 def _update(
-    training: Training,
+    training: TrainingOptions,
     arrays: list[Register],
     settings: Register,
     step: Register,

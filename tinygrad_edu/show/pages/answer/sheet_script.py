@@ -9,9 +9,8 @@ from ....calculus import gradients
 from ....delta.transfers import SOFTMAX, Transfer
 from ....engine import Value, as_value
 from ....native import tracing
-from ....native.compiler.graph import Graph, Rule
-from ....native.compiler.lowering import lowered
-from ....native.compiler.matrices import Layout
+from ....native.compiler.graph import Application, Graph
+from ....native.compiler.pipeline import Pipeline
 from ....native.compiler.symbols import compute, slopes
 from ....sheet import expressions as ex
 from ....sheet.cells import Sheet
@@ -88,7 +87,7 @@ def _graph_of(op: ops.Op | Transfer, count: int, is_slope: bool) -> Graph:
     graph = Graph(count)
     graph.results = [compute(graph, op, graph.inputs, [])]
     if is_slope:
-        graph.results = slopes(graph, Rule(op, tuple(graph.inputs)), graph.results[0], [])
+        graph.results = slopes(graph, Application(op, tuple(graph.inputs)), graph.results[0], [])
     return graph
 
 
@@ -101,7 +100,7 @@ def _traced(f: Transfer, is_slope: bool) -> Graph:
         return [as_value(gradients(out, net)[0]) if is_slope else out]
 
     trace = tracing.record(run, [0.5])
-    graph = lowered(trace, Layout(trace, []), with_scans=False)
+    graph = Pipeline(trace, with_scans=False).graph
     if any(node.kind == "weight" for node in graph.nodes):
         raise ValueError(f"a practice page cannot work {f.name}, which reads Values of its own")
     graph.nodes = [node for node in graph.nodes if node.kind != "check"]

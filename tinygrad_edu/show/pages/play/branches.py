@@ -7,13 +7,13 @@ graph must itself tell a gradient of 0 from no gradient at all.
 import functools
 
 from .... import ops
-from ....native.compiler.graph import Graph, Node, Rule
+from ....native.compiler.graph import Application, Graph, Node
 from ....native.compiler.symbols import slopes
 
 
 def guarded(graph: Graph, seed: Node) -> Graph:
     """The same graph, where gradient · slope is 0 unless the gradient from `seed` gets there."""
-    gates, safe = _gates(graph.extended()), Graph(len(graph.inputs))
+    gates, safe = _gates(graph.copy()), Graph(len(graph.inputs))
     new: dict[Node, Node] = {}
     reached = {seed: safe.one}  # for each part of the backward pass: 0 if nothing gets there
 
@@ -40,7 +40,7 @@ def _gates(graph: Graph) -> set[Node]:
     """The slopes of ops such as relu and where, which are 0 for an input that is not taken."""
     found = set[Node]()
     for node in graph.nodes.copy():
-        rule = Rule(node.kind, node.inputs) if isinstance(node.kind, ops.Op) else node.detail
-        if isinstance(rule, Rule) and rule.op.selects:
+        rule = Application(node.kind, node.inputs) if isinstance(node.kind, ops.Op) else node.detail
+        if isinstance(rule, Application) and rule.op.selects:
             found.update(x for x in slopes(graph, rule, node, []) if x.number is None)
     return found

@@ -7,7 +7,7 @@ list: its template's number, the key of what it finds, and then the key of each 
 from typing import NamedTuple
 
 from .... import ops
-from ....native.compiler.graph import Graph, Node, Rule
+from ....native.compiler.graph import Application, Graph, Node
 from ....native.compiler.symbols import compute, slopes
 from ....sheet.conventions import change_of
 from ....sheet.digits import AbridgedError, require_in_full
@@ -197,7 +197,7 @@ def _program(formula: Expr, leaves: dict[Leaf, int], is_softmax: bool) -> str:
         if isinstance(expr, ActivationCall):
             op, net = op_for(expr), node(expr.inner)
             out = compute(graph, op, [net], [])
-            return slopes(graph, Rule(op, (net,)), out, [])[0] if expr.is_slope else out
+            return slopes(graph, Application(op, (net,)), out, [])[0] if expr.is_slope else out
         if isinstance(expr, (OpCall, Series)):
             require_in_full(expr)
             return compute(graph, expr.op, [node(part) for part in children(expr)], [])

@@ -10,8 +10,9 @@ from collections.abc import Iterator, Sequence
 
 from .... import ops
 from ....core.conveniences import numbers_of
-from ....native.compiler.graph import Callback, Graph, Kind, Matrix, Node, pruned
-from ....native.compiler.matrices import Layout
+from ....native.compiler.dead_code import pruned
+from ....native.compiler.graph import Callback, Graph, Kind, Matrix, Node
+from ....native.compiler.layout import WeightLayout
 from ....native.compiler.symbols import IN_MATH, spelled_out
 
 _AT_ONCE = 400  # statements: a browser does not optimise a very long function
@@ -25,12 +26,12 @@ _EXPRESSIONS: dict[Kind, str] = {
 }
 
 
-def program(graph: Graph, layout: Layout | None = None) -> str:
+def program(graph: Graph, layout: WeightLayout | None = None) -> str:
     """An expression for a `Program`, which takes the graph's inputs and gives its results."""
     graph, size = _in_primitives(pruned(graph)), layout.size if layout else 0
     seed, check, first = 2 * size, 2 * size + 1, 2 * size + 2
     slots = {node: first + column for column, node in enumerate(graph.inputs)}
-    start = dict(zip(layout.frozen_places.tolist(), numbers_of(layout.frozen))) if layout else {}
+    start = dict(zip(layout.frozen_addresses.tolist(), numbers_of(layout.frozen))) if layout else {}
     end = first + len(slots)
     for node in graph.nodes:
         if node.kind in ("weight", "seed"):
@@ -39,7 +40,7 @@ def program(graph: Graph, layout: Layout | None = None) -> str:
             slots[node] = slots[node.inputs[0]] + node.index
         elif node.kind != "input":
             slots[node] = end
-            end += node.detail.sizes[1] if isinstance(node.detail, Matrix) else 1
+            end += node.detail.output_count if isinstance(node.detail, Matrix) else 1
         if node.number is not None:
             start[slots[node]] = node.number
     lines = [line for node in graph.nodes for line in _statements(node, slots, size, check)]
@@ -47,7 +48,7 @@ def program(graph: Graph, layout: Layout | None = None) -> str:
     addresses = {
         **{"size": end, "gradients": size, "seed": seed, "check": check, "inputs": first},
         "results": [slots[node] for node in graph.results],
-        "places": layout.trained_places.tolist() if layout else [],
+        "places": layout.trained_addresses.tolist() if layout else [],
         "start": [[slot, float(number)] for slot, number in start.items()],
     }
     functions = ",\n".join(f"(m)=>{{{';'.join(part)}}}" for part in parts)
@@ -93,14 +94,14 @@ def _statements(
 
     matrix, operands = node.detail, [f"m[{slots[source]}]" for source in node.inputs]
     if isinstance(matrix, Matrix) and node.kind == "product":
-        strides = "{},{}".format(*(matrix.pitch, 1)[:: -1 if matrix.turned else 1])
-        to = f"{slots[node]},{matrix.sizes[1]}"
+        strides = "{},{}".format(*(matrix.stride, 1)[:: -1 if matrix.is_transposed else 1])
+        to = f"{slots[node]},{matrix.output_count}"
         yield f"product(m,{matrix.start},{strides},{table(node.inputs)},{to})"
     elif isinstance(matrix, Matrix):
         for at in range(0, len(node.inputs), matrix.rows + matrix.columns):
             rows, columns = node.inputs[at:][: matrix.rows], node.inputs[at + matrix.rows :]
             sides = f"{table(rows)},{table(columns[: matrix.columns])}"
-            yield f"addOuter(m,{gradients + matrix.start},{matrix.pitch},{sides})"
+            yield f"addOuter(m,{gradients + matrix.start},{matrix.stride},{sides})"
     elif node.kind == "add_gradient":
         yield f"m[{gradients + node.index}]+={operands[0]}"
     elif node.kind == "check":  # x·0 is NaN unless x is finite

@@ -15,8 +15,7 @@ from ....delta.wiring import Parameters
 from ....engine import Value, as_value, topological_order
 from ....native import tracing
 from ....native.compiler.gradient import with_training
-from ....native.compiler.lowering import lowered
-from ....native.compiler.matrices import Layout
+from ....native.compiler.pipeline import Pipeline
 from ....nn import model_file
 from ....nn.layers import layer_arrays
 from ....sheet.notation import Notation
@@ -96,16 +95,18 @@ class Exported:
             [job.model, job.loss],
             self.values,
         )
-        layout = Layout(trace, self.values)
-        graph = with_training(lowered(trace, layout, with_scans=False), layout.trained_size)
+        pipeline = Pipeline(trace, self.values, with_scans=False)
+        layout = pipeline.layout
+        graph = with_training(pipeline.graph, layout.trained_size)
         self.programs["train"] = program(guarded(graph, graph.node("seed", ())), layout)
 
     def _write(self, name: str, f: tracing.Function, **parts: slice) -> None:
         """A program for all that `f` gives, and one for each part of that."""
-        layout = Layout(trace := tracing.record(f, self.row), self.values)
-        graph = lowered(trace, layout, with_scans=False)
+        trace = tracing.record(f, self.row)
+        pipeline = Pipeline(trace, self.values, with_scans=False)
+        graph, layout = pipeline.graph, pipeline.layout
         if SEED in trace.weights:
-            place = layout.places[trace.weights.index(SEED)]
+            place = layout.addresses[trace.weights.index(SEED)]
             graph = guarded(graph, graph.node("weight", (), int(place)))
         graph.nodes = [node for node in graph.nodes if node.kind != "check"]
         results = graph.results

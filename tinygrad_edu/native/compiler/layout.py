@@ -41,16 +41,16 @@ class Sums(NamedTuple):
     lookup: int | None
 
 
-class Layout:
+class WeightLayout:
     """`places` has each weight's, in the trace's order. Those below `trained_size` are trained."""
 
     def __init__(self, trace: Trace, trained: Sequence[Value] = ()) -> None:
         self.layers: list[tuple[Sums, Matrix]] = []
-        self.places: Places = np.full(len(trace.weights), -1)
+        self.addresses: Places = np.full(len(trace.weights), -1)
         self.size = 0
         self._placed: dict[tuple[int, int], Matrix] = {}  # by the places of two of its corners
         which = _positions(trained, trace.weights)
-        is_trained = np.zeros(len(self.places), bool)
+        is_trained = np.zeros(len(self.addresses), bool)
         is_trained[which[which >= 0]] = True
         found = [
             (sums, ~np.array([row.weights for row in sums.rows], np.int64)) for sums in _sums(trace)
@@ -58,13 +58,13 @@ class Layout:
         found.sort(key=lambda pair: -pair[1].size)
 
         self._place(found, is_trained)
-        self.trained_places: Places = np.append(self.places, 0)[which]
+        self.trained_addresses: Places = np.append(self.addresses, 0)[which]
         unused = np.flatnonzero(which < 0)  # they get no gradient, but may still decay
-        self.trained_places[unused] = self._reserve(len(unused)) + np.arange(len(unused))
+        self.trained_addresses[unused] = self._reserve(len(unused)) + np.arange(len(unused))
         self.trained_size = self._reserve(0)
         self._place(found, ~is_trained)
         self.frozen = list(itertools.compress(trace.weights, (~is_trained).tolist()))
-        self.frozen_places = self.places[~is_trained]
+        self.frozen_addresses = self.addresses[~is_trained]
         self._reserve(0)
 
     def _place(self, found: list[tuple[Sums, Places]], is_wanted: NDArray[np.bool_]) -> None:
@@ -72,26 +72,26 @@ class Layout:
         for sums, grid in found:
             if is_wanted[grid].all() and (matrix := self._as_matrix(grid)):
                 self.layers.append((sums, matrix))
-        loose = np.flatnonzero(is_wanted & (self.places < 0))
-        self.places[loose] = self._reserve(len(loose)) + np.arange(len(loose))
+        loose = np.flatnonzero(is_wanted & (self.addresses < 0))
+        self.addresses[loose] = self._reserve(len(loose)) + np.arange(len(loose))
 
     def _as_matrix(self, grid: Places) -> Matrix | None:
         """Place a grid of weights, [to][from], or find it placed already, as shared ones are."""
-        now = self.places[grid]
+        now = self.addresses[grid]
         if (now < 0).all():
             # Vectors run along a row, so the units go there, unless there are very few.
             is_turned = len(grid) < min(4, grid.shape[1])
             rows, columns = grid.shape if is_turned else grid.T.shape
             pitch = round_up(columns) + ALIGNMENT * (columns % 64 == 0)  # or rows share a cache set
             matrix = Matrix(self._reserve(0), rows, columns, pitch, is_turned)
-            self.places[grid] = now = _places(matrix)
-            if (self.places[grid] != now).any():  # a weight occurs twice
-                self.places[grid] = -1
+            self.addresses[grid] = now = _places(matrix)
+            if (self.addresses[grid] != now).any():  # a weight occurs twice
+                self.addresses[grid] = -1
                 return None
             self._reserve(rows * pitch)
             self._placed[int(now[0, 0]), int(now[-1, -1])] = matrix
         if known := self._placed.get((int(now[0, 0]), int(now[-1, -1]))):
-            for matrix in (known, known._replace(turned=not known.turned)):
+            for matrix in (known, known._replace(is_transposed=not known.is_transposed)):
                 if np.array_equal(_places(matrix), now):
                     return matrix
         return None
@@ -119,8 +119,8 @@ def round_up(count: int, unit: int = ALIGNMENT) -> int:
 def _places(matrix: Matrix) -> Places:
     """The place of each weight, [to][from]."""
     down, across = np.ogrid[: matrix.rows, : matrix.columns]
-    grid: Places = matrix.start + down * matrix.pitch + across
-    return grid if matrix.turned else grid.T
+    grid: Places = matrix.start + down * matrix.stride + across
+    return grid if matrix.is_transposed else grid.T
 
 
 def _sums(trace: Trace) -> Iterator[Sums]:
