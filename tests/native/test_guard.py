@@ -28,7 +28,7 @@ from scipy import stats
 import tinygrad_edu as tg
 from tinygrad_edu import Value, datasets, losses, nn, ops, optim
 from tinygrad_edu.native import tracing
-from tinygrad_edu.native.guard import Surroundings, surroundings
+from tinygrad_edu.native.guard import Guard, guard
 from tinygrad_edu.native.stand_ins import CutOff, CutOffArray
 from tinygrad_edu.ops import kinks
 
@@ -39,9 +39,9 @@ FRAME = pd.DataFrame({"a": np.arange(50_000.0)})
 @pytest.fixture
 def work(monkeypatch):
     """A list that names each recording and each walk."""
-    done, record, walk = [], tracing.record, surroundings.Walk
+    done, record, walk = [], tracing.record, guard.Walk
     monkeypatch.setattr(tracing, "record", lambda *args: done.append("run") or record(*args))
-    monkeypatch.setattr(surroundings, "Walk", lambda *args: done.append("walk") or walk(*args))
+    monkeypatch.setattr(guard, "Walk", lambda *args: done.append("walk") or walk(*args))
     return done
 
 
@@ -249,7 +249,7 @@ def test_a_draw_that_is_switched_on_later_is_refused():
 def test_a_seeded_generator_is_a_formula(work):
     fast = tg.jit(lambda x: x * np.random.default_rng(0).random() * random.Random(0).random())
     assert fast(1.0) == fast(1.0) == pytest.approx(fast.f(1.0)) and work.count("run") == 1
-    assert not Surroundings(lambda: np.random.default_rng().random()).are_unchanged()
+    assert not Guard(lambda: np.random.default_rng().random()).holds()
 
 
 @pytest.mark.parametrize(
@@ -307,10 +307,10 @@ def test_a_failed_trace_does_not_make_the_old_code_current():
 
 def test_a_large_frame_costs_one_run(work, monkeypatch):
     f = lambda xs: [xs[0] * len(FRAME)]  # noqa: E731
-    first, _ = tracing.trace(f, [1.0], [f])
+    first = tracing.trace(f, [1.0], [f])
     work.clear()
     monkeypatch.setattr(pickle, "dump", lambda *_, **__: work.append("pickle"))
-    assert tracing.trace(f, [2.0], [f], earlier=first)[0] is first and work == ["run"]
+    assert tracing.trace(f, [2.0], [f], earlier=first).trace is first.trace and work == ["run"]
 
 
 def test_data_is_compared_if_tracing_would_take_longer(work):

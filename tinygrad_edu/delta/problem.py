@@ -15,7 +15,7 @@ import numpy as np
 from .. import losses
 from ..core.conveniences import numbers_of, set_numbers
 from ..engine import Value
-from ..native.guard import Surroundings
+from ..native.guard import Guard
 from ..support.arguments import as_float
 from ..support.tables import (
     Labels,
@@ -37,7 +37,7 @@ from .wiring import NoClosedFormError, Parameters, Reading
 
 NO_TARGET = object()  # for a picture of the forward pass alone
 # The latest wiring that holds for all patterns, with what shows that its model is still the same.
-_latest: list[tuple[Any, Labels | None, Surroundings, Parameters, Network]] = []
+_latest: list[tuple[Any, Labels | None, Guard, Parameters, Network]] = []
 
 
 class PatternError(ValueError):
@@ -129,12 +129,12 @@ class Problem:
         if plain := plain_wiring(self.model, self.shape):
             self.network, self.is_general = plain[1], True
             return plain[0]
-        for model, labels, surroundings, parameters, network in list(_latest):
+        for model, labels, guard, parameters, network in list(_latest):
             is_same = model is self.model and (labels, network.shape) == (self.labels, self.shape)
-            if is_same and surroundings.are_unchanged():
+            if is_same and guard.holds():
                 self.parameters, self.network, self.is_general = parameters, network, True
                 return parameters.values
-        before = Surroundings(self.model) if len(self.X) > 1 else None
+        before = Guard(self.model) if len(self.X) > 1 else None
         try:
             reading = self.reading(0)
         except NoClosedFormError:
@@ -144,7 +144,7 @@ class Problem:
             return plain[0]
         self.network = reading.network
         # A model that has changed itself, as by a random draw, may be wired anew each time.
-        self.is_general = before is None or (reading.is_general and before.are_unchanged())
+        self.is_general = before is None or (reading.is_general and before.holds())
         if before is not None and self.is_general:
             _latest[:] = [(self.model, self.labels, before, self.parameters, self.network)]
         return self.parameters.values

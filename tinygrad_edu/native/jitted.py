@@ -29,10 +29,10 @@ from ..support.tables import (
     one_or_many,
 )
 from .compiler.pipeline import Pipeline
-from .guard import Surroundings
+from .guard import Guard
 from .recorder import Trace
 from .stand_ins import CutOff, CutOffArray
-from .tracing import trace
+from .tracing import GuardedTrace, trace
 
 if TYPE_CHECKING:
     from .compiler.llvm.tape import Tape
@@ -134,7 +134,7 @@ class Jitted:
             tape = compiled.tape(len(points), with_gradient)
             tape.read_weights()
             table, doubtful = tape.on_rows(points, points)
-            if len(points) == 1 and form.labels is None and compiled.surroundings.is_complete:
+            if len(points) == 1 and form.labels is None and compiled.guard.is_complete:
                 quick = _quick_way(form, compiled, tape, self._lock, with_gradient)
                 setattr(self, "_quick_gradient" if with_gradient else "_quick_value", quick)
         for row in doubtful:  # eager mode has the last word on errors, infinities and NaNs
@@ -156,13 +156,13 @@ class Jitted:
     @collector_paused
     def _for(self, points: Array, form: Form) -> _Compiled:
         compiled = self._compiled.get(form)
-        if compiled is None or not compiled.surroundings.are_unchanged():
-            earlier = compiled.trace if compiled else None
+        if compiled is None or not compiled.guard.holds():
+            earlier = compiled.guarded if compiled else None
             f, point = _on_items(self.f, form), points[0].tolist()
-            traced, surroundings = trace(f, point, [self.f], earlier=earlier)
-            if compiled is None or traced is not earlier:
-                compiled = self._compiled[form] = _Compiled(traced, surroundings)
-            compiled.surroundings = surroundings
+            guarded = trace(f, point, [self.f], earlier=earlier)
+            if compiled is None or guarded.trace is not compiled.trace:
+                compiled = self._compiled[form] = _Compiled(guarded.trace, guarded.guard)
+            compiled.guard, compiled.guarded = guarded.guard, guarded
             self._quick_value = self._quick_gradient = _never
         return compiled
 
@@ -170,8 +170,10 @@ class Jitted:
 class _Compiled:
     """One trace, and the tapes made from it so far."""
 
-    def __init__(self, traced: Trace, surroundings: Surroundings) -> None:
-        self.trace, self.surroundings = traced, surroundings
+    guarded: GuardedTrace
+
+    def __init__(self, traced: Trace, guard: Guard) -> None:
+        self.trace, self.guard = traced, guard
         self.pipeline = Pipeline(traced)
         self.tapes: dict[tuple[int, bool], Tape] = {}
 
@@ -196,7 +198,7 @@ def _quick_way(
     """The results for one point of this form, with all that is needed looked up beforehand."""
     kind: Any = form.kind
     size, shape = form.size, (form.size,)
-    are_unchanged, uses_values = compiled.surroundings.are_unchanged, bool(compiled.trace.weights)
+    holds, uses_values = compiled.guard.holds, bool(compiled.trace.weights)
     inputs, run, results = tape.inputs, tape.at_point, tape.results.data
     buffer, gradient = (
         inputs.data,
@@ -206,7 +208,7 @@ def _quick_way(
     single = CutOff if uses_values else float
 
     def at_point(x: Any) -> Any:
-        if type(x) is not kind or listeners or not are_unchanged():
+        if type(x) is not kind or listeners or not holds():
             return None
         with lock:
             if kind is np.ndarray:

@@ -17,7 +17,7 @@ from .stand_ins import StandIn
 MOST_NODES, MOST_OPERANDS = 1_000_000, 30_000_000
 INPUT, CONSTANT, DETACH = "input", "constant", "detach"
 
-Step = tuple[Any, Any]  # (op, operand steps), (DETACH, operand steps), or (kind of leaf, which)
+TraceStep = tuple[ops.Op | str, tuple[int, ...]]  # an op or one of those three, and its operands
 
 
 @dataclass(eq=False)
@@ -29,13 +29,13 @@ class Trace:
     """
 
     inputs: int
-    steps: list[Step] = field(default_factory=list)
+    steps: list[TraceStep] = field(default_factory=list)
+    constants: dict[int, float] = field(default_factory=dict)  # the number at each CONSTANT step
     weights: list[Value] = field(default_factory=list)
     outputs: list[int] = field(default_factory=list)
     stand_ins: list[Value] = field(default_factory=list)  # the inputs that the function was given
     value: float = 0.0  # of the first output, at the point of the trace
     ops_used: set[ops.Op] = field(default_factory=set)
-    notes: Any = None  # what `tracing` has found out about the function, for its next trace
     # For each of the user's own ops: a step that uses it, the numbers there, and what it gave.
     samples: dict[ops.Op, tuple[int, list[float], str]] = field(default_factory=dict)
 
@@ -46,7 +46,7 @@ class Recorder:
     def __init__(self, point: Sequence[float]) -> None:
         self.start = next(clock)
         self.inputs: list[Value] = [StandIn(number) for number in point]
-        self.trace = Trace(len(point), [(INPUT, i) for i in range(len(point))])
+        self.trace = Trace(len(point), [(INPUT, ())] * len(point))
         self.trace.stand_ins = self.inputs
         self.steps = {id(node): i for i, node in enumerate(self.inputs)}  # by a node's id
         self.made = list(self.inputs)  # which also keeps each id taken
@@ -154,5 +154,6 @@ class Recorder:
             step = self.constants[exact] = len(self.trace.steps)
             self.fixed.add(step)
             self.floats.add(step)
-            self.trace.steps.append((CONSTANT, exact))
+            self.trace.steps.append((CONSTANT, ()))
+            self.trace.constants[step] = node._data
         return self.constants[exact]

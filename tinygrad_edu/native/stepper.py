@@ -28,7 +28,7 @@ from .compiler.layout import ALIGNMENT
 from .compiler.llvm.tape import Tape
 from .compiler.llvm.training_driver import NOT_FINITE, TrainingOptions
 from .compiler.pipeline import Pipeline
-from .guard import Surroundings
+from .guard import Guard
 from .recorder import Trace
 
 Orders = NDArray[np.int64]  # for each epoch, the rows in the order that they are met
@@ -80,7 +80,8 @@ class NativeStepper:
         self.job, self.advance = job, advance
         self.columns = job.training.X.shape[1], job.training.D.shape[1]
         self.trace: Trace | None = None
-        self.schedule_guard: Surroundings | None = None
+        self.guarded: tracing.GuardedTrace | None = None
+        self.schedule_guard: Guard | None = None
         self.compiled_for: tuple[Trace, list[Value], TrainingOptions] | None = None
         self.is_loaded = self.has_moved = False
 
@@ -89,7 +90,7 @@ class NativeStepper:
         if self.is_loaded:
             return
         job, optimizer = self.job, self.job.optimizer
-        if self.trace is None or not self.guard.are_unchanged():
+        if self.trace is None or not self.guard.holds():
             self.trace = self._traced()
         has_frozen = job.is_watched and len(job.leaves) > len(optimizer.params)
         self.updates_natively = _is_built_in(optimizer) and not has_frozen
@@ -154,8 +155,8 @@ class NativeStepper:
     def can_ignore(self, schedule: Callable[[int], float]) -> bool:
         """Whether it is a mere formula of the epoch, so that the weights can stay in the tape."""
         guard = self.schedule_guard
-        if guard is None or (guard.is_sealed and not guard.are_unchanged()):
-            guard = self.schedule_guard = Surroundings(schedule)
+        if guard is None or (guard.is_sealed and not guard.holds()):
+            guard = self.schedule_guard = Guard(schedule)
         return guard.is_sealed
 
     # Tracing and compiling.
@@ -165,13 +166,14 @@ class NativeStepper:
         job, on_floats = self.job, math.nan
         with contextlib.suppress(AttributeError, TypeError):  # the loss may work on Values only
             on_floats = job.first_loss()
-        trace, self.guard = tracing.trace(
+        self.guarded = tracing.trace(
             lambda row: [job.row_loss(job.training, 0, row)],
             job.training.X[0].tolist() + job.training.D[0].tolist(),
             [job.model, job.loss],
             list(job.leaves),
-            self.trace,
+            self.guarded,
         )
+        trace, self.guard, _ = self.guarded
         if abs(on_floats - trace.value) > 1e-6 * (1 + abs(on_floats)):
             raise TraceError(
                 f"the loss on row 0 is {on_floats:g} on floats, but {trace.value:g} on the Values "

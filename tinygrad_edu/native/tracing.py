@@ -15,9 +15,9 @@ from ..core.listening import Event, is_tracing, listening, overhearing
 from ..engine import Value, topological_order
 from ..optim import Optimizer
 from ..support.errors import TraceError
-from .guard import Surroundings
+from .guard import Guard
 from .guard.draws import SHARED_GENERATORS, noting_seeds, state_of
-from .guard.surroundings import SMALL_BUDGET
+from .guard.guard import SMALL_BUDGET
 from .guard.write_only import hiding
 from .recorder import Recorder, Trace
 from .stand_ins import Hidden
@@ -34,23 +34,24 @@ _NOT_REPLAYABLE = (
     "in as inputs"
 )
 
-Function = Callable[[list[Value]], Sequence[Value]]
+ListFunction = Callable[[list[Value]], Sequence[Value]]
 
 
-class _Notes(NamedTuple):
-    """What we keep with a trace, to tell later whether its compiled code may be used again."""
+class GuardedTrace(NamedTuple):
+    """A trace, with the guards that tell whether its compiled code may be used again."""
 
-    surroundings: Surroundings  # of the function
-    rules: Surroundings  # of its ops, whose values and rules become part of the compiled code
+    trace: Trace
+    guard: Guard  # of the function
+    op_guard: Guard  # of its ops, whose values and rules become part of the compiled code
 
 
 def trace(
-    f: Function,
+    f: ListFunction,
     point: Sequence[float],
     roots: Sequence[object],
     trained: Sequence[Value] = (),
-    earlier: Trace | None = None,
-) -> tuple[Trace, Surroundings]:
+    earlier: GuardedTrace | None = None,
+) -> GuardedTrace:
     """Record `f` at a point, with a snapshot of all that `roots`, which `f` calls, may read.
 
     A replay has no side effects, so `f` may not read anything that it changes. Only its first
@@ -58,83 +59,83 @@ def trace(
     """
     tracer = _Tracer(f, point, trained)
     try:
-        surroundings = None if earlier is None else tracer.run_as_before(earlier, roots)
-        if earlier is not None and surroundings and _can_reuse(earlier, tracer.runs[-1]):
-            new, rules = tracer.runs[-1], _notes(earlier).rules
+        guard = None if earlier is None else tracer.run_as_before(earlier, roots)
+        if earlier is not None and guard and _can_reuse(earlier, tracer.runs[-1]):
+            new, rules = tracer.runs[-1], earlier.op_guard
         else:
-            if surroundings is None or not surroundings.is_complete:
-                surroundings = tracer.examine(roots, earlier)
+            if guard is None or not guard.is_complete:
+                guard = tracer.examine(roots, earlier)
             new = tracer.runs[-1]
-            rules = _rules_of(new, surroundings)
-            surroundings = surroundings.with_ops(_ops_of(new), rules)
-            if earlier is None or not _can_reuse(earlier, new):
-                earlier = new
-        earlier.notes = _Notes(surroundings, rules)
+            rules = _rules_of(new, guard)
+            guard = guard.with_ops(_ops_of(new), rules)
+            if earlier is not None and not _can_reuse(earlier, new):
+                earlier = None
     finally:  # a model that has kept its inputs must not count them among its weights
         for run in tracer.runs:
             for stand_in in run.stand_ins:
                 stand_in.birth = CONSTANT
-    earlier.value = new.value
-    return earlier, surroundings
+    kept = new if earlier is None else earlier.trace
+    kept.value = new.value
+    return GuardedTrace(kept, guard, rules)
 
 
 class _Tracer:
     """Runs a function as often as it takes to know that one run can stand for all."""
 
-    def __init__(self, f: Function, point: Sequence[float], trained: Sequence[Value]) -> None:
+    def __init__(self, f: ListFunction, point: Sequence[float], trained: Sequence[Value]) -> None:
         self.f, self.point, self.trained = f, point, trained
         self.runs: list[Trace] = []
 
-    def run_as_before(self, earlier: Trace, roots: Sequence[object]) -> Surroundings | None:
+    def run_as_before(self, earlier: GuardedTrace, roots: Sequence[object]) -> Guard | None:
         """Record one run, and give the `earlier` trace's snapshot, if that still serves."""
-        before, rules = _notes(earlier)
-        if list(map(id, roots)) != list(map(id, before.functions)) or not rules.are_unchanged():
+        _, before, rules = earlier
+        if list(map(id, roots)) != list(map(id, before.functions)) or not rules.holds():
             return None
-        surroundings = before.with_new_numbers()
-        if surroundings is not None and self.run(surroundings) and surroundings.watches_hold():
-            return surroundings
+        guard = before.with_new_numbers()
+        if guard is not None and self.run(guard) and guard.watches_hold():
+            return guard
         return None
 
-    def examine(self, roots: Sequence[object], earlier: Trace | None) -> Surroundings:
+    def examine(self, roots: Sequence[object], earlier: GuardedTrace | None) -> Guard:
         """Take a new snapshot, and record. A function that changes nothing is run only once."""
-        surroundings = Surroundings(*roots, budget=_budget(earlier))
-        is_steady = self.run(surroundings) and not surroundings.changes()
+        guard = Guard(*roots, budget=_budget(earlier.trace if earlier else None))
+        is_steady = self.run(guard) and not guard.changes()
         first = self.runs[-1]
         is_confirmed = earlier is not None and _can_reuse(earlier, first)
-        if is_steady and (surroundings.is_complete or is_confirmed):
-            return surroundings
+        if is_steady and (guard.is_complete or is_confirmed):
+            return guard
 
         # The first run may have filled a cache, which the second leaves alone.
-        surroundings = Surroundings(*roots, budget=_budget(first))
-        checksums = surroundings.checksums()
-        self.run_again(surroundings, first)
-        if surroundings.changes():  # that is harmless only if the function never reads it
-            with hiding(surroundings.changed_places()):
-                surroundings = Surroundings(*roots, budget=_budget(first))
-            checksums = surroundings.checksums()
-            self.run_again(surroundings, first)
+        guard = Guard(*roots, budget=_budget(first))
+        checksums = guard.checksums()
+        self.run_again(guard, first)
+        if guard.changes():  # that is harmless only if the function never reads it
+            with hiding(guard.changed_places()):
+                guard = Guard(*roots, budget=_budget(first))
+            checksums = guard.checksums()
+            self.run_again(guard, first)
         is_small = len(first.steps) <= _MOST_STEPS_FOR_EXTRA_RUNS
-        if not surroundings.is_complete and earlier is None and is_small:
+        if not guard.is_complete and earlier is None and is_small:
             for _ in range(_EXTRA_RUNS):  # it may toss a coin that we have no way to see
-                self.run_again(surroundings, first)
-        if surroundings.changes() or surroundings.checksums() != checksums:
+                self.run_again(guard, first)
+        if guard.changes() or guard.checksums() != checksums:
             raise TraceError(_NOT_REPLAYABLE)
-        return surroundings
+        return guard
 
-    def run_again(self, surroundings: Surroundings, first: Trace) -> None:
+    def run_again(self, guard: Guard, first: Trace) -> None:
         """Record another run, which must do the same as the first."""
-        if not (self.run(surroundings) and _are_alike(self.runs[-1], first)):
+        if not (self.run(guard) and _are_alike(self.runs[-1], first)):
             raise TraceError(_NOT_REPLAYABLE)
 
-    def run(self, surroundings: Surroundings) -> bool:
+    def run(self, guard: Guard) -> bool:
         """Record a run. Say whether it did without random numbers, and without its own counts."""
-        walk = surroundings.walk
+        walk = guard.walk
         if walk.has_endless_source():
             raise TraceError(_NOT_REPLAYABLE)
         trained: Sequence[Value] = ()  # hiding every gradient takes time, and is seldom needed
         if self.trained:
-            _refuse_to_read_optimizer(surroundings)
-            if walk.may_read("grad") or walk.is_reflective or not surroundings.is_complete:
+            _refuse_to_read_optimizer(guard)
+            if walk.may_read("grad") or walk.is_reflective or not guard.is_complete:
                 trained = [*self.trained, *walk.values]
         states = list(map(state_of, SHARED_GENERATORS))
         with hiding(walk.write_only) as stand_ins, noting_seeds() as seeds:
@@ -149,7 +150,7 @@ class _Tracer:
         return states == list(map(state_of, SHARED_GENERATORS))
 
 
-def record(f: Function, point: Sequence[float], trained: Sequence[Value] = ()) -> Trace:
+def record(f: ListFunction, point: Sequence[float], trained: Sequence[Value] = ()) -> Trace:
     """One run of `f`. It may not look at the gradients of the Values that are being `trained`."""
     start, recorder = next(clock), Recorder(point)
     faults: list[TraceError] = []
@@ -201,11 +202,6 @@ def record(f: Function, point: Sequence[float], trained: Sequence[Value] = ()) -
     return recorder.trace
 
 
-def _notes(traced: Trace) -> _Notes:
-    notes: _Notes = traced.notes
-    return notes
-
-
 def _ops_of(traced: Trace) -> set[ops.Op]:
     """Every op that ran, even if it ran on constants and left no step."""
     used: set[ops.Op] = traced.ops_used
@@ -219,13 +215,13 @@ def _budget(traced: Trace | None) -> int:
     return SMALL_BUDGET + _ITEMS_PER_STEP * len(traced.steps) + len(traced.weights)
 
 
-def _can_reuse(earlier: Trace, new: Trace) -> bool:
+def _can_reuse(earlier: GuardedTrace, new: Trace) -> bool:
     """Whether both took the same steps, by ops that still mean the same."""
     return (
-        _have_same_outline(earlier, new)
-        and earlier.steps == new.steps
-        and _ops_of(earlier) == _ops_of(new)
-        and _notes(earlier).rules.are_unchanged()
+        _have_same_outline(earlier.trace, new)
+        and earlier.trace.steps == new.steps
+        and _ops_of(earlier.trace) == _ops_of(new)
+        and earlier.op_guard.holds()
     )
 
 
@@ -240,6 +236,8 @@ def _are_alike(new: Trace, old: Trace) -> bool:
 
 
 def _have_same_outline(a: Trace, b: Trace) -> bool:
+    if repr(a.constants) != repr(b.constants):  # with `!=`, NaN would differ from itself
+        return False
     return (len(a.steps), a.outputs, a.weights) == (len(b.steps), b.outputs, b.weights)
 
 
@@ -250,10 +248,10 @@ def _likeness(step: tuple[object, object]) -> tuple[object, ...]:
     return step
 
 
-def _rules_of(traced: Trace, surroundings: Surroundings) -> Surroundings:
+def _rules_of(traced: Trace, guard: Guard) -> Guard:
     """What the ops can read. The compiler takes every branch in them, where a run takes one."""
-    with hiding(surroundings.walk.write_only):
-        rules = Surroundings(*_ops_of(traced))
+    with hiding(guard.walk.write_only):
+        rules = Guard(*_ops_of(traced))
     walk = rules.walk
     if walk.generators or (walk.values and walk.may_read("data")):
         raise TraceError(
@@ -273,8 +271,8 @@ def _rules_of(traced: Trace, surroundings: Surroundings) -> Surroundings:
     return rules
 
 
-def _refuse_to_read_optimizer(surroundings: Surroundings) -> None:
-    walk = surroundings.walk
+def _refuse_to_read_optimizer(guard: Guard) -> None:
+    walk = guard.walk
     is_named = any(map(walk.may_read, ("steps", "averages", "lr")))
     if is_named and any(isinstance(thing, Optimizer) for thing in walk.visited.values()):
         raise TraceError(

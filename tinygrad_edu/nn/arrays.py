@@ -63,16 +63,16 @@ def _replayed(activation: Callable[[Value], Any], nets: Array) -> Array | None:
 
     leaf = Value(nets[0])
     try:
-        traced, _ = tracing.trace(lambda _: [as_value(activation(leaf))], [], [activation])
+        traced = tracing.trace(lambda _: [as_value(activation(leaf))], [], [activation]).trace
     except Exception:  # it may have an `if`, or draw at random
         return None
     numbers = {~i: nets if x is leaf else np.array([x.data]) for i, x in enumerate(traced.weights)}
     computed = []
     for step, (kind, operands) in enumerate(traced.steps):
-        if kind is recorder.CONSTANT:
-            numbers[step] = np.array([float.fromhex(operands)])
+        if kind == recorder.CONSTANT:
+            numbers[step] = np.array([traced.constants[step]])
         else:
-            computed.append((step, ops.identity if kind is recorder.DETACH else kind, operands))
+            computed.append((step, kind if isinstance(kind, ops.Op) else ops.identity, operands))
     replay(computed, numbers)
     if not all(np.isfinite(numbers[step]).all() for step, _, _ in computed):
         return None  # only Values know whether that is an error

@@ -20,7 +20,6 @@ from .graph import Matrix
 Places = NDArray[np.int64]
 ALIGNMENT = 8  # numbers in a cache line, and in the widest vector
 _FEWEST_WEIGHTS = 20  # below this, single multiplications are quicker than a matrix product
-_ONE = (CONSTANT, (1.0).hex())
 _SUMS = (ops.add, ops.total)
 
 
@@ -172,7 +171,7 @@ def _as_row(trace: Trace, step: int, uses: Counter[int]) -> tuple[Row, tuple[int
             pending += reversed(operands)
             continue
         left, right = operands[: len(operands) // 2], operands[len(operands) // 2 :]
-        if right[-1] >= 0 and trace.steps[right[-1]] == _ONE:  # a bias
+        if trace.constants.get(right[-1]) == 1.0:  # a bias
             row.others.append((left[-1],))
             left, right = left[:-1], right[:-1]
         if left and max(left) < 0 <= min(right):  # the usual case, in one go

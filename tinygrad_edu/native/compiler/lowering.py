@@ -53,7 +53,7 @@ class _Nodes(dict[int, Node]):
         elif step in self.in_loops:
             self[step] = self.graph.item_of(*self.in_loops[step])
         else:
-            self[step] = self.graph.constant(float.fromhex(self.trace.steps[step][1]))
+            self[step] = self.graph.constant(self.trace.constants[step])
         return self[step]
 
     def add_row(self, step: int, sums: Sums, matrix: Matrix) -> None:

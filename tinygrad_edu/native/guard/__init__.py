@@ -5,6 +5,6 @@
 reuse a wiring, only while all of it is understood and none of it has changed.
 """
 
-from .surroundings import Surroundings
+from .guard import Guard
 
-__all__ = ["Surroundings"]
+__all__ = ["Guard"]

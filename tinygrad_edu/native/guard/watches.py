@@ -121,7 +121,7 @@ def _defined(condition: str, variables: dict[str, Any]) -> Callable[[], bool]:
 @functools.lru_cache(maxsize=100)
 def _compiled(condition: str) -> types.CodeType:
     source = f"""
-def are_unchanged():
+def holds():
     try:
         return {condition}
     except (LookupError, AttributeError, ValueError):  # something has been deleted
@@ -129,4 +129,4 @@ def are_unchanged():
 """
     names: dict[str, types.FunctionType] = {}
     exec(source, names)
-    return names["are_unchanged"].__code__
+    return names["holds"].__code__

@@ -89,18 +89,18 @@ class Exported:
 
     def _write_training(self) -> None:
         job, count = self.job, self.inputs
-        trace, _ = tracing.trace(
+        trace = tracing.trace(
             lambda row: [job.pattern_loss(row[:count], row[count:])],
             self.row,
             [job.model, job.loss],
             self.values,
-        )
+        ).trace
         pipeline = Pipeline(trace, self.values, with_scans=False)
         layout = pipeline.layout
         graph = with_training(pipeline.graph, layout.trained_size)
         self.programs["train"] = program(guarded(graph, graph.node("seed", ())), layout)
 
-    def _write(self, name: str, f: tracing.Function, **parts: slice) -> None:
+    def _write(self, name: str, f: tracing.ListFunction, **parts: slice) -> None:
         """A program for all that `f` gives, and one for each part of that."""
         trace = tracing.record(f, self.row)
         pipeline = Pipeline(trace, self.values, with_scans=False)

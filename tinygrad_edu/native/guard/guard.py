@@ -21,7 +21,7 @@ SMALL_BUDGET = 2000  # comparing this many items takes as long as tracing the sm
 _OPERATORS = {"div": "truediv", "power": "pow"}  # the ops that Python's operators name otherwise
 
 
-class Surroundings:
+class Guard:
     """A snapshot of what some functions may read.
 
     `is_complete` says that all of it is understood, and small enough to compare.
@@ -45,7 +45,7 @@ class Surroundings:
         ]
 
     @functools.cached_property
-    def are_unchanged(self) -> Callable[[], bool]:
+    def holds(self) -> Callable[[], bool]:
         """Call this to learn whether everything is known to be as it was."""
         if not self.is_complete or self._may_seed:
             return lambda: False
@@ -68,7 +68,7 @@ class Surroundings:
         places += [w for w in self.watches if w.write and id(w.expected) in containers]
         return [place for place in places if id(place.holder) not in containers]
 
-    def with_new_numbers(self) -> Surroundings | None:
+    def with_new_numbers(self) -> Guard | None:
         """An up-to-date snapshot, if numbers are all that changed: they lead to nothing new."""
         if self.watches_hold():
             return self
@@ -80,7 +80,7 @@ class Surroundings:
             updated.append(watch if now is watch.expected else watch._replace(expected=now))
         return self._with_watches(updated)
 
-    def with_ops(self, ops: Iterable[Op], rules: Surroundings) -> Surroundings:
+    def with_ops(self, ops: Iterable[Op], rules: Guard) -> Guard:
         """The snapshot for a trace that drew nothing, and used ops that can read `rules`."""
         methods, watches = vars(Value), [*self.watches, *rules.watches]
         for op in ops:  # `a * b` has come here by a method, which a user may yet replace
@@ -96,11 +96,11 @@ class Surroundings:
         """A checksum of each thing that is not watched, as far as pickle can see into it."""
         return [_checksum(thing) for thing in self.walk.unknown if not callable(thing)]
 
-    def _with_watches(self, watches: list[Watch]) -> Surroundings:
+    def _with_watches(self, watches: list[Watch]) -> Guard:
         """A copy. The original still guards the older code, which stays if tracing fails."""
         other = copy.copy(self)
         other.watches = watches
-        vars(other).pop("are_unchanged", None)
+        vars(other).pop("holds", None)
         vars(other).pop("watches_hold", None)
         return other
 
