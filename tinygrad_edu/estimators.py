@@ -15,7 +15,8 @@ from .nn.arrays import predict_arrays
 from .nn.layers import layer_arrays
 from .support.arguments import as_count, as_float
 from .support.errors import missing_extra
-from .support.tables import Array, as_numpy, as_rows, one_or_many, require_aligned
+from .support.sequences import as_numpy, one_or_many
+from .support.tables import Array, as_rows, require_aligned
 from .training import fit
 
 try:

@@ -11,7 +11,8 @@ from . import ops
 from .core.functions import dot, logsumexp, mean, take, total
 from .core.probabilities import exact_log_of_complement, exact_logs, is_sigmoid, is_softmax
 from .engine import Value
-from .support.tables import Array, Mask, flat_items
+from .support.sequences import flat_items
+from .support.tables import Array, Mask
 
 __all__ = [
     "binary_cross_entropy",

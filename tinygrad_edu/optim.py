@@ -16,7 +16,8 @@ import numpy as np
 from .core.conveniences import numbers_of, set_numbers
 from .engine import Value
 from .support.arguments import as_float
-from .support.tables import Array, as_list
+from .support.sequences import as_list
+from .support.tables import Array
 
 __all__ = ["SGD", "Adam", "AdamW", "Optimizer"]
 

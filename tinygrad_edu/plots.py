@@ -9,8 +9,10 @@ import numpy as np
 from . import ops
 from .core.numpy_functions import for_numpy
 from .support.arguments import as_count
+from .support.columns import column_names, inputs_for
 from .support.errors import missing_extra
-from .support.tables import as_patterns, column_names, inputs_for, one_or_many
+from .support.sequences import one_or_many
+from .support.tables import as_patterns
 
 __all__ = ["decision_boundary", "learning_curves"]
 

@@ -14,8 +14,10 @@ from ..core.conveniences import numbers_of, set_numbers
 from ..core.patterns import as_pattern, as_target
 from ..engine import Value, as_value, topological_order
 from ..support.arguments import as_count
+from ..support.columns import argument_for, inputs_for
 from ..support.report import Report
-from ..support.tables import argument_for, as_patterns, inputs_for, is_sequence
+from ..support.sequences import is_sequence
+from ..support.tables import as_patterns
 from .differences import Estimate, estimate, quick_estimates, quick_step, steps_from
 from .probes import Move, Probe
 from .structures import Structure

@@ -11,7 +11,8 @@ import numpy as np
 
 from ..core.numpy_functions import for_numpy
 from ..engine import Value
-from ..support.tables import Labels, as_list, as_numpy, by_name, is_sequence, labels_of
+from ..support.columns import Labels, by_name, labels_of
+from ..support.sequences import as_list, as_numpy, is_sequence
 
 _NUMBERS = {float, int, Value}
 

@@ -17,7 +17,8 @@ from ..core.clock import clock
 from ..core.graph import require_fresh, require_value
 from ..engine import Value, as_value, topological_order
 from ..support.collector import collector_paused
-from ..support.tables import argument_for, is_sequence, one_or_many
+from ..support.columns import argument_for
+from ..support.sequences import is_sequence, one_or_many
 from .structures import Structure
 from .sweeps import Edges, GraphEdges, gradient_of
 

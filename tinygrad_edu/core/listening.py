@@ -34,7 +34,7 @@ def listening(listener: Listener) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def overhearing(listener: Listener) -> Iterator[None]:
+def listening_to_other_threads(listener: Listener) -> Iterator[None]:
     """Inside this and `listening`, it hears of the Values in threads that have no listener."""
     _overhearers.append(listener)
     try:

@@ -11,13 +11,15 @@ import functools
 import operator
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from numbers import Real
-from typing import Any
+from typing import Any, TypeVar, overload
 
 import numpy as np
 
 from .. import ops
+from ..support.columns import Labels, by_name, labels_of
 from ..support.errors import TraceError
-from ..support.tables import Labels, by_name, labels_of
+
+T = TypeVar("T")
 
 
 def _clip(x: Any, low: Any, high: Any) -> Any:
@@ -146,7 +148,11 @@ def array(items: Any) -> Any:
     return for_numpy(_with_constants(copy, [copy]), labels_of(items))
 
 
-def for_numpy(thing: Any, labels: Iterable[Hashable] | None = None) -> Any:
+@overload
+def for_numpy(thing: T) -> T: ...
+@overload
+def for_numpy(thing: T, labels: Iterable[Hashable] | None) -> T: ...
+def for_numpy(thing: object, labels: Iterable[Hashable] | None = None) -> object:
     """A plain list or object array as one that NumPy can see into, and anything else as it is."""
     if type(thing) is list:
         thing = ValueList(thing)

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..support.tables import Labels, as_numpy, by_name, labels_of
+from ..support.columns import Labels, by_name, labels_of
+from ..support.sequences import as_numpy
 from .numpy_functions import for_numpy
 
 

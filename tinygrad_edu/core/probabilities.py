@@ -21,7 +21,7 @@ def is_softmax(p: Any) -> bool:
     """Whether `p` is a node of the form exp(z) / (exp(z) + other exps)."""
     if not (isinstance(p, Value) and p.op is ops.div and p.inputs[0].op is ops.exp):
         return False
-    share, shares = p.inputs[0], softmax_shares(p.inputs[1])
+    share, shares = p.inputs[0], terms_of_sum(p.inputs[1])
     return len(shares) > 1 and any(x is share for x in shares) and _are_exps(shares)
 
 
@@ -36,7 +36,7 @@ def exact_logs(ps: Sequence[Any]) -> list[Any]:
         elif isinstance(p, Value) and p.op is ops.div:
             share, whole = p.inputs
             if id(whole) not in wholes and is_softmax(p):
-                shares = softmax_shares(whole)
+                shares = terms_of_sum(whole)
                 wholes[id(whole)] = set(map(id, shares)), _log_of_sum(shares)
             members, log_whole = wholes.get(id(whole), ((), 0.0))
             if id(share) in members:
@@ -51,13 +51,13 @@ def exact_log_of_complement(p: Any) -> Any:
         return ops.known_log(1.0 - p, -ops.softplus(p.inputs[0]))
     if is_softmax(p):
         share, whole = p.inputs
-        others = softmax_shares(whole)
+        others = terms_of_sum(whole)
         del others[[x is share for x in others].index(True)]
         return -ops.softplus(share.inputs[0] - _log_of_sum(others))
     return None
 
 
-def softmax_shares(whole: Value) -> list[Value]:
+def terms_of_sum(whole: Value) -> list[Value]:
     """What a sum adds up, whether `tg.total` or `sum` made it."""
     terms, pending = [], [whole]
     while pending:

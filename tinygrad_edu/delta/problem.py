@@ -17,17 +17,9 @@ from ..core.conveniences import numbers_of, set_numbers
 from ..engine import Value
 from ..native.guard import Guard
 from ..support.arguments import as_float
-from ..support.tables import (
-    Labels,
-    as_numpy,
-    as_patterns,
-    as_table,
-    by_name,
-    column_names,
-    inputs_for,
-    is_sequence,
-    labels_of,
-)
+from ..support.columns import Labels, by_name, column_names, inputs_for, labels_of
+from ..support.sequences import as_numpy, is_sequence
+from ..support.tables import as_patterns, as_table
 from .closed_form import Run
 from .network import Array, Network
 from .output_rules import OUTPUT_RULES, OutputRule

@@ -18,10 +18,12 @@ from .. import ops
 from ..core.clock import clock
 from ..core.listening import listening
 from ..core.patterns import as_pattern
-from ..core.probabilities import is_softmax, softmax_shares
+from ..core.probabilities import is_softmax, terms_of_sum
 from ..engine import Value, as_value, topological_order
 from ..losses import shape_of
-from ..support.tables import Array, Labels, flat_items
+from ..support.columns import Labels
+from ..support.sequences import flat_items
+from ..support.tables import Array
 from .network import Layer, Network
 from .transfers import ACTIVATIONS, LINEAR, SOFTMAX, Transfer
 
@@ -160,7 +162,7 @@ class Reading:
     def _softmax(self, node: Value) -> list[_Unit]:
         share, whole = node.inputs
         if whole not in self._units:
-            shares = softmax_shares(whole)
+            shares = terms_of_sum(whole)
             nets = [self._unshifted(each.inputs[0]) for each in shares]
             units = [_Unit(None, SOFTMAX, whole=whole, birth=whole.birth) for _ in shares]
             for unit, net in zip(units, nets):

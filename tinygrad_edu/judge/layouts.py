@@ -14,7 +14,8 @@ from ..delta.problem import Problem
 from ..nn.module import checked_state
 from ..sheet.notation import Notation
 from ..sheet.writing.markup import to_text
-from ..support.tables import Array, as_numpy
+from ..support.sequences import as_numpy
+from ..support.tables import Array
 
 
 class GradientLayout(NamedTuple):

@@ -17,17 +17,9 @@ from ..core.listening import is_tracing, listeners
 from ..core.numpy_functions import for_numpy
 from ..engine import Value, as_value
 from ..support.collector import collector_paused
-from ..support.tables import (
-    Array,
-    Labels,
-    argument_for,
-    as_list,
-    as_numpy,
-    as_rows,
-    is_sequence,
-    labels_of,
-    one_or_many,
-)
+from ..support.columns import Labels, argument_for, labels_of
+from ..support.sequences import as_list, as_numpy, is_sequence, one_or_many
+from ..support.tables import Array, as_rows
 from .compiler.pipeline import Pipeline
 from .guard import Guard
 from .recorder import Trace

@@ -11,7 +11,7 @@ import numpy as np
 
 from .. import ops
 from ..core.clock import CONSTANT, clock
-from ..core.listening import Event, is_tracing, listening, overhearing
+from ..core.listening import Event, is_tracing, listening, listening_to_other_threads
 from ..engine import Value, topological_order
 from ..optim import Optimizer
 from ..support.errors import TraceError
@@ -182,7 +182,7 @@ def record(f: ListFunction, point: Sequence[float], trained: Sequence[Value] = (
     try:
         for value in trained:
             value.grad = hidden  # type: ignore[assignment]
-        with listening(hear), overhearing(overhear):
+        with listening(hear), listening_to_other_threads(overhear):
             outputs = f(list(recorder.inputs))
             recorder.trace.outputs = list(map(recorder.step_of, outputs))
     finally:

@@ -14,8 +14,10 @@ from ..core.conveniences import numbers_of
 from ..core.functions import softmax
 from ..engine import Value, as_value, n_ary, unary
 from ..support.arguments import as_count, as_float
+from ..support.columns import inputs_for
 from ..support.files import StrPath
-from ..support.tables import Array, as_rows, inputs_for, is_sequence, one_or_many
+from ..support.sequences import is_sequence, one_or_many
+from ..support.tables import Array, as_rows
 from . import model_file
 from .activations import RELU_FAMILY, Activation, checked_activation
 from .arrays import LayerArrays, predict_arrays

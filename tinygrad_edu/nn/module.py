@@ -11,16 +11,10 @@ from ..core.clock import CONSTANT, clock
 from ..core.numpy_functions import for_numpy
 from ..core.patterns import as_pattern, in_columns
 from ..engine import Value, as_value
+from ..support.columns import column_names, inputs_for
 from ..support.files import StrPath
-from ..support.tables import (
-    Array,
-    as_numpy,
-    as_rows,
-    as_table,
-    column_names,
-    flat_items,
-    inputs_for,
-)
+from ..support.sequences import as_numpy, flat_items
+from ..support.tables import Array, as_rows, as_table
 from .calls import note_call
 
 

@@ -14,7 +14,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from .. import ops
 from ..core.numpy_functions import for_numpy
 from ..support.arguments import as_count
-from ..support.tables import as_objects, flat_items, labels_of, one_or_many
+from ..support.columns import labels_of
+from ..support.sequences import as_objects, flat_items, one_or_many
 from .activations import Activation, checked_activation
 from .layers import Layer, Seed
 from .module import Module

@@ -78,7 +78,7 @@ class Calculator:
             return self.numbers[expr]
         if type(expr) is OpCall:
             function = expr.op.on_arrays or _item_by_item(expr.op)
-            return function(*map(self.value, expr.operands))
+            return function(*map(self.value, expr.operands))  # type: ignore[return-value]
         if type(expr) is Part:
             return self.part(expr)
         match expr:

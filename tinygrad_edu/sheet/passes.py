@@ -141,7 +141,7 @@ class PassCells:
             squash, scores = loss.partner, last.net
         if squash == "sigmoid":
             d = self.target
-            return -(d * ops.softplus(ops.neg(scores)) + (1.0 - d) * ops.softplus(scores))  # type: ignore[no-any-return]
+            return -(d * ops.softplus(ops.neg(scores)) + (1.0 - d) * ops.softplus(scores))
         gaps = ops.sub(scores, Reduced(ops.largest, scores, count))
         return OpCall(
             ops.mul, (self.target, gaps - ops.log(Reduced(ops.total, ops.exp(gaps), count)))
@@ -273,7 +273,7 @@ class PassCells:
 
 
 def _logistic(scores: Expr) -> Expr:
-    return 1.0 / (1.0 + ops.exp(ops.neg(scores)))  # type: ignore[no-any-return]
+    return 1.0 / (1.0 + ops.exp(ops.neg(scores)))
 
 
 def _is_zero(inputs: Expr) -> bool:

@@ -15,7 +15,9 @@ from .. import losses
 from ..core.numpy_functions import for_numpy
 from ..core.patterns import as_pattern, as_target
 from ..engine import Value, as_value
-from ..support.tables import Patterns, as_patterns, by_name, column_names, flat_items, is_sequence
+from ..support.columns import by_name, column_names
+from ..support.sequences import flat_items, is_sequence
+from ..support.tables import Patterns, as_patterns
 
 Error = TypeVar("Error", bound=Exception)
 Orders = NDArray[np.int64]  # for each epoch, the rows in the order that they are met

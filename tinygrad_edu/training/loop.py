@@ -16,7 +16,8 @@ from .. import losses, optim
 from ..engine import Value
 from ..nn import Module
 from ..support.arguments import as_count, as_float
-from ..support.tables import as_patterns, column_names, inputs_for
+from ..support.columns import column_names, inputs_for
+from ..support.tables import as_patterns
 from .history import History
 from .job import Job, Orders, as_validation
 from .trainer import DIVERGENCE_ADVICE, Trainer

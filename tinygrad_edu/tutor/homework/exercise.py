@@ -24,7 +24,7 @@ from ...sheet.writing.document import Document, Prose
 from ...sheet.writing.markup import literal, to_text
 from ...show.pages.page import Page
 from ...support.arguments import as_count, as_float
-from ...support.tables import as_list, is_sequence
+from ...support.sequences import as_list, is_sequence
 from . import graph_variants, variants, varying
 from .graph_paper import GraphPaper
 from .marking import Marks, marked, marks_for

@@ -213,7 +213,7 @@ class _OnValues(Calculator):
             case Scatter():
                 if expr.inner not in self._spread:
                     self._spread[expr.inner] = self.value(expr.inner)
-                terms: list[list[object]] = [[] for _ in range(expr.size)]
+                terms: list[list[Value | float]] = [[] for _ in range(expr.size)]
                 for source, target in zip(expr.sources.tolist(), expr.targets.tolist()):
                     terms[target].append(self._spread[expr.inner][source, 0])
                 return _column(ops.total(*each) if each else 0.0 for each in terms)

@@ -23,7 +23,7 @@ from ....sheet.precision import Precision
 from ....sheet.worked_example import WorkedExample
 from ....sheet.writing.document import Prose
 from ....sheet.writing.markup import printable, to_html
-from ....support.tables import flat_items
+from ....support.sequences import flat_items
 from ....training.job import Job, refuse_computed
 from .branches import guarded
 from .chains import Chains

@@ -13,7 +13,8 @@ from ....sheet.notation import Notation, notation_named
 from ....sheet.writing.markup import printable, to_simple_html
 from ....support.arguments import as_count, as_float
 from ....support.collector import collector_paused
-from ....support.tables import Array, Patterns, as_patterns, column_names, inputs_for
+from ....support.columns import column_names, inputs_for
+from ....support.tables import Array, Patterns, as_patterns
 from ....training.job import Job, located
 from ..page import Page, assembled
 from .javascript import program

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....support.tables import Array, as_numpy
+from ....support.sequences import as_numpy
+from ....support.tables import Array
 from .nets import SmallNet, key_of
 
 _WANTED = (

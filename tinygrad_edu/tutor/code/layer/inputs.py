@@ -10,7 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ....support.tables import Array, as_numpy
+from ....support.sequences import as_numpy
+from ....support.tables import Array
 
 _NAME_OF_DATA = re.compile(r"target|label|mask|true|truth|hot|running|moving|noise|^eps", re.I)
 
