@@ -29,7 +29,7 @@ def test_random_wirings_losses_and_batches(seed):
     np.testing.assert_allclose(course.sign * sheet.by_place(found, "change"), changes, **close)
     np.testing.assert_allclose(found[Ref("total")], problem.error(run.errors), **close)
     factor = course.sign * (problem.scale if course.signal_holds_mean else 1)
-    for cells, site in zip(sheet.passes[0].layers, run.sites, strict=True):
+    for cells, site in zip(sheet.passes[0].layers, run.layers, strict=True):
         np.testing.assert_allclose(found[cells.out], site.out, **close)
         np.testing.assert_allclose(found[cells.delta], factor * site.delta, **close)
 

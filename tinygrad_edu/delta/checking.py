@@ -16,8 +16,9 @@ from ..sheet.conventions import change_of
 from ..sheet.notation import Notation, notation_named
 from ..sheet.writing.markup import to_text
 from ..support.report import MOST_ROWS_SHOWN, Report
+from ..support.tables import Array, Index
 from .closed_form import Run
-from .network import Array, Index, Network
+from .network import Network
 from .problem import Problem
 from .wiring import Reading
 
@@ -94,7 +95,7 @@ def check(
 
 def _compared(row: int, reading: Reading, run: Run, error: Value, weights: list[Value]) -> _Numbers:
     changes = run.backward()
-    deltas = np.concatenate([site.delta[:, 0] for site in run.sites])
+    deltas = np.concatenate([site.delta[:, 0] for site in run.layers])
     gradients = _gradients(error, weights)
     # A unit with no node of its own for net has no δ to measure. The units below it test that δ.
     measured = [delta if net is None else -net.grad for net, delta in zip(reading.nets, deltas)]

@@ -14,16 +14,17 @@ from typing import Any
 
 import numpy as np
 
-from .network import Array, Layer, Network
+from ..support.tables import Array
+from .network import Network, WiredLayer
 from .output_rules import OutputRule
 from .transfers import SIGMOID, SOFTMAX, log_softmax, logistic
 
 
 @dataclass(eq=False)
-class Site:
+class LayerNumbers:
     """The numbers at one layer, filled in step by step."""
 
-    layer: Layer
+    layer: WiredLayer
     weight: Array  # [to][from]; for a pool, how far each input is selected in each pattern
     inputs: Array
     net: Any = None
@@ -45,11 +46,11 @@ class Run:
         self.outs[network.inputs : network.first_unit] = network.constants[:, None]
         self._has_inputs = False
         with np.errstate(all="ignore"):  # overflow gives inf, as it does for a Value
-            self.sites = [self._forward(layer) for layer in network.layers]
+            self.layers = [self._forward(layer) for layer in network.layers]
             self.errors, self._upstream = self._at_outputs(D.T)
 
-    def _forward(self, layer: Layer) -> Site:
-        site = Site(layer, self.weights[layer.weights], self._read(layer))
+    def _forward(self, layer: WiredLayer) -> LayerNumbers:
+        site = LayerNumbers(layer, self.weights[layer.weights], self._read(layer))
         if layer.pool:
             site.weight = _selection(site.inputs, layer.pool)
             net = site.inputs.max(axis=0, keepdims=True)
@@ -60,7 +61,7 @@ class Run:
         site.out = self.outs[layer.units] = layer.f.f(net)
         return site
 
-    def _read(self, layer: Layer) -> Array:
+    def _read(self, layer: WiredLayer) -> Array:
         if layer.span is not None and layer.span.stop <= self.network.inputs:
             return self.X[:, layer.span].T
         if not self._has_inputs and layer.sources.min(initial=self.X.shape[1]) < self.X.shape[1]:
@@ -74,7 +75,7 @@ class Run:
         if not self.loss.partner:
             return first, self._spread(second)
         a, b, upstream, errors = self._spread(first), self._spread(second), self._spread(0 * d), 0.0
-        for site in (self.sites[at] for at in np.unique(network.layer_of[network.outputs])):
+        for site in (self.layers[at] for at in np.unique(network.layer_of[network.outputs])):
             error, self._own(upstream, site)[:] = _on_probabilities(
                 site, self._own(a, site), self._own(b, site)
             )
@@ -88,7 +89,7 @@ class Run:
         _add_rows(by_unit, network.outputs - network.first_unit, by_output)
         return by_unit
 
-    def _own(self, by_unit: Array, site: Site) -> Array:
+    def _own(self, by_unit: Array, site: LayerNumbers) -> Array:
         start = site.layer.units.start - self.network.first_unit
         return by_unit[start : start + site.layer.size]
 
@@ -97,7 +98,7 @@ class Run:
         network, upstream = self.network, self._upstream.copy()
         changes = np.zeros(len(self.weights))
         with np.errstate(all="ignore"):
-            for site in reversed(self.sites):
+            for site in reversed(self.layers):
                 site.delta = through_f(site, self._own(upstream, site))
                 _add_changes(changes, site)
                 sources = site.layer.sources
@@ -108,7 +109,7 @@ class Run:
         return changes[: network.parameters]
 
 
-def through_f(site: Site, upstream: Array) -> Any:
+def through_f(site: LayerNumbers, upstream: Array) -> Any:
     """δ = f′(net) · upstream. In a softmax layer, each net moves every output."""
     if site.layer.f is SOFTMAX:
         upstream = upstream - (upstream * site.out).sum(axis=0)
@@ -116,7 +117,7 @@ def through_f(site: Site, upstream: Array) -> Any:
     return delta if site.cancelled is None else delta + site.cancelled
 
 
-def _add_changes(changes: Array, site: Site) -> None:
+def _add_changes(changes: Array, site: LayerNumbers) -> None:
     if site.layer.pool:
         return
     np.add.at(
@@ -126,14 +127,14 @@ def _add_changes(changes: Array, site: Site) -> None:
         np.add.at(changes, site.layer.bias, site.delta.sum(axis=1))
 
 
-def _passed_back(site: Site) -> Any:
+def _passed_back(site: LayerNumbers) -> Any:
     """Σ_k δ_k·w_kj, for each j that the layer reads."""
     if site.layer.pool:
         return site.weight * site.delta
     return site.weight.T @ site.delta
 
 
-def _on_probabilities(site: Site, a: Array, b: Array) -> tuple[Any, Any]:
+def _on_probabilities(site: LayerNumbers, a: Array, b: Array) -> tuple[Any, Any]:
     """The error −a·log p − b·log(1 − p), and what is left of −∂E/∂p once f′ has cancelled."""
     p, f = site.out, site.layer.f
     log_p, log_rest = np.log(p), np.log1p(-p)

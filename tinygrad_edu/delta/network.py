@@ -12,16 +12,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..support.tables import Array, Index, Mask
 from .transfers import Transfer
-
-Array = NDArray[np.float64]
-Index = NDArray[np.int64]
 
 
 @dataclass(eq=False)
-class Layer:
+class WiredLayer:
     """Units that read the same slots. A time step, or a position of a convolution, is a layer.
 
     A pool is one unit with no weights of its own, which selects its largest input.
@@ -58,11 +55,11 @@ class Network:
 
     shape: tuple[int, ...]  # of a pattern
     constants: Array
-    layers: list[Layer]
+    layers: list[WiredLayer]
     outputs: Index  # slots
     fixed: Array  # the weights that are not parameters
     keys: dict[str, Index]  # the places of each array of `state_dict`
-    is_bias: NDArray[np.bool_]  # for each parameter
+    is_bias: Mask  # for each parameter
     output_shape: tuple[int, ...] = ()  # if the model gives a table
 
     @property

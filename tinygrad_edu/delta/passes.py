@@ -14,8 +14,8 @@ from ..sheet.notation import ARTICLE, Notation, notation_named
 from ..sheet.writing.markup import to_text
 from ..support.arguments import as_float
 from ..support.report import Report
-from .closed_form import Site
-from .network import Array
+from ..support.tables import Array
+from .closed_form import LayerNumbers
 from .problem import Problem, require_module
 
 
@@ -124,14 +124,14 @@ def _solved(problem: Problem, notation: str | Notation) -> Pass:
     changes = problem.changes(np.sum([run.backward() for run in runs], axis=0))
     by_place = np.concatenate([changes, np.zeros(len(network.fixed))])
 
-    def layer_pass(sites: tuple[Site, ...]) -> LayerPass:
+    def layer_pass(sites: tuple[LayerNumbers, ...]) -> LayerPass:
         layer = sites[0].layer
         units = [[getattr(site, name).T for site in sites] for name in ("net", "out", "delta")]
         net, out, delta = (np.vstack(each) if problem.has_rows else each[0][0] for each in units)
         db = np.zeros(layer.size) if layer.bias is None else by_place[layer.bias]
         return LayerPass(net, out, delta, by_place[layer.weights], db)
 
-    are_alike = len({tuple(site.layer.size for site in run.sites) for run in runs}) == 1
-    layers = list(map(layer_pass, zip(*(run.sites for run in runs)))) if are_alike else []
+    are_alike = len({tuple(site.layer.size for site in run.layers) for run in runs}) == 1
+    layers = list(map(layer_pass, zip(*(run.layers for run in runs)))) if are_alike else []
     error = problem.error([run.errors for run in runs])
     return Pass(error, layers, network.by_key(changes), course)

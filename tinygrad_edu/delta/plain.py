@@ -75,7 +75,7 @@ def _stacked(inputs: int, specs: tuple[tuple[int, Activation, bool], ...]) -> Ne
             keys[f"layers.{at}.bias"] = bias
         is_bias += [False] * weights.size + [True] * size * has_bias
         units = slice(below.stop, below.stop + size)
-        layers.append(network.Layer(units, np.array(below), weights, bias, _transfer(f)))
+        layers.append(network.WiredLayer(units, np.array(below), weights, bias, _transfer(f)))
         below = range(units.start, units.stop)
     none = np.empty(0)
     return Network((inputs,), none, layers, np.array(below), none, keys, np.array(is_bias))

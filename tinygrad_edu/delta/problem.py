@@ -19,9 +19,9 @@ from ..native.guard import Guard
 from ..support.arguments import as_float
 from ..support.columns import Labels, by_name, column_names, inputs_for, labels_of
 from ..support.sequences import as_numpy, is_sequence
-from ..support.tables import as_patterns, as_table
+from ..support.tables import Array, as_patterns, as_table
 from .closed_form import Run
-from .network import Array, Network
+from .network import Network
 from .output_rules import OUTPUT_RULES, OutputRule
 from .plain import plain_wiring
 from .transfers import Transfer

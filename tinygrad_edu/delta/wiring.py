@@ -24,7 +24,7 @@ from ..losses import shape_of
 from ..support.columns import Labels
 from ..support.sequences import flat_items
 from ..support.tables import Array
-from .network import Layer, Network
+from .network import Network, WiredLayer
 from .transfers import ACTIVATIONS, LINEAR, SOFTMAX, Transfer
 
 _TRANSFERS = {ops.TABLE[name]: f for name, f in ACTIVATIONS.items() if name in ops.TABLE}
@@ -296,7 +296,7 @@ class Reading:
             slot.setdefault((id(node),), own[unit])
         self.nets = [unit.net for unit in ordered]
         layers = [
-            Layer(
+            WiredLayer(
                 slice(own[group[0]], own[group[-1]] + 1),
                 np.array([slot[source] for source in mark[0]], dtype=np.int64),
                 np.array([unit.weights for unit in group], dtype=np.int64),

@@ -11,8 +11,8 @@ from ..delta.problem import Problem
 from ..sheet.network import NetworkSheet, TrainingSettings
 from ..sheet.notation import Notation
 from ..sheet.precision import Precision
-from ..support.tables import Array
-from .gradients import Gradients, Mask, as_answers, finite_sizes
+from ..support.tables import Array, Mask
+from .gradients import Gradients, as_answers, finite_sizes
 from .rounding import rounded
 from .search import Answers, Search
 
@@ -67,7 +67,7 @@ class ComputedGradients(Gradients):
         room, problem = self.tolerance.copy(), self.problem
         run = problem.run()
         run.backward()
-        for layer, site in zip(problem.network.layers, run.sites):
+        for layer, site in zip(problem.network.layers, run.layers):
             room[layer.places] += _APPROXIMATION * problem.scale * np.abs(site.delta).max()
         return room
 

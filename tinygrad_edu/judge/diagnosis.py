@@ -9,19 +9,20 @@ import numpy as np
 
 from .. import losses
 from ..delta.network import Network
+from ..losses import Loss
 from ..sheet.names import NetworkNames
 from ..sheet.network import TrainingSettings
 from ..sheet.notation import Notation, notation_named
 from ..sheet.rules import rules
 from ..sheet.writing.markup import number, to_text
 from ..support.report import Report
+from ..support.tables import Mask
 from .causes import CAUSES
 from .findings import Findings, findings
 from .forward_pass import WrongOutput
-from .gradients import Mask
 from .layouts import GradientLayout, layouts, problems
 from .mistakes import about_reduction, advice
-from .mix_ups import Loss, doubt_about_model
+from .mix_ups import doubt_about_model
 from .search import Explanation
 from .typed import TypedGradients
 

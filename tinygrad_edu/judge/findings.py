@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from ..losses import Loss
+from ..support.tables import Mask
 from .forward_pass import WrongOutput, wrong_outputs
-from .gradients import Mask
-from .mix_ups import Loss, common_factor, other_loss, other_question
+from .mix_ups import common_factor, other_loss, other_question
 from .search import MOST_CAUSES, Explanation, Scaling, Search
 from .slips import making
 from .typed import TypedGradients

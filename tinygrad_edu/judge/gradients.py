@@ -10,15 +10,12 @@ import functools
 from collections.abc import Mapping
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..delta.problem import Problem
 from ..sheet.network import NetworkSheet, TrainingSettings
 from ..sheet.notation import Notation
-from ..support.tables import Array
+from ..support.tables import Array, Mask
 from .search import Answers
-
-Mask = NDArray[np.bool_]
 
 _PLAIN = Notation(sign=-1)  # its changes are ∂E/∂w, whatever the learner's course has
 _FLOAT32_NOISE = 2e-6  # learners' code may well run in single precision

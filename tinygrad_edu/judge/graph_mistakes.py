@@ -13,14 +13,14 @@ from ..sheet.expressions import Expr, Item, OpCall, Ref, replaced
 from ..sheet.graph import GraphSheet
 from ..support.tables import Array
 
-Rewrite = dict[Ref, Expr]  # the cells that a learner works by another formula
+WrongFormulas = dict[Ref, Expr]  # the cells that a learner works by another formula
 
 
 class GraphMistake(NamedTuple):
     """The advice that mends a mistake, and the ways to make it, the usual first."""
 
     advice: str
-    ways: Callable[[GraphSheet], Iterator[Rewrite]]
+    ways: Callable[[GraphSheet], Iterator[WrongFormulas]]
 
 
 def _edges(sheet: GraphSheet) -> Iterator[tuple[Value, int, Ref, Expr]]:
@@ -31,11 +31,11 @@ def _edges(sheet: GraphSheet) -> Iterator[tuple[Value, int, Ref, Expr]]:
             yield user, position, cell, formula.operands[1]
 
 
-def _missing_chain(sheet: GraphSheet) -> Iterator[Rewrite]:
+def _missing_chain(sheet: GraphSheet) -> Iterator[WrongFormulas]:
     yield {cell: slope for user, _, cell, slope in _edges(sheet) if user is not sheet.output}
 
 
-def _own_operand(sheet: GraphSheet) -> Iterator[Rewrite]:
+def _own_operand(sheet: GraphSheet) -> Iterator[WrongFormulas]:
     yield {
         cell: sheet.gradient(user) * sheet.value(user.inputs[position])
         for user, position, cell, _ in _edges(sheet)
@@ -43,10 +43,10 @@ def _own_operand(sheet: GraphSheet) -> Iterator[Rewrite]:
     }
 
 
-def _wrong_branch(sheet: GraphSheet) -> Iterator[Rewrite]:
+def _wrong_branch(sheet: GraphSheet) -> Iterator[WrongFormulas]:
     """A maximum's sides are swapped, or both get the gradient. A relu that is off lets it pass."""
-    swapped: Rewrite = {}
-    to_all: Rewrite = {}
+    swapped: WrongFormulas = {}
+    to_all: WrongFormulas = {}
     for user, _, cell, slope in _edges(sheet):
         if user.op in (ops.relu, ops.maximum, ops.minimum, ops.largest):
             swapped[cell] = to_all[cell] = sheet.gradient(user)
@@ -55,7 +55,7 @@ def _wrong_branch(sheet: GraphSheet) -> Iterator[Rewrite]:
     yield from (swapped, to_all)
 
 
-def _overwritten_gradient(sheet: GraphSheet) -> Iterator[Rewrite]:
+def _overwritten_gradient(sheet: GraphSheet) -> Iterator[WrongFormulas]:
     """One path is kept: usually the last to arrive, as with `=` in place of `+=`."""
     sums = {
         cell: formula.operands
@@ -66,7 +66,7 @@ def _overwritten_gradient(sheet: GraphSheet) -> Iterator[Rewrite]:
         yield {cell: shares[min(kept, len(shares) - 1)] for cell, shares in sums.items()}
 
 
-def _log_base(sheet: GraphSheet) -> Iterator[Rewrite]:
+def _log_base(sheet: GraphSheet) -> Iterator[WrongFormulas]:
     def to_base_ten(part: Expr) -> Expr:
         is_log = isinstance(part, OpCall) and part.op in (ops.log, ops.log1p, ops.xlogy)
         return OpCall(ops.div, (part, math.log(10))) if is_log else part
@@ -75,7 +75,7 @@ def _log_base(sheet: GraphSheet) -> Iterator[Rewrite]:
     yield {cell: new for cell, new in formulas.items() if new is not sheet.cells[cell]}
 
 
-def _sign(sheet: GraphSheet) -> Iterator[Rewrite]:
+def _sign(sheet: GraphSheet) -> Iterator[WrongFormulas]:
     """The minus is lost from the slope of −a, a − b, a / b or cos(a)."""
     with_minus = ((ops.neg, 0), (ops.sub, 1), (ops.div, 1), (ops.cos, 0))
     yield {

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -12,13 +12,12 @@ from .. import losses
 from ..delta.output_rules import OUTPUT_RULES
 from ..delta.problem import Problem
 from ..delta.transfers import ACTIVATIONS
+from ..losses import Loss
 from ..nn import MLP
 from ..sheet.writing.markup import number
 from ..support.tables import Array
 from .factors import fitted_factor, plainest_factor
 from .gradients import Gradients, right_gradients
-
-Loss = Callable[..., object]
 
 
 def other_loss(gradients: Gradients) -> Loss | None:

@@ -10,9 +10,10 @@ import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ..losses import Loss
 from .computed import ComputedGradients
 from .gradients import right_gradients
-from .mix_ups import Loss, common_factor, other_loss
+from .mix_ups import common_factor, other_loss
 from .search import MOST_CAUSES, Explanation, Scaling
 
 Nets = Sequence[ComputedGradients]

@@ -12,8 +12,8 @@ from ..delta.problem import Problem
 from ..sheet.evaluation import evaluate
 from ..sheet.network import NetworkSheet
 from ..sheet.precision import Precision
-from ..support.tables import Array, Index
-from .gradients import Gradients, Mask
+from ..support.tables import Array, Index, Mask
+from .gradients import Gradients
 from .rounding import HABITS, numbers_under, rounded
 
 _MOST_NUMBERS_READ = 2000  # of an array, to tell how it was rounded

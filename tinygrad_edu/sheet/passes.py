@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from .. import ops
-from ..delta.network import Layer, Network
+from ..delta.network import Network, WiredLayer
 from ..delta.output_rules import OutputRule
 from ..delta.transfers import SOFTMAX
 from ..support.tables import Array, Index
@@ -52,7 +52,7 @@ class LayerCells:
     """The cells of one layer in one pass, and the parts of their formulas."""
 
     at: int
-    layer: Layer
+    layer: WiredLayer
     net: Ref  # a pool has no such cell
     out: Ref
     delta: Ref

@@ -18,12 +18,13 @@ import numpy as np
 
 from ... import nn
 from ...delta.closed_form import Run
-from ...delta.network import Array, Index, Network
+from ...delta.network import Network
 from ...delta.output_rules import OutputRule
 from ...delta.problem import Problem, output_rule
 from ...sheet.cells import Numbers
 from ...sheet.evaluation import evaluate
 from ...sheet.network import NetworkSheet, TrainingSettings
+from ...support.tables import Array, Index
 from .solutions import mistaken_sheets
 
 Loss = Callable[..., object]
@@ -146,7 +147,7 @@ def patterns(
 
     def flaws(x: Array) -> tuple[bool, int, float]:
         wrongly_off, outside = 0, 0.0
-        for site, off in zip(run_on(x).sites, inactive):
+        for site, off in zip(run_on(x).layers, inactive):
             low, high = _NETS.get(site.layer.f.name, (0.3, 1.6))
             outside += abs(abs(site.net) - abs(site.net).clip(low, high)).sum()
             if site.layer.f.name == "relu":  # a net of 0 is neither clearly on nor off

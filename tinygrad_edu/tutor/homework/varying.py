@@ -16,10 +16,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ... import nn
-from ...delta.closed_form import Run, Site
-from ...delta.network import Array
+from ...delta.closed_form import LayerNumbers, Run
 from ...delta.problem import Problem
 from ...sheet.network import NetworkSheet
+from ...support.tables import Array
 from .variants import BIASES, INPUTS, SMALLEST, WEIGHTS, Dice, targets_for
 
 _FEWEST_ROUNDS, _MOST_ROUNDS, _TRIES = 2, 6, 6
@@ -124,7 +124,7 @@ def _trial(sheet: NetworkSheet, givens: Givens, unit: float) -> _Trial:
                     return _Trial([], math.inf)
                 summed += run.backward()
                 branches += _branches(run)
-                flaws += sum(_flaws_at(site, unit) for site in run.sites)
+                flaws += sum(_flaws_at(site, unit) for site in run.layers)
                 flaws += _short_of(_GAP, run.outs[network.outputs] - run.D.T)
             change = summed / (len(rows) if problem.is_mean else 1) - problem.decay
             move = (training.lr or 0.0) * change + training.momentum * move
@@ -135,7 +135,7 @@ def _trial(sheet: NetworkSheet, givens: Givens, unit: float) -> _Trial:
 
 
 def _branches(run: Run) -> Iterator[bytes]:
-    for site in run.sites:
+    for site in run.layers:
         yield site.layer.sources.tobytes() + site.layer.places.tobytes()
         if site.layer.pool:
             yield (site.inputs.round(9) == site.net.round(9)).tobytes()
@@ -145,7 +145,7 @@ def _branches(run: Run) -> Iterator[bytes]:
         yield ((run.D.T * run.outs[run.network.outputs]).round(9) < 1).tobytes()
 
 
-def _flaws_at(site: Site, unit: float) -> float:
+def _flaws_at(site: LayerNumbers, unit: float) -> float:
     if site.layer.pool:
         leads = (site.net - site.inputs).round(9)
         return _short_of(_GAP, leads[leads > 0])

@@ -9,7 +9,7 @@ import numpy as np
 
 from .... import losses
 from ....delta.transfers import ACTIVATIONS
-from ....judge.mix_ups import Loss
+from ....losses import Loss
 from ....sheet.network import TrainingSettings
 from ....sheet.notation import Notation, notation_named
 from ....support.arguments import as_count, as_float

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ....judge.computed import ComputedGradients
-from ....judge.mix_ups import Loss, penalty_by_array, rate_of_new_weights
+from ....judge.mix_ups import penalty_by_array, rate_of_new_weights
 from ....judge.several_nets import Account, account_of, factor_of_all, loss_of_all, most_telling
+from ....losses import Loss
 from ....support.tables import Array
 from .calling import NetResult
 from .constants import own_leak, with_own_penalty

@@ -13,7 +13,7 @@ import numpy as np
 
 from ....delta.problem import Problem, output_rule
 from ....delta.transfers import ACTIVATIONS, Transfer
-from ....judge.mix_ups import Loss
+from ....losses import Loss
 from ....nn import MLP
 from ....sheet.notation import Notation
 from ....support.tables import Array
