@@ -28,6 +28,7 @@ from .compiler.layout import ALIGNMENT
 from .compiler.llvm.tape import Tape
 from .compiler.llvm.training_driver import NOT_FINITE, TrainingOptions
 from .compiler.pipeline import Pipeline
+from .compiler.symbols import SettingKind, UpdateRule
 from .guard import Guard
 from .recorder import Trace
 
@@ -103,8 +104,10 @@ class NativeStepper:
         self.weights[self.places] = numbers_of(self.trained)
         if len(self.averages):
             self.averages[:, self.places] = optimizer.averages
-        if self.updates_natively and optimizer.decays:
-            self.optimizer_memory[2, self.places] = optimizer.decays[0]
+        if self.updates_natively:
+            arrays = [x for x in optimizer.settings() if isinstance(x, np.ndarray)]
+            for row, array in zip(self.optimizer_memory[2:], arrays):
+                row[self.places] = array
         self.checkpoint = State(self.weights.copy(), self.averages.copy(), optimizer.steps)
         self.is_loaded, self.has_moved = True, False
 
@@ -187,15 +190,15 @@ class NativeStepper:
         job, optimizer = self.job, self.job.optimizer
         if not self.updates_natively:
             return TrainingOptions(job.batch_size)
-        has_setting = [True, *map(bool, optimizer.settings()[1:])]  # a schedule may pass through 0
-        is_plain = optimizer.rule is optim.sgd_rule and not any(has_setting[1:])
-        if optimizer.decays:
-            has_setting.append(True)
+        settings = optimizer.settings()
+        rate_kind, *other_kinds = map(_kind_of, settings)
+        is_plain = optimizer.rule is optim.SGD.rule and set(other_kinds) == {SettingKind.ZERO}
+        if rate_kind is SettingKind.ZERO:  # a schedule may pass through 0
+            rate_kind = SettingKind.SHARED
         return TrainingOptions(
             job.batch_size,
             is_mean=job.reduction == "mean",
-            rule=optimizer.rule,
-            has_setting=tuple(has_setting),
+            rule=UpdateRule(optimizer.rule, type(settings), (rate_kind, *other_kinds)),
             has_averages=not is_plain,
             keeps_gradients=job.is_watched,
             is_in_place=is_plain and not job.is_watched,
@@ -213,7 +216,9 @@ class NativeStepper:
         self.gradients = tape.memory[tape.gradients_address :][
             : size if tape.gradients_address else 0
         ]
-        self.optimizer_memory = _aligned_zeros(3, size)  # m, v, and which weights decay
+        kinds = () if training.rule is None else training.rule.setting_kinds
+        # The rows are m, v, and each setting that has a number for every weight.
+        self.optimizer_memory = _aligned_zeros(2 + kinds.count(SettingKind.PER_WEIGHT), size)
         self.averages = self.optimizer_memory[: 2 if training.has_averages else 0]
         self.most_steps_per_call = max(1, tape.rows_per_call // training.batch)
         self.steps_per_call = self.most_steps_per_call
@@ -252,8 +257,9 @@ class NativeStepper:
         """Run the machine code. A large batch takes several calls, so that Ctrl-C is heard."""
         job, most_rows = self.job, self.tape.rows_per_call
         settings = job.optimizer.settings() if self.updates_natively else [0.0]
+        shared = [0.0 if isinstance(x, np.ndarray) else x for x in settings]
         data = job.training.X, job.training.D, orders, losses
-        optimizer = self.optimizer_memory, np.array(settings, np.float64)
+        optimizer = self.optimizer_memory, np.array(shared, np.float64)
         steps = orders.shape[1], self._rows_before(step), count, self.checkpoint.steps + 1.0
         taken = first = 0
         while taken == 0:
@@ -273,10 +279,19 @@ class NativeStepper:
 
 def _is_built_in(optimizer: optim.Optimizer) -> bool:
     """Whether none of the user's code runs in a step."""
-    own = [kind for kind in type(optimizer).__mro__[:-1] if kind.__module__ != optim.__name__]
+    if not isinstance(optimizer, optim.COMPILED_OPTIMIZERS):
+        return False
+    known = (*optim.COMPILED_OPTIMIZERS, optim.Optimizer, object)
+    own = [kind for kind in type(optimizer).__mro__ if kind not in known]
     overridden = {name for kind in own for name in vars(kind) if not name.startswith("__")}
     has_hooks = any(map(callable, vars(optimizer).values()))
-    return not overridden and not has_hooks and optimizer.rule in (optim.sgd_rule, optim.adam_rule)
+    return not overridden and not has_hooks
+
+
+def _kind_of(setting: optim.Setting) -> SettingKind:
+    if isinstance(setting, np.ndarray):
+        return SettingKind.PER_WEIGHT
+    return SettingKind.SHARED if setting else SettingKind.ZERO
 
 
 def _aligned_zeros(rows: int, columns: int) -> Array:

@@ -6,10 +6,11 @@ where they are written. It takes in users' own ops the same way.
 
 from __future__ import annotations
 
+import enum
 import math
 import types
 from collections.abc import Callable, Sequence
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from ... import ops
 from ...ops.failures import counted_slopes
@@ -62,11 +63,33 @@ def spelled_out(graph: Graph, kind: Kind, operands: Sequence[Node]) -> Node:
     return inlined(graph, kind.forward, operands, None, [])[0]
 
 
-def update_graph(rule: Code, has_setting: Sequence[bool]) -> Graph:
-    """An optimizer's rule: from w, g, m, v, the step and the settings, to the new w, m and v."""
-    graph = Graph(5 + len(has_setting))
-    given = [x if has else graph.zero for x, has in zip(graph.inputs, [*[True] * 5, *has_setting])]
-    graph.results = inlined(graph, lambda *xs: rule(*xs[:5], xs[5:]), given, 3, [])
+class SettingKind(enum.Enum):
+    """This says how compiled code gets one of an optimizer's settings."""
+
+    ZERO = enum.auto()  # it is known to be 0, so its terms are left out
+    SHARED = enum.auto()  # it is one number for all the weights
+    PER_WEIGHT = enum.auto()  # it is an array, with a number for each weight
+
+
+class UpdateRule(NamedTuple):
+    """This is all that the code for an optimizer's update depends on."""
+
+    function: Code  # such as `optim.SGD.rule`
+    settings_type: Callable[..., object]  # such as `optim.SGDSettings`
+    setting_kinds: tuple[SettingKind, ...]
+
+
+def update_graph(rule: UpdateRule) -> Graph:
+    """Return the graph from w, g, m, v, the step and the settings, to the new w, m and v."""
+
+    def update(w: object, g: object, m: object, v: object, step: object, *rest: object) -> object:
+        return rule.function(w, g, m, v, step, rule.settings_type(*rest))
+
+    graph = Graph(5 + len(rule.setting_kinds))
+    given = list(graph.inputs[:5])
+    for node, kind in zip(graph.inputs[5:], rule.setting_kinds):
+        given.append(graph.zero if kind is SettingKind.ZERO else node)
+    graph.results = inlined(graph, update, given, 3, [])
     return pruned(graph)
 
 

@@ -1,12 +1,12 @@
 """The loop around a graph's code that takes the steps of training."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from .... import ops
 from ..graph import Node
-from ..symbols import update_graph
+from ..symbols import SettingKind, UpdateRule, update_graph
 from .assembly import Function, Index, Register, least
 from .drivers import Shape
 from .kernels import emitted
@@ -23,8 +23,7 @@ class TrainingOptions(NamedTuple):
 
     batch: int
     is_mean: bool = False
-    rule: Callable[..., Any] | None = None
-    has_setting: tuple[bool, ...] = ()  # which of the rule's settings are not 0
+    rule: UpdateRule | None = None
     has_averages: bool = False  # whether the rule may use m and v
     keeps_gradients: bool = True  # for Python to read. If not, the update sets them back to 0
     is_in_place: bool = False  # the seed is −lr, and gradients are added straight to the weights
@@ -95,7 +94,8 @@ def train_function(shape: Shape, training: TrainingOptions, size: int) -> Functi
             with f.when(last < count):
                 f.give(i)
         if training.rule is not None and not training.is_in_place:
-            arrays = [memory, gradients, *map(averages.at, (0, size, 2 * size))]
+            row_count = 2 + training.rule.setting_kinds.count(SettingKind.PER_WEIGHT)
+            arrays = [memory, gradients, *(averages.at(row * size) for row in range(row_count))]
             number = step_number + i.cast("sitofp", "double")
             with _flushing(spare) if is_flushed else contextlib.nullcontext():
                 _update(training, arrays, settings, number, size, target)
@@ -131,11 +131,14 @@ def _update(
     size: int,
     target: Target,
 ) -> None:
-    """An optimizer's rule, a vector at a time. The `arrays` are w, g, m, v, and which decay."""
+    """Emit an optimizer's rule. The `arrays` are w, g, m, v, and the per-weight settings."""
     assert training.rule is not None
-    f, width, graph = step.function, target.width, update_graph(training.rule, training.has_setting)
+    f, width, graph = step.function, target.width, update_graph(training.rule)
     w, g, m, v, step_input, *setting_inputs = graph.inputs
-    per_weight = [w, g, m, v, *setting_inputs[6:]]
+    per_weight = [w, g, m, v]
+    for node, kind in zip(setting_inputs, training.rule.setting_kinds):
+        if kind is SettingKind.PER_WEIGHT:
+            per_weight.append(node)
 
     def number(node: Node) -> Register:
         if node is step_input:

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from .... import losses, optim
-from ....native.compiler.symbols import update_graph
+from ....native.compiler.symbols import SettingKind, UpdateRule, update_graph
 from ....nn import Module
 from ....sheet.notation import Notation, notation_named
 from ....sheet.writing.markup import printable, to_simple_html
@@ -21,6 +21,10 @@ from .javascript import program
 from .models import Exported
 
 MOST_NUMBERS, MOST_MODELS = 500_000, 20
+# The page trains by SGD with a learning rate, and with its three other settings at 0.
+_PLAIN_SGD = UpdateRule(
+    optim.SGD.rule, optim.SGDSettings, (SettingKind.SHARED, *[SettingKind.ZERO] * 3)
+)
 
 
 @collector_paused
@@ -88,7 +92,7 @@ def playground(
     }
     parts = {
         "MODELS": ",\n".join(f"{{{code}}}" for code in programs),
-        "UPDATE": program(update_graph(optim.sgd_rule, (True, False, False, False))),
+        "UPDATE": program(update_graph(_PLAIN_SGD)),
     }
     text = assembled(__package__, "playground", "Playground", data, **parts)
     return Page("Playground", lambda: text)
