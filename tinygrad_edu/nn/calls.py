@@ -20,7 +20,7 @@ _modules: list[Any] = [None] * _KEPT
 _count = itertools.count()
 
 
-class Call(NamedTuple):
+class ModuleCall(NamedTuple):
     """A module's class name, the module itself if it still lives, and the births in its call."""
 
     name: str
@@ -35,11 +35,11 @@ def note_call(module: Any, start: int) -> None:
     _names[at], _modules[at] = type(module).__name__, weakref.ref(module)
 
 
-def calls_between(first: int, last: int) -> list[Call]:
+def calls_between(first: int, last: int) -> list[ModuleCall]:
     """Those that overlap these births, each before the calls that it made."""
     kept = sorted(zip(_starts, _ends, _names, _modules), key=lambda call: call[0])
     return [
-        Call(name, module(), range(start, end))
+        ModuleCall(name, module(), range(start, end))
         for start, end, name, module in kept
         if name and start < last and end > first
     ]

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -16,6 +16,16 @@ from ..support.files import StrPath
 from ..support.sequences import as_numpy, flat_items
 from ..support.tables import Array, as_rows, as_table
 from .calls import note_call
+
+
+class Model(Protocol):
+    """This is what `fit` can train: any `Module`, or another object with these two methods."""
+
+    def __call__(self, x: Any, /) -> object:
+        """Return the outputs for one pattern, whose form is the model's own choice."""
+
+    def parameters(self) -> Iterable[Value]:
+        """Return the weights."""
 
 
 class Module:

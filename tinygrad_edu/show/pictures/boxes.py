@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from ...engine import Value
 from ...nn import Module
-from ...nn.calls import Call, calls_between
+from ...nn.calls import ModuleCall, calls_between
 from .folding import View
 
 
@@ -17,7 +17,7 @@ from .folding import View
 class Box:
     """A call's name, its own nodes, and the boxes within it. The outermost has no call."""
 
-    call: Call | None = None
+    call: ModuleCall | None = None
     name: str = ""
     nodes: list[Value] = field(default_factory=list)
     boxes: list[Box] = field(default_factory=list)
