@@ -14,7 +14,7 @@ import pandas as pd
 from measure import duration, row, seconds, table
 
 from tinygrad_edu import tutor
-from tinygrad_edu.tutor.homework.answer_files import header
+from tinygrad_edu.tutor.homework.collecting.answer_file import header
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import layers

@@ -13,8 +13,8 @@ from tinygrad_edu import nn, ops, tutor
 from tinygrad_edu.sheet.cells import Sheet
 from tinygrad_edu.sheet.expressions import OpCall
 from tinygrad_edu.show.pages.answer.sheet_script import SheetScript
-from tinygrad_edu.tutor.homework.answer_files import header
-from tinygrad_edu.tutor.homework.marking import marks_for
+from tinygrad_edu.tutor.homework.collecting.answer_file import header
+from tinygrad_edu.tutor.homework.marking.report import marks_for
 from tinygrad_edu.tutor.homework.typed import read_number
 
 TYPED = {

@@ -10,8 +10,8 @@ import students
 
 import tinygrad_edu as tg
 from tinygrad_edu import tutor
-from tinygrad_edu.tutor.homework.answer_files import header
-from tinygrad_edu.tutor.homework.feedback import file_names
+from tinygrad_edu.tutor.homework.collecting.answer_file import header
+from tinygrad_edu.tutor.homework.collecting.feedback import file_names
 
 pytestmark = pytest.mark.filterwarnings("error")
 EXERCISES = {s: tutor.Exercise.random([2, 2, 1], s) for s in ("s1012", "s1017", "s1020")}

@@ -16,7 +16,7 @@ from tinygrad_edu.judge.graph_mistakes import GRAPH_MISTAKES, mistaken_sheets
 from tinygrad_edu.sheet.evaluation import evaluate
 from tinygrad_edu.sheet.graph import GraphSheet
 from tinygrad_edu.tutor import Exercise
-from tinygrad_edu.tutor.homework.graph_variants import varied
+from tinygrad_edu.tutor.homework.variants.varied_graph import varied
 
 
 def leaves(**numbers):

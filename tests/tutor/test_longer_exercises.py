@@ -14,7 +14,7 @@ import tinygrad_edu as tg
 from tinygrad_edu import delta, losses, nn, optim, tutor
 from tinygrad_edu.judge import mistakes
 from tinygrad_edu.sheet.writing.markup import to_text
-from tinygrad_edu.tutor.homework import variants
+from tinygrad_edu.tutor.homework.variants import random_network
 
 X, D = [[1, 0.5], [-1, 2], [0.5, -0.5]], [[1], [0], [1]]
 
@@ -200,6 +200,6 @@ def test_a_new_mistake_has_no_say_in_a_variant(monkeypatch):
 
     before = tutor.Exercise.random([2, 2, 1], "s1").blanks
     monkeypatch.setitem(mistakes.MISTAKES, "faint", mistakes.Mistake("", faint))
-    variants._sheets.cache_clear()
+    random_network._sheets.cache_clear()
     after = tutor.Exercise.random([2, 2, 1], "s1")
     assert after.blanks == before and after.hidden_mistakes() == ["faint"]

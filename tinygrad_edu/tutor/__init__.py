@@ -3,8 +3,8 @@
 from .code.backprop.check import check_backprop
 from .code.engine.check import check_engine
 from .code.layer.check import check_layer
-from .homework.classes import mark_class
+from .homework.collecting.scores import mark_class
 from .homework.exercise import Exercise
-from .homework.moodle import to_moodle
+from .homework.online.moodle import to_moodle
 
 __all__ = ["Exercise", "check_backprop", "check_engine", "check_layer", "mark_class", "to_moodle"]

@@ -25,13 +25,13 @@ from ...sheet.writing.markup import literal, to_text
 from ...show.pages.page import Page
 from ...support.arguments import as_count, as_float
 from ...support.sequences import as_list, is_sequence
-from . import graph_variants, variants, varying
-from .graph_paper import GraphPaper
-from .marking import Marks, marked, marks_for
-from .paper import Paper
-from .practice import form_page, practice_page
-from .solutions import Solutions, Target
+from .marking.report import Marks, marked, marks_for
+from .online.answer_page import form_page, practice_page
+from .setting.graph_questions import GraphPaper
+from .setting.network_questions import Paper
+from .setting.solutions import Solutions, Target
 from .typed import plain_id
+from .variants import random_network, varied_graph, varied_network
 
 MOST_WEIGHTS, MOST_DECIMALS = 500, 10
 MOST_PATTERNS, MOST_PRODUCTS = 40, 2000  # in all epochs together: patterns, and weights times those
@@ -166,11 +166,11 @@ class Exercise:
         if list(network.keys) != list(model.state_dict()) or len(network.fixed):
             raise ValueError("a variant needs activations that have a name, such as 'tanh'")
         off = _units_off(network, inactive)
-        first = variants.draw(
+        first = random_network.draw(
             network, loss, _checked_rate(lr), _checked_decimals(decimals), seed, off
         )
         model.load_state_dict(network.by_key(first.parameters))
-        patterns = variants.patterns(network, rule, first, rows, seed, off)
+        patterns = random_network.patterns(network, rule, first, rows, seed, off)
         X, D = [each.x.tolist() for each in patterns], [each.target_for(rule) for each in patterns]
         x, d = (X, D) if rows > 1 else (X[0], D[0])
         exercise = cls(
@@ -200,12 +200,12 @@ class Exercise:
         """
         seed = _checked_seed(seed)
         if isinstance(self.paper, GraphPaper):
-            value = graph_variants.varied(self.paper.value, seed, self.decimals)
+            value = varied_graph.varied(self.paper.value, seed, self.decimals)
             exercise = self.of_graph(value, self.decimals, ask=self.ask, formulas=self.formulas)
         else:
             sheet = self.paper.sheet
-            givens = varying.varied(sheet, seed, self.decimals)
-            model, x, d = varying.as_arguments(givens, sheet.problem, self.x, self.d)
+            givens = varied_network.varied(sheet, seed, self.decimals)
+            model, x, d = varied_network.as_arguments(givens, sheet.problem, self.x, self.d)
             exercise = type(self)(
                 model, x, d, self.lr, self.loss, self.notation, self.decimals, **self._options()
             )
@@ -251,7 +251,7 @@ class Exercise:
         """The known mistakes that change these answers, but by too little to cost a mark."""
         hidden, right = [], self.solutions.right
         for cause, (_, answers) in self.solutions.mistaken.items():
-            if 1e-12 < abs(answers - right).max() < variants.CLEAR * self.solutions.unit:
+            if 1e-12 < abs(answers - right).max() < random_network.CLEAR * self.solutions.unit:
                 written = np.array([round(x, self.decimals) for x in answers.tolist()])
                 if "wrong" not in marks_for(self.solutions, written):
                     hidden.append(cause)

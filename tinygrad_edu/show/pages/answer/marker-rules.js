@@ -1,4 +1,4 @@
-// The rules of marking. They mirror tutor/homework/verdicts.py, which gives the reasons, and a
+// The rules of marking. They mirror tutor/homework/marking/rules.py, which gives the reasons, and a
 // test holds the two equal. A set of answers has NaN where there is none.
 /* global following */
 

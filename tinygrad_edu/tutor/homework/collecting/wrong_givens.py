@@ -13,10 +13,10 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from ...sheet.cells import Numbers
-from ...sheet.evaluation import evaluate
-from ...support.tables import Array
-from .exercise import Exercise
+from ....sheet.cells import Numbers
+from ....sheet.evaluation import evaluate
+from ....support.tables import Array
+from ..exercise import Exercise
 from .roster import Student
 
 _LEAST_PROOF = 3  # so many answers must follow from the other givens, beyond what chance explains

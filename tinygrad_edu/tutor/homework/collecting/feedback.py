@@ -9,11 +9,11 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from ...sheet.writing.document import Document, Prose
-from ...sheet.writing.markup import literal
-from .marking import Marks
+from ....sheet.writing.document import Document, Prose
+from ....sheet.writing.markup import literal
+from ..marking.report import Marks
+from ..typed import plain_id
 from .roster import Student
-from .typed import plain_id
 
 _LONGEST_STEM = 50  # letters, which may take four bytes each
 _DEVICES = re.compile(r"(con|prn|aux|nul|com\w|lpt\w)(\..*)?", re.IGNORECASE)  # on Windows

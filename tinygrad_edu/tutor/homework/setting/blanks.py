@@ -7,10 +7,10 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ...sheet.conventions import change_of
-from ...sheet.expressions import Item
-from ...sheet.lines import NetworkEquation
-from ...sheet.writing.markup import to_text
+from ....sheet.conventions import change_of
+from ....sheet.expressions import Item
+from ....sheet.lines import NetworkEquation
+from ....sheet.writing.markup import to_text
 
 # For each role of a cell that is asked for, the kind of its blanks.
 _KINDS = {

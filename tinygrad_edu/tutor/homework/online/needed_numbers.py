@@ -7,19 +7,19 @@ import html
 import re
 from typing import TYPE_CHECKING, Any
 
-from ... import ops
-from ...judge.rounding import with_slopes_from_outs
-from ...sheet.cells import Sheet
-from ...sheet.expressions import Item, Reduced, Ref, Selection
-from ...sheet.graph_by_hand import EquationByHand
-from ...sheet.items import Itemizer, items_in
-from ...sheet.lines import NetworkEquation
-from ...sheet.network import NetworkSheet
-from ...sheet.writing.markup import number, to_html, to_simple_html
-from .asking import Questions
+from .... import ops
+from ....judge.rounding import with_slopes_from_outs
+from ....sheet.cells import Sheet
+from ....sheet.expressions import Item, Reduced, Ref, Selection
+from ....sheet.graph_by_hand import EquationByHand
+from ....sheet.items import Itemizer, items_in
+from ....sheet.lines import NetworkEquation
+from ....sheet.network import NetworkSheet
+from ....sheet.writing.markup import number, to_html, to_simple_html
+from ..setting.questions import Questions
 
 if TYPE_CHECKING:
-    from .exercise import Exercise
+    from ..exercise import Exercise
 
 
 class Needs:

@@ -7,12 +7,12 @@ import difflib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Generic, TypeVar
 
-from ...sheet.writing.document import Document, DocumentBlock, Equation, Heading, Prose
-from ...sheet.writing.markup import BLANK, literal
-from ...show.pictures.diagram import Diagram
+from ....sheet.writing.document import Document, DocumentBlock, Equation, Heading, Prose
+from ....sheet.writing.markup import BLANK, literal
+from ....show.pictures.diagram import Diagram
+from ..typed import plain_name
 from .blanks import Blank
-from .handout import Handout, Key
-from .typed import plain_name
+from .print_styles import Handout, Key
 
 Line = TypeVar("Line", bound=Equation)
 NAME_LINE = Prose(f"Name: ${BLANK * 3}$")

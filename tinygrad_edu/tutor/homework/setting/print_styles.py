@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ...sheet.writing import latex
-from ...sheet.writing.document import HTML, LATEX, Document
+from ....sheet.writing import latex
+from ....sheet.writing.document import HTML, LATEX, Document
 
 # A question that fits in half a line gets a box of just that width, so that two share the line.
 _QUESTION = r"""\providecommand{\tinygradquestion}[1]{\sbox0{#1}%

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from .answer_files import AnswerFile, fingerprint, read_answer_file
+from .answer_file import AnswerFile, fingerprint, read_answer_file
 from .roster import Roster, Student, Submission, loosely
 
 

@@ -7,25 +7,25 @@ from collections.abc import Iterator, Mapping
 from importlib import resources
 from typing import TYPE_CHECKING
 
-from ...judge.causes import CAUSES
-from ...judge.graph_mistakes import GRAPH_MISTAKES
-from ...judge.mistakes import every_slip
-from ...judge.rounding import HABITS, with_slopes_from_outs
-from ...judge.slips import making
-from ...sheet.cells import Sheet
-from ...sheet.expressions import ActivationCall, Ref
-from ...sheet.graph import GraphSheet
-from ...sheet.lines import NetworkEquation
-from ...sheet.rules import describe
-from ...sheet.writing.document import Equation
-from ...sheet.writing.markup import to_html
-from ...show.pages import answer
-from ...show.pages.answer.sheet_script import SheetScript
-from .paper import Paper
-from .verdicts import CARRIED, FAILED_PER_WORKED, REASONS, RIGHT, SHORT
+from ....judge.causes import CAUSES
+from ....judge.graph_mistakes import GRAPH_MISTAKES
+from ....judge.mistakes import every_slip
+from ....judge.rounding import HABITS, with_slopes_from_outs
+from ....judge.slips import making
+from ....sheet.cells import Sheet
+from ....sheet.expressions import ActivationCall, Ref
+from ....sheet.graph import GraphSheet
+from ....sheet.lines import NetworkEquation
+from ....sheet.rules import describe
+from ....sheet.writing.document import Equation
+from ....sheet.writing.markup import to_html
+from ....show.pages import answer
+from ....show.pages.answer.sheet_script import SheetScript
+from ..marking.rules import CARRIED, FAILED_PER_WORKED, REASONS, RIGHT, SHORT
+from ..setting.network_questions import Paper
 
 if TYPE_CHECKING:
-    from .exercise import Exercise
+    from ..exercise import Exercise
 
 _SCRIPTS = ("marker-sheet.js", "marker-rules.js", "marker.js")
 

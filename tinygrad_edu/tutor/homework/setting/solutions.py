@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...judge import graph_mistakes
-from ...judge.mistakes import MISTAKES, with_mistake
-from ...judge.rounding import (
+from ....judge import graph_mistakes
+from ....judge.mistakes import MISTAKES, with_mistake
+from ....judge.rounding import (
     ALL_HABITS,
     CUTTING,
     EXACT,
@@ -20,14 +20,14 @@ from ...judge.rounding import (
     numbers_under,
     room_for_rounding,
 )
-from ...judge.search import causes_of_wrong_answers
-from ...sheet.cells import Numbers, Sheet
-from ...sheet.evaluation import Calculator, evaluate
-from ...sheet.expressions import Item, Softmax
-from ...sheet.graph import GraphSheet
-from ...sheet.network import NetworkSheet
-from ...sheet.precision import Precision
-from ...support.tables import Array
+from ....judge.search import causes_of_wrong_answers
+from ....sheet.cells import Numbers, Sheet
+from ....sheet.evaluation import Calculator, evaluate
+from ....sheet.expressions import Item, Softmax
+from ....sheet.graph import GraphSheet
+from ....sheet.network import NetworkSheet
+from ....sheet.precision import Precision
+from ....support.tables import Array
 
 _MOST_ROOM = 10  # units of the last decimal
 _USUAL_HABITS = (ON_PAPER, Habit(rounds=True, rounds_terms=True), *CUTTING)

@@ -7,8 +7,8 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from .exercise import Exercise
-from .typed import plain_id
+from ..exercise import Exercise
+from ..typed import plain_id
 
 Student = Hashable  # an id, as the teacher has it
 

@@ -12,15 +12,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...support.files import StrPath
-from .answer_folders import read_folder
-from .answer_tables import Table, number_in
-from .exercise import Exercise
+from ....support.files import StrPath
+from ..exercise import Exercise
+from ..marking.report import Marks, marked
+from ..typed import plain_name
 from .feedback import write_feedback
-from .marking import Marks, marked
-from .origins import Answers, Classmates, has_other_givens
+from .from_folder import read_folder
+from .from_table import Table, number_in
 from .roster import Roster, Student, Submission
-from .typed import plain_name
+from .wrong_givens import Answers, Classmates, has_other_givens
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -12,17 +12,17 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-from ...judge.causes import CAUSES
-from ...judge.rounding import EXACT, ON_PAPER, numbers_under, rounded
-from ...sheet.precision import Precision
-from ...sheet.writing.document import Heading, Prose
-from ...sheet.writing.markup import printable, to_simple_html, to_text
-from ...show.pictures.picture import Picture
-from ...support.files import StrPath, write_atomically
-from .asking import Questions
-from .exercise import Exercise
-from .solutions import Solutions
-from .verdicts import verdicts_for
+from ....judge.causes import CAUSES
+from ....judge.rounding import EXACT, ON_PAPER, numbers_under, rounded
+from ....sheet.precision import Precision
+from ....sheet.writing.document import Heading, Prose
+from ....sheet.writing.markup import printable, to_simple_html, to_text
+from ....show.pictures.picture import Picture
+from ....support.files import StrPath, write_atomically
+from ..exercise import Exercise
+from ..marking.rules import verdicts_for
+from ..setting.questions import Questions
+from ..setting.solutions import Solutions
 
 # Braces in a teacher's own symbols would open or close a blank.
 _WIDE_BRACES = str.maketrans("{}", "｛｝")

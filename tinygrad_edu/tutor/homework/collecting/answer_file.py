@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
-    from .exercise import Exercise
+    from ..exercise import Exercise
 
 FORMAT, VERSION = "tinygrad_edu answers", 1
 MOST_BYTES = 1_000_000

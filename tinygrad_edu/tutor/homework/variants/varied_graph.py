@@ -9,11 +9,11 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from ... import ops
-from ...core.graph import all_nodes
-from ...engine import Value
-from ...sheet.graph_by_hand import copy_of
-from .variants import Dice
+from .... import ops
+from ....core.graph import all_nodes
+from ....engine import Value
+from ....sheet.graph_by_hand import copy_of
+from .random_network import Dice
 
 _ROUNDS, _TRIES = 2, 12  # over all the leaves, and for one leaf in one round
 _SMALLEST = 4  # in units of the last decimal: an answer that is not 0

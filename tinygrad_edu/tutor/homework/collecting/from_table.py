@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from ..typed import plain_name, read_number
 from .roster import Roster, Submission
-from .typed import plain_name, read_number
 
 if TYPE_CHECKING:
     from pandas import DataFrame

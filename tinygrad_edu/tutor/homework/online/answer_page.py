@@ -5,17 +5,17 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING, Any
 
-from ...sheet.writing.document import Equation, Heading
-from ...sheet.writing.markup import to_html, to_text
-from ...show.pages import answer
-from ...show.pages.page import Page, assembled
-from .answer_files import header
-from .asking import Questions
-from .marker import marker_script
-from .needs import Needs
+from ....sheet.writing.document import Equation, Heading
+from ....sheet.writing.markup import to_html, to_text
+from ....show.pages import answer
+from ....show.pages.page import Page, assembled
+from ..collecting.answer_file import header
+from ..setting.questions import Questions
+from .marker_script import marker_script
+from .needed_numbers import Needs
 
 if TYPE_CHECKING:
-    from .exercise import Exercise
+    from ..exercise import Exercise
 
 _ROW = """<div class="blank"><div class="question"><label for="blank-{at}">{rule}</label>
 <input id="blank-{at}" name="{name}" placeholder="{name}" aria-describedby="verdict-{at}" \

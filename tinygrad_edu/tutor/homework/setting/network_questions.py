@@ -5,17 +5,17 @@ from __future__ import annotations
 import functools
 from collections.abc import Iterator, Sequence
 
-from ... import ops
-from ...delta.plain import plain_wiring
-from ...judge.mistakes import advice
-from ...sheet.expressions import Expr, Item, OpCall, Ref, walk
-from ...sheet.lines import NetworkEquation
-from ...sheet.worked_example import WorkedExample
-from ...sheet.writing.document import DocumentBlock, Prose
-from ...sheet.writing.markup import literal
-from ...show.pictures.diagram import Diagram, diagram_of
-from .asking import Questions
+from .... import ops
+from ....delta.plain import plain_wiring
+from ....judge.mistakes import advice
+from ....sheet.expressions import Expr, Item, OpCall, Ref, walk
+from ....sheet.lines import NetworkEquation
+from ....sheet.worked_example import WorkedExample
+from ....sheet.writing.document import DocumentBlock, Prose
+from ....sheet.writing.markup import literal
+from ....show.pictures.diagram import Diagram, diagram_of
 from .blanks import blanks_for, is_asked
+from .questions import Questions
 
 
 class Paper(Questions[NetworkEquation]):

@@ -15,12 +15,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ... import nn
-from ...delta.closed_form import LayerNumbers, Run
-from ...delta.problem import Problem
-from ...sheet.network import NetworkSheet
-from ...support.tables import Array
-from .variants import BIASES, INPUTS, SMALLEST, WEIGHTS, Dice, targets_for
+from .... import nn
+from ....delta.closed_form import LayerNumbers, Run
+from ....delta.problem import Problem
+from ....sheet.network import NetworkSheet
+from ....support.tables import Array
+from .random_network import BIASES, INPUTS, SMALLEST, WEIGHTS, Dice, targets_for
 
 _FEWEST_ROUNDS, _MOST_ROUNDS, _TRIES = 2, 6, 6
 _NUDGES = (-0.1, -0.05, -0.02, 0.0, 0.02, 0.05, 0.1)  # for a number that has little room

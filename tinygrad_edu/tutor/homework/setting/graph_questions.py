@@ -7,21 +7,21 @@ import itertools
 import math
 from collections.abc import Sequence
 
-from ... import ops
-from ...core.graph import all_nodes, require_fresh, require_value
-from ...engine import Value
-from ...judge.graph_mistakes import GRAPH_MISTAKES
-from ...sheet.expressions import Item, OpCall, walk
-from ...sheet.formulas import show
-from ...sheet.graph_by_hand import EquationByHand, SheetByHand, WorkedGraphExample, copy_of
-from ...sheet.graph_lines import op_name
-from ...sheet.precision import Precision
-from ...sheet.writing.document import DocumentBlock, Heading, Prose
-from ...sheet.writing.markup import literal, to_text
-from ...show.pictures.diagram import Diagram
-from ...show.pictures.graph_diagram import graph_diagram
-from .asking import Questions
+from .... import ops
+from ....core.graph import all_nodes, require_fresh, require_value
+from ....engine import Value
+from ....judge.graph_mistakes import GRAPH_MISTAKES
+from ....sheet.expressions import Item, OpCall, walk
+from ....sheet.formulas import show
+from ....sheet.graph_by_hand import EquationByHand, SheetByHand, WorkedGraphExample, copy_of
+from ....sheet.graph_lines import op_name
+from ....sheet.precision import Precision
+from ....sheet.writing.document import DocumentBlock, Heading, Prose
+from ....sheet.writing.markup import literal, to_text
+from ....show.pictures.diagram import Diagram
+from ....show.pictures.graph_diagram import graph_diagram
 from .blanks import Blank, ascii_name
+from .questions import Questions
 
 MOST_NODES = 100
 _MOST_DIGITS = 14  # of an answer. A float has little more, and a calculator has fewer

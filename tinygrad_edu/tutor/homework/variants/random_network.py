@@ -16,16 +16,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ... import nn
-from ...delta.closed_form import Run
-from ...delta.network import Network
-from ...delta.output_rules import OutputRule
-from ...delta.problem import Problem, output_rule
-from ...sheet.cells import Numbers
-from ...sheet.evaluation import evaluate
-from ...sheet.network import NetworkSheet, TrainingSettings
-from ...support.tables import Array, Index
-from .solutions import mistaken_sheets
+from .... import nn
+from ....delta.closed_form import Run
+from ....delta.network import Network
+from ....delta.output_rules import OutputRule
+from ....delta.problem import Problem, output_rule
+from ....sheet.cells import Numbers
+from ....sheet.evaluation import evaluate
+from ....sheet.network import NetworkSheet, TrainingSettings
+from ....support.tables import Array, Index
+from ..setting.solutions import mistaken_sheets
 
 Loss = Callable[..., object]
 

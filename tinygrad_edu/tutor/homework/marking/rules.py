@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from ...judge.rounding import HABITS
-from ...support.tables import Array
-from .solutions import Solutions
+from ....judge.rounding import HABITS
+from ....support.tables import Array
+from ..setting.solutions import Solutions
 
 # In units of the last decimal. A learner who keeps more digits than they write down carries a
 # slightly different number forward, so what is carried gets more room.

@@ -10,20 +10,20 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ...judge.causes import CAUSES
-from ...sheet.writing.document import Document, DocumentBlock, Heading, Prose
-from ...sheet.writing.markup import literal, to_text
-from ...support.files import StrPath
-from ...support.report import Report
-from ...support.tables import Array
-from ...support.text import abridged
-from .blanks import Blank
-from .solutions import Solutions
-from .typed import may_be_thousands, plain_name, read_number
-from .verdicts import CARRIED, REASONS, verdicts_for
+from ....judge.causes import CAUSES
+from ....sheet.writing.document import Document, DocumentBlock, Heading, Prose
+from ....sheet.writing.markup import literal, to_text
+from ....support.files import StrPath
+from ....support.report import Report
+from ....support.tables import Array
+from ....support.text import abridged
+from ..setting.blanks import Blank
+from ..setting.solutions import Solutions
+from ..typed import may_be_thousands, plain_name, read_number
+from .rules import CARRIED, REASONS, verdicts_for
 
 if TYPE_CHECKING:
-    from .exercise import Exercise
+    from ..exercise import Exercise
 
 _LONGEST_LINE, _MOST_NAMES = 1000, 12
 Entries = Iterable[tuple[object, object]]  # names and answers, as they were typed

@@ -1,0 +1,1 @@
+"""This folder marks what a whole class has handed in."""

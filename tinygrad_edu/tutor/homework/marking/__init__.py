@@ -1,0 +1,1 @@
+"""This folder marks one student's answers."""

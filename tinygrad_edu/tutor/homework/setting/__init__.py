@@ -1,0 +1,1 @@
+"""This folder sets the questions of an exercise, and works out their solutions."""

@@ -1,0 +1,1 @@
+"""This folder chooses the numbers for each student's variant of an exercise."""
