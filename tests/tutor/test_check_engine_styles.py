@@ -1,7 +1,9 @@
 """check_engine on engines with other names and designs, and on those that are not finished."""
 
 import builtins
+import gc
 import re
+import time
 
 import engines
 import pytest
@@ -81,8 +83,19 @@ OTHER_METHODS = """
     def run_all("""
 
 
+@pytest.fixture
+def busy_collector():
+    """The garbage collector runs all the time, and calls a library each time."""
+    thresholds = gc.get_threshold()
+    gc.callbacks.append(lambda phase, info: time.sleep(0))
+    gc.set_threshold(20, 10**9, 10**9)
+    yield
+    gc.set_threshold(*thresholds)
+    gc.callbacks.pop()
+
+
 @pytest.mark.parametrize("seed", ["self.gradient = 1.0", "pass"])
-def test_looking_for_the_driver_has_no_other_effect(seed, tmp_path, monkeypatch):
+def test_looking_for_the_driver_has_no_other_effect(seed, tmp_path, monkeypatch, busy_collector):
     monkeypatch.chdir(tmp_path)
     called = []
     monkeypatch.setattr(builtins, "CALLED", called, raising=False)

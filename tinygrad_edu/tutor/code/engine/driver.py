@@ -20,11 +20,11 @@ from .attempts import Attempt, Engine, MethodCall, NeverEnds, NodesByName
 from .methods import (
     NotSafe,
     assignments_to,
+    do_only_arithmetic,
     has_loop,
     is_required,
     is_stub,
     names_read,
-    only_arithmetic,
     parameters_of,
     reachable_code,
 )
@@ -204,8 +204,7 @@ def _call_on(
         if call.name == USUAL_DRIVER:  # the learner expects us to call this one
             call.make(nodes["out"], seeds.get("out", 1.0))
         else:
-            with only_arithmetic(engine.cls):
-                call.make(nodes["out"], seeds.get("out", 1.0))
+            do_only_arithmetic(lambda: call.make(nodes["out"], seeds.get("out", 1.0)), engine.cls)
 
     return engine.forward(program, seed_and_call)
 

@@ -14,6 +14,8 @@ import sysconfig
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from types import CodeType, FrameType, FunctionType, MethodType, ModuleType
 
+from ....support.collector import collector_paused
+
 # A method has left its arithmetic when it calls a function of these modules, or one of these.
 SYSTEM_MODULES = ("io", "_io", "posix", "nt", "_socket", "_posixsubprocess", "_winapi")
 WAITING_FUNCTIONS = ("input", "breakpoint", "sleep")
@@ -173,9 +175,9 @@ class _Interrupt(BaseException):
     """This is no Exception, so that a learner's `except Exception` lets it through."""
 
 
-@contextlib.contextmanager
-def only_arithmetic(cls: type) -> Iterator[None]:
-    """Raise NotSafe in place of any call that could have an effect outside the nodes."""
+@collector_paused  # or a library's clean-up might run meanwhile, and take the interruption
+def do_only_arithmetic(work: Callable[[], None], cls: type) -> None:
+    """Do the work, but raise NotSafe in place of any call with an effect outside the nodes."""
     allowed = ("numpy", __name__.partition(".")[0], cls.__module__.partition(".")[0])
 
     def listener(frame: FrameType, event: str, function: object) -> None:
@@ -191,7 +193,7 @@ def only_arithmetic(cls: type) -> Iterator[None]:
 
     try:
         with listening(listener):
-            yield
+            work()
     except _Interrupt:
         raise NotSafe from None
 
