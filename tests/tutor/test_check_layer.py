@@ -407,3 +407,15 @@ def test_bad_arguments():
         check_layer(np.exp(X), np.exp, X)
     with pytest.raises(TypeError, match="needs inputs"):
         check_layer(np.exp, np.exp)
+
+
+def test_a_layer_that_is_given_its_generator_is_checked_and_told_that_it_draws():
+    def forward(x, rng):
+        mask = rng.random(x.shape) < 0.5
+        return 2 * x * mask, mask
+
+    x, rng = np.arange(1.0, 21.0), np.random.default_rng(0)
+    right = check_layer(forward, lambda dout, mask: 2 * dout * mask, x, rng)
+    assert right.ok and "draw at random" in right.summary
+    assert check_layer(forward, lambda dout, mask: dout * mask, x, rng).causes == ["scaled"]
+    assert rng.random() == np.random.default_rng(0).random()

@@ -21,7 +21,7 @@ from ....support.tables import Array
 DEPTHS = (1, 2, 3, 4)
 _MOST_DRAWS = 200
 
-Sizes = tuple[int, ...]  # of the inputs, and then of each layer
+LayerSizes = tuple[int, ...]  # of the inputs, and then of each layer
 
 
 class BackpropTask(NamedTuple):
@@ -140,7 +140,7 @@ def small_nets(task: BackpropTask) -> Iterator[SmallNet]:
 
 @functools.lru_cache(maxsize=128)  # a whole class's code is tried on the same nets
 def drawn_net(
-    task: BackpropTask, sizes: Sizes, rows: int, own_biases: OwnBiases = _ONE_FOR_EACH_UNIT
+    task: BackpropTask, sizes: LayerSizes, rows: int, own_biases: OwnBiases = _ONE_FOR_EACH_UNIT
 ) -> SmallNet:
     """A net with random numbers, which are the same on every run."""
     random = np.random.default_rng([rows, *sizes])
@@ -171,15 +171,15 @@ def _sharing_biases(problem: Problem, shared: tuple[int, ...]) -> Problem:
     return other
 
 
-def _size(shape: tuple[Sizes, int]) -> tuple[int, int, Sizes]:
+def _size(shape: tuple[LayerSizes, int]) -> tuple[int, int, LayerSizes]:
     sizes, rows = shape
     return sum((below + 1) * above for below, above in itertools.pairwise(sizes)), rows, sizes
 
 
-def _shapes(task: BackpropTask, depth: int) -> Iterator[tuple[Sizes, int]]:
+def _shapes(task: BackpropTask, depth: int) -> Iterator[tuple[LayerSizes, int]]:
     """Thin nets make short examples. Square ones let wrong axes run, and uneven ones stop them."""
 
-    def cycled(*widths: int) -> Sizes:
+    def cycled(*widths: int) -> LayerSizes:
         return tuple(itertools.islice(itertools.cycle(widths), depth + 1))
 
     shapes = [(cycled(1), 1), (cycled(3), 3), (cycled(4, 5, 3), 7)]

@@ -149,7 +149,7 @@ class Finding(NamedTuple):
         return self.kind, self.attempt.crash
 
 
-class Explanation(NamedTuple):
+class Paragraph(NamedTuple):
     """One mistake, as the report shows it."""
 
     title: str
@@ -157,7 +157,7 @@ class Explanation(NamedTuple):
     example: str
 
 
-def explain(findings: list[Finding]) -> list[Explanation]:
+def explain(findings: list[Finding]) -> list[Paragraph]:
     """One explanation for each symptom."""
     groups: dict[tuple[str, str], list[Finding]] = {}
     for finding in findings:
@@ -165,7 +165,7 @@ def explain(findings: list[Finding]) -> list[Explanation]:
     return [_explain_group(group) for group in groups.values()]
 
 
-def _explain_group(group: list[Finding]) -> Explanation:
+def _explain_group(group: list[Finding]) -> Paragraph:
     first, engine = group[0], group[0].attempt.engine
     usages = [finding.usage for finding in group if finding.usage]
     title = first.cause or "a mistake"
@@ -183,7 +183,7 @@ def _explain_group(group: list[Finding]) -> Explanation:
     lines = [" ".join(filter(None, [f"{title}:", meaning, advice])), first.attempt.crash]
     lines += [f"Hint: {hint}" for hint in _hints(first)]
     lines.append(_warning_if_unsteady(first.attempt))
-    return Explanation(title, "\n".join(filter(None, lines)), first.attempt.example())
+    return Paragraph(title, "\n".join(filter(None, lines)), first.attempt.example())
 
 
 def _hints(finding: Finding) -> Iterator[str]:

@@ -15,17 +15,19 @@ from .. import running
 from ..running import Crash, Watchdog, run_under
 from .differences import FLOAT32, typical
 from .inputs import Input, Unusable, as_argument, as_numbers, numeric_inputs, split_gradients
-from .signatures import Pass, Signatures
+from .signatures import PassFunction, Signatures
 
-Point = Mapping[Input, Array]  # values that stand in for those given
+InputValues = Mapping[Input, Array]  # values that stand in for those given
 
 FOR_LOOP_SECONDS = 120.0  # nested loops over real images are slow, but they end
 
 
-class Layer:
+class LearnersLayer:
     """The two passes as functions of a point. All outputs, and their douts, are one flat array."""
 
-    def __init__(self, forward: Pass, backward: Pass, given: Sequence[object]) -> None:
+    def __init__(
+        self, forward: PassFunction, backward: PassFunction, given: Sequence[object]
+    ) -> None:
         self.forward, self.backward = forward, backward
         self.arguments = [as_argument(argument) for argument in given]
         self.signatures = Signatures(forward, backward, len(given))
@@ -43,18 +45,28 @@ class Layer:
         """Whether the output is one number."""
         return self.shapes in ([()], [(1,)], [(1, 1)])
 
+    @property
+    def has_generator(self) -> bool:
+        """Whether a random generator is among the inputs, their items or the layer's attributes."""
+        owner = getattr(self.forward, "__self__", None)
+        things = [*self.arguments, *getattr(owner, "__dict__", {}).values()]
+        for argument in self.arguments:
+            if isinstance(argument, dict):
+                things += argument.values()
+        return any(isinstance(x, np.random.Generator | np.random.RandomState) for x in things)
+
     def seconds(self, stage: str) -> float:
         """Roughly what one call costs. It is counted and not timed, so that reports repeat."""
         numbers = self._size + sum(map(math.prod, self.shapes))
         return 6e-5 + 2e-7 * self._watchdogs[stage][-1].lines + 1e-8 * numbers
 
-    def output(self, point: Point) -> Array:
+    def output(self, point: InputValues) -> Array:
         """What the forward pass gives at this point."""
         forward, _ = self._copied_passes()
         outputs, _ = self._forward(forward, point)
         return self._flattened(outputs)
 
-    def gradients(self, point: Point, dout: Array) -> dict[Hashable, object]:
+    def gradients(self, point: InputValues, dout: Array) -> dict[Hashable, object]:
         """What the backward pass gives. It may spoil its cache, so the forward pass runs anew."""
         forward, backward = self._copied_passes()
         outputs, caches = self._forward(forward, point)
@@ -76,10 +88,14 @@ class Layer:
                 gradients[key] = numbers if takes_dout else numbers * dout.item()
         return gradients
 
-    def _forward(self, forward: Pass, point: Point) -> tuple[list[object], list[object]]:
+    def _forward(
+        self, forward: PassFunction, point: InputValues
+    ) -> tuple[list[object], list[object]]:
         return self.signatures.split(self._run("forward", forward, self._arguments_at(point)))
 
-    def _with_transpose(self, matrix: Array, backward: Pass, given: list[object]) -> list[object]:
+    def _with_transpose(
+        self, matrix: Array, backward: PassFunction, given: list[object]
+    ) -> list[object]:
         """Transpose the matrix wherever it is kept: in the arguments, or on a copied object."""
         if backward is not self.backward and inspect.ismethod(backward):
             state = getattr(backward.__self__, "__dict__", {})
@@ -87,7 +103,7 @@ class Layer:
                 state[name] = _transposing(matrix, item)
         return [_transposing(matrix, argument) for argument in given]
 
-    def _copied_passes(self) -> tuple[Pass, Pass]:
+    def _copied_passes(self) -> tuple[PassFunction, PassFunction]:
         """The methods of a copy of the layer object, if there is one, so that it stays as it is."""
         owner = getattr(self.backward, "__self__", None)
         if owner is getattr(self.forward, "__self__", self.forward):
@@ -95,7 +111,7 @@ class Layer:
                 return copy.deepcopy((self.forward, self.backward))
         return self.forward, self.backward
 
-    def _arguments_at(self, point: Point) -> list[object]:
+    def _arguments_at(self, point: InputValues) -> list[object]:
         arguments = [_copied(argument) for argument in self.arguments]
         for each, values in point.items():
             array = np.array(values, dtype=each.dtype if self.keeps_dtypes else np.float64)
@@ -106,7 +122,7 @@ class Layer:
                 arguments[each.position] = array if isinstance(holder, np.ndarray) else array[()]
         return arguments
 
-    def _run(self, stage: str, function: Pass, arguments: list[object]) -> object:
+    def _run(self, stage: str, function: PassFunction, arguments: list[object]) -> object:
         """Watching slows code down. Code that has ended twice, and has no `while`, is let alone."""
         self.stage, earlier = stage, self._watchdogs[stage]
         watchdog = None
@@ -146,7 +162,7 @@ class Layer:
             self.epsilon = max(self.epsilon, float(np.spacing(returned.dtype.type(1))))
 
 
-def output_or_nan(layer: Layer, point: Point, like: Array) -> Array:
+def output_or_nan(layer: LearnersLayer, point: InputValues, like: Array) -> Array:
     """The output at a point of our own choice. That may lie outside the domain, and is no fault."""
     try:
         out = layer.output(point)
@@ -157,7 +173,9 @@ def output_or_nan(layer: Layer, point: Point, like: Array) -> Array:
     return out if out.shape == like.shape else np.full_like(like, np.nan)
 
 
-def require_repeatable(layer: Layer, point: Point, out: Array, is_thorough: bool = False) -> None:
+def require_repeatable(
+    layer: LearnersLayer, point: InputValues, out: Array, is_thorough: bool = False
+) -> None:
     """Refuse a forward pass that draws at random. Two draws of a few numbers often agree."""
     wanted = 200 if is_thorough else 1 + 40 // out.size
     for _ in range(min(wanted, 1 + int(0.02 / layer.seconds("forward")))):

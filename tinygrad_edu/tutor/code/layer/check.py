@@ -10,22 +10,22 @@ import numpy as np
 
 from ....judge.causes import CAUSES
 from ..running import Crash
-from .calls import Layer, output_or_nan, require_repeatable
-from .causes import Diagnosis, diagnose, is_transposed
-from .comparison import Comparison, Trial
+from .calls import LearnersLayer, output_or_nan, require_repeatable
+from .causes import Reason, find_reason, is_transposed
+from .comparison import Comparison, TriedPoint
 from .differences import FLOAT32
 from .first_call import FirstCall
 from .inputs import Input, Unusable
 from .jacobians import read_jacobians
 from .points import GIVEN, points
 from .report import Fault, LayerReport, call, example, gradient_names, layer_report, which_entries
-from .signatures import Pass
+from .signatures import PassFunction
 
-# What may be spent on single entries, and on the picture, as `Layer.seconds` counts it.
+# What may be spent on single entries, and on the picture, as `LearnersLayer.seconds` counts it.
 COLUMN_SECONDS, PICTURE_SECONDS = 0.6, 0.05
 
 
-def check_layer(forward: Pass, backward: Pass, *inputs: object) -> LayerReport:
+def check_layer(forward: PassFunction, backward: PassFunction, *inputs: object) -> LayerReport:
     """Check one layer's backward pass, written in NumPy, against its own forward pass.
 
     `forward(*inputs)` gives `out` or `(out, cache)`. `backward(dout, cache)`, or
@@ -52,7 +52,7 @@ def check_layer(forward: Pass, backward: Pass, *inputs: object) -> LayerReport:
             )
     if not inputs:
         raise TypeError("check_layer needs inputs to try, as in check_layer(forward, backward, x)")
-    layer = Layer(forward, backward, inputs)
+    layer = LearnersLayer(forward, backward, inputs)
     with _own_random_state(), np.errstate(all="ignore"):
         try:
             return _check(layer)
@@ -76,21 +76,21 @@ def _own_random_state() -> Iterator[None]:
         random.setstate(python_state)
 
 
-def _check(layer: Layer) -> LayerReport:
+def _check(layer: LearnersLayer) -> LayerReport:
     first = FirstCall(layer)
     faults = {
-        each: Fault(each, text, Diagnosis(["wrong_shape"], ""), call(layer))
+        each: Fault(each, text, Reason(["wrong_shape"], ""), call(layer))
         for each, text in first.misshapen.items()
     }
     right, wrong = _compare(first)
-    for each, found in wrong.items():
+    for each, comparison in wrong.items():
         if each not in faults:
-            faults[each] = _fault(found, PICTURE_SECONDS / len(wrong))
-        elif is_transposed(found):
-            diagnosis = Diagnosis(["transposed"], "Its transpose is right.")
-            faults[each] = faults[each]._replace(diagnosis=diagnosis)
+            faults[each] = _fault(comparison, PICTURE_SECONDS / len(wrong))
+        elif is_transposed(comparison):
+            reason = Reason(["transposed"], "Its transpose is right.")
+            faults[each] = faults[each]._replace(reason=reason)
 
-    passed = [found for each, found in right.items() if each not in faults]
+    passed = [comparison for each, comparison in right.items() if each not in faults]
     untested = [each for each in first.comparable() if each not in faults and each not in right]
     remarks = first.remarks
     if untested:
@@ -113,24 +113,24 @@ def _compare(first: FirstCall) -> tuple[dict[Input, Comparison], dict[Input, Com
     unsettled = list(first.comparable())
     for trial in _trials(first):
         comparisons = [Comparison(trial, each) for each in unsettled]
-        is_smooth = all(found.is_smooth for found in comparisons)
-        entries = sum(found.x.size for found in comparisons)
-        for found in comparisons:
-            seconds = COLUMN_SECONDS * max(found.x.size / entries, 0.05)
-            if _is_wrong(found, is_smooth, seconds, has_passed=found.input in right):
+        is_smooth = all(comparison.is_smooth for comparison in comparisons)
+        entries = sum(comparison.x.size for comparison in comparisons)
+        for comparison in comparisons:
+            seconds = COLUMN_SECONDS * max(comparison.x.size / entries, 0.05)
+            if _is_wrong(comparison, is_smooth, seconds, has_passed=comparison.input in right):
                 require_repeatable(trial.layer, trial.point, trial.out, is_thorough=True)
-                wrong[found.input] = found
-                right.pop(found.input, None)
-            elif found.is_tested:
-                right.setdefault(found.input, found)
-            if found.input in wrong or found.is_settled:
-                unsettled.remove(found.input)
+                wrong[comparison.input] = comparison
+                right.pop(comparison.input, None)
+            elif comparison.is_tested:
+                right.setdefault(comparison.input, comparison)
+            if comparison.input in wrong or comparison.is_settled:
+                unsettled.remove(comparison.input)
         if not unsettled:
             break
     return right, wrong
 
 
-def _trials(first: FirstCall) -> Iterator[Trial]:
+def _trials(first: FirstCall) -> Iterator[TriedPoint]:
     """A trial at each point that lies inside the layer's domain."""
     layer, keys = first.layer, first.comparable()
     if not keys:
@@ -142,7 +142,7 @@ def _trials(first: FirstCall) -> Iterator[Trial]:
             if np.isfinite(out).sum() < max(np.isfinite(first.out).sum(), 1):
                 continue
             require_repeatable(layer, point, out)
-            trial = Trial(layer, keys, point, out, description)
+            trial = TriedPoint(layer, keys, point, out, description)
         except Crash:
             if description == GIVEN:
                 raise
@@ -150,27 +150,31 @@ def _trials(first: FirstCall) -> Iterator[Trial]:
         yield trial
 
 
-def _is_wrong(found: Comparison, is_smooth: bool, seconds: float, has_passed: bool) -> bool:
+def _is_wrong(comparison: Comparison, is_smooth: bool, seconds: float, has_passed: bool) -> bool:
     """Random directions test all entries at once. Single entries follow, for `seconds` at most."""
-    if not found.fits_directions(found.backward):
-        found.allow_for_float16()
+    if not comparison.fits_directions(comparison.backward):
+        comparison.allow_for_float16()
     if not is_smooth:  # NaN is a fair answer where there is no slope, and it spreads
-        found.pass_over_nan()
-    if found.has_nan or not found.fits_directions(found.backward):
-        found.read_columns(1.5 * seconds)
+        comparison.pass_over_nan()
+    if comparison.has_nan or not comparison.fits_directions(comparison.backward):
+        comparison.read_columns(1.5 * seconds)
         return True
     if not has_passed:
-        found.read_columns(seconds)
-    return bool(found.wrong_entries(found.backward))
+        comparison.read_columns(seconds)
+    return bool(comparison.wrong_entries(comparison.backward))
 
 
-def _fault(found: Comparison, seconds: float) -> Fault:
-    if found.has_nan:
-        found.column(int(found.entries[~np.isfinite(found.theirs[0][found.entries])][0]))
-    elif found.is_sampled and not found.wrong_entries(found.backward):
-        found.find_wrong_entry()
-    diagnosis = diagnose(found)
-    wrong = found.wrong_entries(found.backward)
-    jacobians = read_jacobians(found, wrong, seconds) if wrong else None
-    text = which_entries(found, wrong)
-    return Fault(found.input, text, diagnosis, example(found, wrong, jacobians), wrong, jacobians)
+def _fault(comparison: Comparison, seconds: float) -> Fault:
+    if comparison.has_nan:
+        comparison.column(
+            int(comparison.entries[~np.isfinite(comparison.theirs[0][comparison.entries])][0])
+        )
+    elif comparison.is_sampled and not comparison.wrong_entries(comparison.backward):
+        comparison.find_wrong_entry()
+    reason = find_reason(comparison)
+    wrong = comparison.wrong_entries(comparison.backward)
+    jacobians = read_jacobians(comparison, wrong, seconds) if wrong else None
+    text = which_entries(comparison, wrong)
+    return Fault(
+        comparison.input, text, reason, example(comparison, wrong, jacobians), wrong, jacobians
+    )

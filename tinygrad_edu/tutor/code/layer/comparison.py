@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....support.tables import Array
+from ....support.tables import Array, Mask
 from . import differences
-from .calls import Layer, Point, output_or_nan
-from .differences import FLOAT16, FLOAT64, Line, Slopes, length, typical
+from .calls import InputValues, LearnersLayer, output_or_nan
+from .differences import FLOAT16, FLOAT64, OutputsAlong, Slopes, length, typical
 from .inputs import Input
 from .points import signed_random, spread
 
@@ -26,11 +26,16 @@ MOST_NUMBERS_KEPT = 2_000_000
 Backward = Callable[[Array], Array]  # from dout to one gradient, both flat
 
 
-class Trial:
+class TriedPoint:
     """A point with its output and two douts. The gradients for a dout are computed once."""
 
     def __init__(
-        self, layer: Layer, keys: Mapping[Input, Hashable], point: Point, out: Array, words: str
+        self,
+        layer: LearnersLayer,
+        keys: Mapping[Input, Hashable],
+        point: InputValues,
+        out: Array,
+        words: str,
     ) -> None:
         self.layer, self.keys, self.point, self.out, self.words = layer, keys, point, out, words
         self.rng = np.random.default_rng(0)
@@ -53,7 +58,7 @@ def _flat(gradient: object, of: Input) -> Array:
     return np.full(of.values.size, np.nan)
 
 
-class Probe(NamedTuple):
+class Direction(NamedTuple):
     """A direction in which the input was moved, and the true slopes along it."""
 
     scales: Array  # how far each entry may move
@@ -64,7 +69,7 @@ class Probe(NamedTuple):
 class Comparison:
     """The true slopes for one input, and the tests of a gradient against them."""
 
-    def __init__(self, trial: Trial, of: Input) -> None:
+    def __init__(self, trial: TriedPoint, of: Input) -> None:
         self.trial, self.input = trial, of
         self.x = trial.point[of].ravel()
         self.theirs = [self.backward(dout) for dout in trial.douts]
@@ -108,12 +113,12 @@ class Comparison:
         """The learner's gradient for this dout."""
         return self.trial.gradient(self.input, dout)
 
-    def backward_of(self, layer: Layer) -> Backward:
+    def backward_of(self, layer: LearnersLayer) -> Backward:
         """The gradient for the same input from a changed copy of the layer."""
         key, point = self.trial.keys[self.input], self.trial.point
         return lambda dout: _flat(layer.gradients(point, dout).get(key), self.input)
 
-    def line(self, direction: Array) -> Line:
+    def line(self, direction: Array) -> OutputsAlong:
         """The forward pass, as a function of how far the input moves in this direction."""
         trial, shape = self.trial, self.input.values.shape
 
@@ -123,10 +128,10 @@ class Comparison:
 
         return output
 
-    def _probe(self, scales: Array, is_moved: differences.Mask) -> Probe:
+    def _probe(self, scales: Array, is_moved: Mask) -> Direction:
         direction = np.where(is_moved, scales * signed_random(self.x.shape, self.trial.rng), 0)
         slopes = differences.slopes_along(self.line(direction), self.trial.out, self.epsilon)
-        return Probe(scales, direction, slopes)
+        return Direction(scales, direction, slopes)
 
     # Tests of all entries at once.
 
@@ -151,7 +156,7 @@ class Comparison:
         """Whether a backward pass is right along the random directions."""
         return all(self._misfit(backward, probe, tolerance) <= 1 for probe in self.probes)
 
-    def _misfit(self, backward: Backward, probe: Probe, tolerance: float = TOLERANCE) -> float:
+    def _misfit(self, backward: Backward, probe: Direction, tolerance: float = TOLERANCE) -> float:
         """The gap between g·v and dout·(J·v), as a multiple of what errors could explain."""
         is_trusted, worst = _is_trusted(probe.slopes), 0.0
         for dout in self.trial.douts:
@@ -200,7 +205,7 @@ class Comparison:
             self.columns[entry] = column
         return self.columns[entry]
 
-    def _read_column(self, entry: int, probe: Probe, step: float) -> Slopes:
+    def _read_column(self, entry: int, probe: Direction, step: float) -> Slopes:
         direction, out, known = np.zeros_like(self.x), self.trial.out, probe.slopes
         scale = direction[entry] = probe.scales[entry] or 1.0
         line = self.line(direction)
@@ -246,12 +251,12 @@ class Comparison:
             direction = np.zeros_like(self.x)
             direction[first] = probe.direction[first]
             found = differences.stencil(self.line(direction), self.trial.out, probe.slopes.step)
-            half = Probe(probe.scales, direction, found.with_noise(probe.slopes.noise))
+            half = Direction(probe.scales, direction, found.with_noise(probe.slopes.noise))
             entries = first if self._misfit(self.backward, half) > 1 else second
         self.column(int(entries[0]))
 
 
-def _is_trusted(slopes: Slopes) -> differences.Mask:
+def _is_trusted(slopes: Slopes) -> Mask:
     """Whether an error is small beside the slopes, or is no more than rounding."""
     is_small = slopes.errors <= 0.02 * typical(slopes.values)
     is_rounding = slopes.errors <= 3 * slopes.noise / slopes.step

@@ -11,16 +11,17 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ....support.tables import Array
+from ....support.tables import Array, Mask
 
-Line = Callable[[float], Array]  # the outputs, as a function of the distance along a direction
-Mask = NDArray[np.bool_]
+OutputsAlong = Callable[[float], Array]  # the outputs, at some distance along a direction
 
 USUAL_STEP = 1e-5
 STEPS = (1e-1, 1e-2, 1e-3, 1e-4, USUAL_STEP, 1e-6, 1e-7, 1e-8)
-FLOAT16, FLOAT32, FLOAT64 = 2.0**-10, 2.0**-23, 2.0**-52  # the gap between 1 and the next float
+# The machine epsilon of each type, which is the gap between 1 and the next float.
+FLOAT16 = 2.0**-10
+FLOAT32 = 2.0**-23
+FLOAT64 = 2.0**-52
 
 
 class Slopes(NamedTuple):
@@ -50,7 +51,7 @@ class Stencil(NamedTuple):
         return Slopes(values, errors, self.step, noise, self.is_straight)
 
 
-def stencil(line: Line, out: Array, step: float) -> Stencil:
+def stencil(line: OutputsAlong, out: Array, step: float) -> Stencil:
     """`out` is `line(0)`."""
     far_left, left, right, far_right = (line(k * step) - out for k in (-2, -1, 1, 2))
     slopes = (8 * (right - left) - (far_right - far_left)) / (12 * step)
@@ -61,13 +62,13 @@ def stencil(line: Line, out: Array, step: float) -> Stencil:
     return Stencil(step, slopes, np.abs(third) + np.abs(fourth), has_changed, is_straight)
 
 
-def one_sided(line: Line, out: Array, step: float, noise: Array) -> Slopes:
+def one_sided(line: OutputsAlong, out: Array, step: float, noise: Array) -> Slopes:
     """The slopes from one call, which is enough where the forward pass is linear."""
     change = line(step) - out
     return Stencil(step, change / step, 1e-8 * np.abs(change), change != 0, True).with_noise(noise)
 
 
-def slopes_along(line: Line, out: Array, epsilon: float) -> Slopes:
+def slopes_along(line: OutputsAlong, out: Array, epsilon: float) -> Slopes:
     """The slopes at the usual step if that suits nearly all outputs, and else at the best ones."""
     usual = stencil(line, out, USUAL_STEP)
     is_smooth = usual.roughness < 1e-7 * USUAL_STEP * typical(usual.slopes)
@@ -77,7 +78,7 @@ def slopes_along(line: Line, out: Array, epsilon: float) -> Slopes:
     return best_slopes(line, out, epsilon)
 
 
-def best_slopes(line: Line, out: Array, epsilon: float) -> Slopes:
+def best_slopes(line: OutputsAlong, out: Array, epsilon: float) -> Slopes:
     """Try steps of all sizes, and take for each output the one with the least error."""
     stencils: list[Stencil] = []
     for step in STEPS:

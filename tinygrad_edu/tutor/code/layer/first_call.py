@@ -8,7 +8,7 @@ import numpy as np
 
 from ....support.tables import Array
 from ..running import Crash
-from .calls import Layer, Point, described, output_or_nan, require_repeatable
+from .calls import InputValues, LearnersLayer, described, output_or_nan, require_repeatable
 from .inputs import Input, Unusable, is_data, match_gradients
 
 
@@ -19,7 +19,7 @@ class FirstCall:
     form of a gradient, and `remarks` what was changed or left out.
     """
 
-    def __init__(self, layer: Layer) -> None:
+    def __init__(self, layer: LearnersLayer) -> None:
         self.layer = layer
         self.point, self.out, self.gradients = _first_that_runs(layer)
         self.remarks: list[str] = []
@@ -34,17 +34,23 @@ class FirstCall:
             elif each.is_float_array:
                 self._note_missing(each)
         spare = [key for key in self.gradients if key not in matched.values()]
-        if count := sum(self.gradients[key] is not None for key in spare):
+        count = sum(self.gradients[key] is not None for key in spare)
+        if count:
             self.remarks.append(f"Not checked, for lack of an input: {count} of your gradients.")
+        if layer.has_generator:
+            self.remarks.append(
+                "Your forward pass may draw at random, so each call got a copy of its generator, "
+                "and drew the same numbers."
+            )
 
     def comparable(self) -> dict[Input, Hashable]:
         """The keys of the gradients that have a number for each entry, whatever their shape."""
-        return {
-            each: key
-            for each, key in self.keys.items()
-            if isinstance(gradient := self.gradients[key], np.ndarray)
-            and gradient.size == each.values.size > 0
-        }
+        keys = {}
+        for each, key in self.keys.items():
+            gradient = self.gradients[key]
+            if isinstance(gradient, np.ndarray) and gradient.size == each.values.size > 0:
+                keys[each] = key
+        return keys
 
     def has_nan(self) -> bool:
         """Whether a gradient holds NaN or inf."""
@@ -95,7 +101,7 @@ class FirstCall:
         self.misshapen[of] = text
 
 
-def _first_that_runs(layer: Layer) -> tuple[Point, Array, dict[Hashable, object]]:
+def _first_that_runs(layer: LearnersLayer) -> tuple[InputValues, Array, dict[Hashable, object]]:
     """A point, its output and its gradients. Floats are given as float64, if the code allows."""
     floats = [each for each in layer.inputs if each.is_float_array]
     arrays = [each for each in layer.inputs if each.values.ndim and each.key is None]

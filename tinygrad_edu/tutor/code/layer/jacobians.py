@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....support.tables import Array
+from ....support.tables import Array, Mask
 from .comparison import SAFETY, TOLERANCE, Comparison
-from .differences import Mask, typical
+from .differences import typical
 
 MOST_SHOWN = 64  # rows, and columns
 _WIDTH = 220  # of one picture, in pixels
@@ -35,23 +35,23 @@ class Jacobians(NamedTuple):
     is_whole: bool
 
 
-def read_jacobians(found: Comparison, wrong: list[int], seconds: float) -> Jacobians:
+def read_jacobians(comparison: Comparison, wrong: list[int], seconds: float) -> Jacobians:
     """All of both Jacobians if they are small, and otherwise a part that holds a wrong entry."""
-    layer, size = found.trial.layer, found.trial.out.size
-    entries = _around(sorted(found.columns), wrong[0], MOST_SHOWN)
+    layer, size = comparison.trial.layer, comparison.trial.out.size
+    entries = _around(sorted(comparison.columns), wrong[0], MOST_SHOWN)
     cost = layer.seconds("forward") + layer.seconds("backward")
     count = int(np.clip(seconds / cost, 2, MOST_SHOWN))
-    strongest = int(np.argmax(np.abs(found.column(wrong[0]).values)))
+    strongest = int(np.argmax(np.abs(comparison.column(wrong[0]).values)))
     outputs = _around(list(range(size)), strongest, count)
 
-    yours = np.array([found.row(output)[entries] for output in outputs])
-    right = np.array([found.column(entry).values[outputs] for entry in entries]).T
-    errors = np.array([found.column(entry).errors[outputs] for entry in entries]).T
-    room = SAFETY * (errors + found.epsilon * typical(yours)) + TOLERANCE * np.abs(right)
+    yours = np.array([comparison.row(output)[entries] for output in outputs])
+    right = np.array([comparison.column(entry).values[outputs] for entry in entries]).T
+    errors = np.array([comparison.column(entry).errors[outputs] for entry in entries]).T
+    room = SAFETY * (errors + comparison.epsilon * typical(yours)) + TOLERANCE * np.abs(right)
     is_wrong = np.isfinite(room) & ~(np.abs(yours - right) <= room)
     right[np.isinf(room)] = np.nan
-    is_whole = yours.shape == (size, found.x.size)
-    return Jacobians(found.input.name, outputs, entries, yours, right, is_wrong, is_whole)
+    is_whole = yours.shape == (size, comparison.x.size)
+    return Jacobians(comparison.input.name, outputs, entries, yours, right, is_wrong, is_whole)
 
 
 def _around(items: list[int], middle: int, count: int) -> list[int]:

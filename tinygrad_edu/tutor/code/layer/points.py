@@ -13,7 +13,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ....support.tables import Array
-from .calls import Point
+from .calls import InputValues
 from .inputs import Input
 
 GIVEN = "on your inputs"
@@ -22,7 +22,9 @@ RANDOM = "on random inputs of the same shapes"
 SMALL = "on small random inputs of the same shapes"
 
 
-def points(inputs: list[Input], is_loss: bool, keeps_ties: bool) -> Iterator[tuple[str, Point]]:
+def points(
+    inputs: list[Input], is_loss: bool, keeps_ties: bool
+) -> Iterator[tuple[str, InputValues]]:
     """Each point to try, with the words that describe it. `keeps_ties` starts with them as well."""
     given, rng = {each: each.values for each in inputs}, np.random.default_rng(1)
     numbers = np.concatenate([values.ravel() for values in given.values()])

@@ -16,24 +16,24 @@ from collections.abc import Iterator
 
 from ..running import Crash
 from .comparison import Comparison
-from .signatures import Pass
+from .signatures import PassFunction
 
 MOST_TRIES = 8
 
 
-def line_that_overwrites(found: Comparison) -> str:
+def line_that_overwrites(comparison: Comparison) -> str:
     """The assignment that makes the gradient right if it adds instead, or "" if there is none."""
-    for line, repaired in _repairs(found.trial.layer.backward):
-        layer = copy.copy(found.trial.layer)
+    for line, repaired in _repairs(comparison.trial.layer.backward):
+        layer = copy.copy(comparison.trial.layer)
         layer.backward = repaired
-        backward = found.backward_of(layer)
+        backward = comparison.backward_of(layer)
         with contextlib.suppress(Crash):
-            if found.fits(backward):
+            if comparison.fits(backward):
                 return line
     return ""
 
 
-def _repairs(backward: Pass) -> Iterator[tuple[str, Pass]]:
+def _repairs(backward: PassFunction) -> Iterator[tuple[str, PassFunction]]:
     """For each variable that is assigned more than once: a line, and the function that adds."""
     function = getattr(backward, "__func__", backward)
     try:
@@ -52,7 +52,7 @@ def _repairs(backward: Pass) -> Iterator[tuple[str, Pass]]:
         for each, value in zip(assignments, values):
             each.value = value
         code = next(c for c in module.co_consts if getattr(c, "co_name", "") == definition.name)
-        repaired: Pass = types.FunctionType(code, names, argdefs=function.__defaults__)
+        repaired: PassFunction = types.FunctionType(code, names, argdefs=function.__defaults__)
         if inspect.ismethod(backward):
             repaired = types.MethodType(repaired, backward.__self__)
         yield line, repaired

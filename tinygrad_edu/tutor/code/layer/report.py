@@ -11,8 +11,8 @@ import numpy as np
 from ....judge.causes import CAUSES
 from ....support.text import abridged
 from ..report import CodeReport
-from .calls import Layer
-from .causes import Diagnosis
+from .calls import LearnersLayer
+from .causes import Reason
 from .comparison import Comparison
 from .inputs import Input
 from .jacobians import Jacobians, as_html
@@ -41,29 +41,29 @@ class Fault(NamedTuple):
 
     input: Input
     text: str
-    diagnosis: Diagnosis
+    reason: Reason
     example: str
     entries: Sequence[int] = ()
     jacobians: Jacobians | None = None
 
 
 def layer_report(
-    layer: Layer, right: list[Comparison], faults: list[Fault], remarks: list[str], ok: bool
+    layer: LearnersLayer, right: list[Comparison], faults: list[Fault], remarks: list[str], ok: bool
 ) -> LayerReport:
     """The faults in the order of the inputs, then what is right, and then the remarks."""
     faults = sorted(faults, key=lambda fault: fault.input.position)
     lines: list[str] = []
     for fault in faults:
-        explanation = _explanation(fault.diagnosis)
+        explanation = _explanation(fault.reason)
         if lines[-1:] == [explanation]:  # it is said once for neighbours that share it
             lines.pop()
         lines += [fault.text, explanation]
     if right:
         verb = "is" if len(right) == 1 else "are"
-        names = gradient_names(found.input for found in right)
+        names = gradient_names(comparison.input for comparison in right)
         lines.append(f"{names} {verb} right {right[0].trial.words}.")
     summary = "\n".join([*lines, *_sampling(right), *remarks])
-    causes = dict.fromkeys(cause for fault in faults for cause in fault.diagnosis.causes)
+    causes = dict.fromkeys(cause for fault in faults for cause in fault.reason.causes)
     example = faults[0].example if faults else call(layer)
 
     report = LayerReport(ok, summary, causes, example)
@@ -83,7 +83,7 @@ def gradient_names(inputs: Iterable[Input]) -> str:
     return f"{', '.join(most)} and {last}" if most else last
 
 
-def call(layer: Layer) -> str:
+def call(layer: LearnersLayer) -> str:
     """The arguments of the forward pass, by their shapes."""
     shapes = {each.position: each.values.shape for each in layer.inputs if each.key is None}
     arguments = [
@@ -93,38 +93,38 @@ def call(layer: Layer) -> str:
     return f"forward({', '.join(arguments)})"
 
 
-def _explanation(diagnosis: Diagnosis) -> str:
+def _explanation(reason: Reason) -> str:
     """The wording of each cause from the table, and then the advice."""
-    lines = [f"Likely cause: {cause} ({CAUSES[cause]})." for cause in diagnosis.causes]
+    lines = [f"Likely cause: {cause} ({CAUSES[cause]})." for cause in reason.causes]
     lines = lines or ["No known mistake gives your numbers."]
-    return " ".join([*lines, diagnosis.advice]).strip()
+    return " ".join([*lines, reason.advice]).strip()
 
 
-def which_entries(found: Comparison, wrong: Sequence[int]) -> str:
+def which_entries(comparison: Comparison, wrong: Sequence[int]) -> str:
     """Which entries of a gradient are wrong."""
-    name, shape = f"d{found.input.name}", found.input.values.shape
-    start = f"{name} is wrong {found.trial.words}"
-    if not wrong or found.x.size == 1:
+    name, shape = f"d{comparison.input.name}", comparison.input.values.shape
+    start = f"{name} is wrong {comparison.trial.words}"
+    if not wrong or comparison.x.size == 1:
         return f"{start}."
     listed = abridged(len(wrong), lambda i: _entry(name, shape, wrong[i]), ", ", most=8)
-    if found.is_sampled:
-        sample = f"In a sample of {len(found.columns):,} of its {found.x.size:,} entries"
+    if comparison.is_sampled:
+        sample = f"In a sample of {len(comparison.columns):,} of its {comparison.x.size:,} entries"
         return f"{start}. {sample}, it is wrong in {len(wrong):,}: {listed}."
-    if len(wrong) == found.x.size:
+    if len(wrong) == comparison.x.size:
         return f"{start}, in all {len(wrong):,} entries."
     # Whole rows, columns or borders are easier to see as slices.
     indices = [np.unique(along) for along in np.unravel_index(wrong, shape)]
     if len(shape) > 1 and len(wrong) > 2 and math.prod(map(len, indices)) == len(wrong):
         listed = f"{name}[{', '.join(map(_slice, map(list, indices), shape))}]"
-    return f"{start}, in {len(wrong):,} of its {found.x.size:,} entries: {listed}."
+    return f"{start}, in {len(wrong):,} of its {comparison.x.size:,} entries: {listed}."
 
 
 def _sampling(comparisons: Sequence[Comparison]) -> list[str]:
     """A line on the right gradients that were too large to be checked entry by entry."""
     parts = [
-        f"{len(found.columns):,} of the {found.x.size:,} entries of d{found.input.name}"
-        for found in comparisons
-        if found.is_sampled
+        f"{len(each.columns):,} of the {each.x.size:,} entries of d{each.input.name}"
+        for each in comparisons
+        if comparison.is_sampled
     ]
     if not parts:
         return []
@@ -134,36 +134,40 @@ def _sampling(comparisons: Sequence[Comparison]) -> list[str]:
     ]
 
 
-def example(found: Comparison, wrong: Sequence[int], jacobians: Jacobians | None) -> str:
+def example(comparison: Comparison, wrong: Sequence[int], jacobians: Jacobians | None) -> str:
     """The smallest case that shows the fault: a dout with a single 1, if that is enough."""
-    layer, name, shape = found.trial.layer, found.input.name, found.input.values.shape
+    layer, name, shape = (
+        comparison.trial.layer,
+        comparison.input.name,
+        comparison.input.values.shape,
+    )
     lines = [call(layer)]
-    if found.trial.words != GIVEN:
-        lines.append(found.trial.words)
+    if comparison.trial.words != GIVEN:
+        lines.append(comparison.trial.words)
     if jacobians is not None and jacobians.is_wrong.any():
         gaps = np.nan_to_num(np.abs(jacobians.yours - jacobians.right), nan=np.inf)
         row, column = np.unravel_index(np.argmax(np.where(jacobians.is_wrong, gaps, 0)), gaps.shape)
         entry = jacobians.entries[column]
         yours, right = jacobians.yours[row, column], jacobians.right[row, column]
-        rest = ", and 0 elsewhere" if found.trial.out.size > 1 else ""
+        rest = ", and 0 elsewhere" if comparison.trial.out.size > 1 else ""
         lines.append(f"{_dout_entry(layer, jacobians.outputs[row])} = 1{rest}")
     elif wrong:
         entry = wrong[0]
         dout, gradient = max(
-            zip(found.trial.douts, found.theirs),
-            key=lambda pair: abs(pair[1][entry] - found.right(entry, pair[0])[0]),
+            zip(comparison.trial.douts, comparison.theirs),
+            key=lambda pair: abs(pair[1][entry] - comparison.right(entry, pair[0])[0]),
         )
-        yours, right = gradient[entry], found.right(entry, dout)[0]
+        yours, right = gradient[entry], comparison.right(entry, dout)[0]
         lines.append(f"dout = [{abridged(dout.size, lambda i: f'{dout[i]:.6g}', ', ', most=12)}]")
     else:
         return "\n".join(lines)
     digits = 4 if abs(yours - right) > 0.01 * abs(right) else 8
-    lines.append(f"{_entry(name, shape, entry)} = {found.x[entry]:.6g}")
+    lines.append(f"{_entry(name, shape, entry)} = {comparison.x[entry]:.6g}")
     numbers = f"yours: {yours + 0:.{digits}g}, right: {right + 0:.{digits}g}"
     return "\n".join([*lines, f"{_entry(f'd{name}', shape, entry)}  # {numbers}"])
 
 
-def _dout_entry(layer: Layer, index: int) -> str:
+def _dout_entry(layer: LearnersLayer, index: int) -> str:
     for number, shape in enumerate(layer.shapes):
         if index < math.prod(shape):
             return _entry("dout" if len(layer.shapes) == 1 else f"douts[{number}]", shape, index)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-Pass = Callable[..., object]
+PassFunction = Callable[..., object]
 
 
 class Signatures:
@@ -17,7 +17,7 @@ class Signatures:
     `names` are those of the forward pass's inputs, and `takes` the backward pass's parameters.
     """
 
-    def __init__(self, forward: Pass, backward: Pass, input_count: int) -> None:
+    def __init__(self, forward: PassFunction, backward: PassFunction, input_count: int) -> None:
         names, _ = _parameters(forward)
         self.names = [names[i] if i < len(names) else f"input{i}" for i in range(input_count)]
         self.takes, self.takes_any_number = _parameters(backward)
@@ -76,7 +76,7 @@ class Signatures:
         return by_name if len(by_name) >= len(in_order) else in_order
 
 
-def _parameters(function: Pass) -> tuple[list[str], bool]:
+def _parameters(function: PassFunction) -> tuple[list[str], bool]:
     """The names of the positional parameters, and whether `*args` follows them."""
     try:
         parameters = list(inspect.signature(function).parameters.values())
