@@ -124,7 +124,7 @@ def _sampling(comparisons: Sequence[Comparison]) -> list[str]:
     parts = [
         f"{len(each.columns):,} of the {each.x.size:,} entries of d{each.input.name}"
         for each in comparisons
-        if comparison.is_sampled
+        if each.is_sampled
     ]
     if not parts:
         return []
