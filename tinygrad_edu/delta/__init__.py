@@ -1,6 +1,22 @@
-"""The delta rules of Goglia's "Backpropagation for Dummies", for any wiring, loss and notation.
+"""These are the delta rules of Goglia's "Backpropagation for Dummies", for any wiring and loss.
 
 Signs are the article's: δ = −∂E/∂net, and Δw = δ·out = −`w.grad`, without the learning rate.
+
+To compare the rules with a textbook, read the first four files. The others prepare for them.
+
+    network.py       says which units there are, and which weight each connection uses
+    closed_form.py   works the delta rule on such a network, in plain NumPy
+    transfers.py     has each activation's f and f′
+    output_rules.py  has each loss's E and −∂E/∂out
+    log_losses.py    cancels a cross-entropy against the f′ of a sigmoid or a softmax
+    passes.py        has the public calls `backprop`, `batch`, `update` and `single_unit`
+    checking.py      has `check`, which compares autograd with the closed form
+    check_table.py   makes the rows of its report
+    problem.py       turns a user's model, patterns and loss into a Problem
+    targets.py       checks that the loss suits the outputs and the targets
+    plain.py         makes the network of a plain MLP from its sizes
+    wiring.py        reads the network of any other model off one forward pass
+    units.py         finds the units in the graph of that pass
 """
 
 import importlib

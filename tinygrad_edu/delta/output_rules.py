@@ -1,109 +1,159 @@
-"""Each loss in closed form: its error, and where the backward pass starts.
+"""This is the table of losses: each one's error E, and the −∂E/∂out that starts the backward pass.
 
-Arrays have a row per output and a column per pattern.
+Each loss is given twice, so that the two can check each other: in plain NumPy for the closed form,
+and as the formulas that a course writes. Arrays have a row per output and a column per pattern.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from .. import ops
-from ..sheet.expressions import SHARE_OVER, Expr, Formula, OpCall, OutputCount, ratio, times
+from .. import losses, ops
+from ..sheet.expressions import SHARE_OVER, Expr, OpCall, OutputCount, ratio, times
+from ..support.tables import Array
 from .transfers import log_softmax, logistic
 
 
-class Written(NamedTuple):
-    """A loss as a course writes it, for the sheet. These owe nothing to the closed form.
+class AtOutputs(NamedTuple):
+    """This is what the closed form of a loss returns."""
 
-    The `signal` is −∂E/∂out in three parts, factor·(first − second), so either sign reads well.
+    errors: Array  # (patterns,)
+    upstream: Array  # (outputs, patterns): −∂E/∂out
+
+
+class OnProbabilities(NamedTuple):
+    """This is a loss of the form −Σ [a·log p + b·log(1 − p)], with a and b as functions of d.
+
+    log_losses.py works it out.
     """
 
-    term: Callable[[Any, Any], Expr]
-    whole: Callable[[Any, OutputCount], Expr]
-    signal: Callable[[Any, Any, OutputCount], tuple[Expr, Expr, Expr]]
+    a: Callable[[Array], Array]
+    b: Callable[[Array], Array]
 
 
-def _square(d: Formula, out: Formula) -> Expr:
-    return (d - out) ** 2.0
+class Signal(NamedTuple):
+    """This is −∂E/∂out = factor·(first − second). A course with the other sign swaps the two."""
+
+    factor: Expr
+    first: Expr
+    second: Expr = 0.0
 
 
-def _log_of_one(d: Formula, p: Formula) -> Expr:
-    return OpCall(ops.xlogy, (d, p))
+class WrittenLoss(NamedTuple):
+    """This is a loss as a course writes it. `count` is the number of outputs."""
 
-
-def _logs_of_both(d: Formula, p: Formula) -> Expr:
-    return OpCall(ops.xlogy, (d, p)) + OpCall(ops.xlogy, (1.0 - d, 1.0 - p))
-
-
-def _over(d: Expr, p: Expr) -> Expr:
-    """d / p, which is 0 for a d of 0, even if p has rounded to 0."""
-    return OpCall(SHARE_OVER, (d, p))
-
-
-def _mean(summed: Expr, count: OutputCount) -> Expr:
-    return times(ratio(1.0, count), summed)
+    term: Callable[[Expr, Expr], Expr]  # (d, out): what one output adds to the sum
+    whole: Callable[[Expr, OutputCount], Expr]  # (that sum, count): the error
+    signal: Callable[[Expr, Expr, OutputCount], Signal]  # (d, out, count)
 
 
 class OutputRule(NamedTuple):
-    """`rule(out, d)` gives each pattern's error and each output's −∂E/∂out.
-
-    A loss on probabilities is −Σ [a·log p + b·log(1 − p)]. Its `rule` gives a and b, so that the
-    closed form can cancel the 1/p against f′.
-    """
+    """This is all that the teaching tools know of the function `name` in losses.py."""
 
     name: str
-    rule: Callable[[Any, Any], tuple[Any, Any]]
-    written: Written
-    partner: str = ""  # for a loss on probabilities: the activation whose f′ cancels
+    closed_form: Callable[[Array, Array], AtOutputs] | OnProbabilities  # of (out, d)
+    written: WrittenLoss
+    partner: str = ""  # for a loss on probabilities: the activation whose f′ it cancels
     squash_name: str = ""  # for a loss on logits: the activation that makes probabilities of them
-    takes_index: bool = False
+    takes_index: bool = False  # the target may be the index of the right class
 
     def term(self, d: Expr, out: Expr) -> Expr:
-        """What one output adds to the error, as a formula. For a loss on logits, `out` is p."""
+        """Return the formula of what one output adds. For a loss on logits, `out` is p."""
         return self.written.term(d, out)
 
     def whole(self, summed: Expr, count: OutputCount) -> Expr:
-        """The error, from the sum of those terms over `count` outputs."""
+        """Return the formula of the error, given the sum of those terms over `count` outputs."""
         return self.written.whole(summed, count)
 
     def signal(self, d: Expr, out: Expr, count: OutputCount, sign: int) -> Expr:
-        """−∂E/∂out as a formula if `sign` is 1, and +∂E/∂out if it is −1."""
+        """Return the formula of −∂E/∂out if `sign` is 1, and of +∂E/∂out if it is −1."""
         factor, first, second = self.written.signal(d, out, count)
         if second == 0:
             return times(factor, first if sign > 0 else ops.neg(first))
         return times(factor, ops.sub(first, second) if sign > 0 else ops.sub(second, first))
 
 
-def _squared_error(out: Any, d: Any) -> tuple[Any, Any]:
+def output_rule(loss: object) -> OutputRule:
+    """Return the rule for one of the functions in losses.py, and refuse any other function."""
+    for name, rule in OUTPUT_RULES.items():
+        if loss is getattr(losses, name):
+            return rule
+    raise ValueError(
+        f"there is no closed form for the loss {getattr(loss, '__name__', loss)!r}: give one of "
+        f"the functions losses.{', losses.'.join(OUTPUT_RULES)}, or check your own with "
+        "tg.gradcheck(model, X, D, loss=...)"
+    )
+
+
+# These are the closed forms.
+
+
+def _squared_error(out: Array, d: Array) -> AtOutputs:
+    """E = ½ Σ (d − out)²."""
     miss = d - out
-    return 0.5 * (miss * miss).sum(axis=0), miss
+    return AtOutputs(errors=0.5 * (miss * miss).sum(axis=0), upstream=miss)
 
 
-def _sum_of_squares(out: Any, d: Any) -> tuple[Any, Any]:
+def _sum_of_squares(out: Array, d: Array) -> AtOutputs:
+    """E = Σ (d − out)²."""
     miss = d - out
-    return (miss * miss).sum(axis=0), 2.0 * miss
+    return AtOutputs(errors=(miss * miss).sum(axis=0), upstream=2.0 * miss)
 
 
-def _mse(out: Any, d: Any) -> tuple[Any, Any]:
-    return ((d - out) ** 2).mean(axis=0), 2.0 * (d - out) / len(out)
+def _mse(out: Array, d: Array) -> AtOutputs:
+    """E is the mean of (d − out)² over the outputs."""
+    miss = d - out
+    return AtOutputs(errors=(miss * miss).mean(axis=0), upstream=2.0 * miss / len(out))
 
 
-def _cross_entropy(logit: Any, d: Any) -> tuple[Any, Any]:
+def _cross_entropy(logit: Array, d: Array) -> AtOutputs:
+    """E = −Σ d·log p, where p is the softmax of the logits."""
     log_p = log_softmax(logit)
-    return -(d * log_p).sum(axis=0), d - np.exp(log_p)
+    return AtOutputs(errors=-(d * log_p).sum(axis=0), upstream=d - np.exp(log_p))
 
 
-def _binary_cross_entropy(logit: Any, d: Any) -> tuple[Any, Any]:
-    errors = d * np.logaddexp(0.0, -logit) + (1.0 - d) * np.logaddexp(0.0, logit)
-    return errors.mean(axis=0), (d * logistic(-logit) - (1.0 - d) * logistic(logit)) / len(logit)
+def _binary_cross_entropy(logit: Array, d: Array) -> AtOutputs:
+    """E is the mean of −d·log p − (1 − d)·log(1 − p), where p is the sigmoid of each logit."""
+    terms = d * np.logaddexp(0.0, -logit) + (1.0 - d) * np.logaddexp(0.0, logit)
+    miss = d * logistic(-logit) - (1.0 - d) * logistic(logit)  # d − p, with no digits lost
+    return AtOutputs(errors=terms.mean(axis=0), upstream=miss / len(logit))
 
 
-def _hinge(score: Any, d: Any) -> tuple[Any, Any]:
+def _hinge(score: Array, d: Array) -> AtOutputs:
+    """E is the mean of max(0, 1 − d·score), where d is 1 or −1."""
     shortfall = 1.0 - d * score
-    return np.maximum(shortfall, 0.0).mean(axis=0), d * (shortfall > 0) / len(score)
+    return AtOutputs(
+        errors=np.maximum(shortfall, 0.0).mean(axis=0),
+        upstream=np.where(shortfall > 0, d, 0.0) / len(score),
+    )
+
+
+# These are pieces of the written forms.
+
+
+def _squared_miss(d: Expr, out: Expr) -> Expr:
+    return (d - out) ** 2.0
+
+
+def _d_log_p(d: Expr, p: Expr) -> Expr:
+    """Return d·log p, which is 0 where d is 0."""
+    return OpCall(ops.xlogy, (d, p))
+
+
+def _logs_of_both_classes(d: Expr, p: Expr) -> Expr:
+    return _d_log_p(d, p) + _d_log_p(1.0 - d, 1.0 - p)
+
+
+def _over(d: Expr, p: Expr) -> Expr:
+    """Return d / p, which is 0 where d is 0, even if p has rounded to 0."""
+    return OpCall(SHARE_OVER, (d, p))
+
+
+def _mean(summed: Expr, count: OutputCount) -> Expr:
+    return times(ratio(1.0, count), summed)
 
 
 OUTPUT_RULES = {
@@ -112,27 +162,29 @@ OUTPUT_RULES = {
         OutputRule(
             "squared_error",
             _squared_error,
-            Written(
-                _square,
-                lambda summed, k: times(ratio(1.0, 2.0), summed),
-                lambda d, out, k: (1.0, d, out),
+            WrittenLoss(
+                term=_squared_miss,
+                whole=lambda summed, count: times(ratio(1.0, 2.0), summed),
+                signal=lambda d, out, count: Signal(1.0, d, out),
             ),
         ),
         OutputRule(
             "log_loss",
-            lambda p, d: (d, 1.0 - d),
-            Written(
-                _logs_of_both,
-                lambda summed, k: -summed,
-                lambda d, p, k: (1.0, _over(d, p), _over(1.0 - d, 1.0 - p)),
+            OnProbabilities(a=lambda d: d, b=lambda d: 1.0 - d),
+            WrittenLoss(
+                term=_logs_of_both_classes,
+                whole=lambda summed, count: -summed,
+                signal=lambda d, p, count: Signal(1.0, _over(d, p), _over(1.0 - d, 1.0 - p)),
             ),
             partner="sigmoid",
         ),
         OutputRule(
             "negative_log_likelihood",
-            lambda p, d: (d, 0.0 * d),
-            Written(
-                _log_of_one, lambda summed, k: -summed, lambda d, p, k: (1.0, _over(d, p), 0.0)
+            OnProbabilities(a=lambda d: d, b=np.zeros_like),
+            WrittenLoss(
+                term=_d_log_p,
+                whole=lambda summed, count: -summed,
+                signal=lambda d, p, count: Signal(1.0, _over(d, p)),
             ),
             partner="softmax",
             takes_index=True,
@@ -140,37 +192,51 @@ OUTPUT_RULES = {
         OutputRule(
             "cross_entropy",
             _cross_entropy,
-            Written(_log_of_one, lambda summed, k: -summed, lambda d, p, k: (1.0, d, p)),
+            WrittenLoss(
+                term=_d_log_p,
+                whole=lambda summed, count: -summed,
+                signal=lambda d, p, count: Signal(1.0, d, p),
+            ),
             squash_name="softmax",
             takes_index=True,
         ),
         OutputRule(
             "binary_cross_entropy",
             _binary_cross_entropy,
-            Written(
-                _logs_of_both,
-                lambda summed, k: ops.neg(_mean(summed, k)),
-                lambda d, p, k: (ratio(1.0, k), d, p),
+            WrittenLoss(
+                term=_logs_of_both_classes,
+                whole=lambda summed, count: -_mean(summed, count),
+                signal=lambda d, p, count: Signal(ratio(1.0, count), d, p),
             ),
             squash_name="sigmoid",
         ),
         OutputRule(
             "mse",
             _mse,
-            Written(_square, _mean, lambda d, out, k: (ratio(2.0, k), d, out)),
+            WrittenLoss(
+                term=_squared_miss,
+                whole=_mean,
+                signal=lambda d, out, count: Signal(ratio(2.0, count), d, out),
+            ),
         ),
         OutputRule(
             "sum_of_squares",
             _sum_of_squares,
-            Written(_square, lambda summed, k: summed, lambda d, out, k: (2.0, d, out)),
+            WrittenLoss(
+                term=_squared_miss,
+                whole=lambda summed, count: summed,
+                signal=lambda d, out, count: Signal(2.0, d, out),
+            ),
         ),
         OutputRule(
             "hinge",
             _hinge,
-            Written(
-                lambda d, score: ops.maximum(0.0, 1.0 - d * score),
-                _mean,
-                lambda d, score, k: (ratio(1.0, k), d * ops.step(1.0 - d * score), 0.0),
+            WrittenLoss(
+                term=lambda d, score: ops.maximum(0.0, 1.0 - d * score),
+                whole=_mean,
+                signal=lambda d, score, count: Signal(
+                    ratio(1.0, count), d * ops.step(1.0 - d * score)
+                ),
             ),
         ),
     )

@@ -1,92 +1,142 @@
-"""Each activation f and its derivative f′, in plain NumPy. They owe nothing to the engine."""
+"""This is the table of activations, each with its f and its derivative f′.
+
+To add one, give it an op and a name in nn/activations.py, and an entry in `ACTIVATIONS` below.
+The entry is found by the op's name.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from .. import ops
+from ..engine import Operand, Value
+from ..sheet.expressions import Expr, Formula
+from ..support.tables import Array
+
+
+class WrittenActivation(NamedTuple):
+    """These are f and f′ as formulas, which a worksheet can print."""
+
+    f: Expr
+    f_prime: Expr
 
 
 class Transfer(NamedTuple):
-    """f and f′ as functions of net. A sheet prints the formulas that are `written`."""
+    """This is an activation, or transfer function, in two independent forms.
+
+    The closed form computes with `f` and `f_prime`, which are plain NumPy functions of net. They
+    use no op, since they are there to check the ops.
+
+    The other form is the one that a textbook prints. It has `written_f`, and one of the next two:
+    `f_prime_from_out` where books work f′ out from the output, and else `f_prime_from_net`.
+    """
 
     name: str
-    f: Callable[[Any], Any]
-    f_prime: Callable[[Any], Any]
-    f_prime_from_out: Callable[[Any], Any] | None = None  # the textbooks' shortcut
-    written: Callable[[Any, Any], tuple[Any, Any]] | None = None  # f and f′, from net and out
-    slope_below_0: float | None = None  # if the f′ that is written holds only above 0
-    own: Callable[[Any], Any] | None = None  # a user's function on Values, if f is made of one
+    f: Callable[[Array], Array]
+    f_prime: Callable[[Array], Array]
+    written_f: Callable[[Formula], Expr] | None = None
+    f_prime_from_out: Callable[[Expr], Expr] | None = None
+    f_prime_from_net: Callable[[Formula], Expr] | None = None
+    slope_below_0: float | None = None  # for a relu, whose written f′ holds only above 0
+    own: Callable[[Value], Operand] | None = None  # a user's function, if `f` is made from one
 
-    def __deepcopy__(self, memo: Any) -> Transfer:
-        return self  # each is known by its identity
+    def written(self, net: Formula, out: Formula) -> WrittenActivation | None:
+        """Return f and f′ in these symbols, or None for softmax and for a user's own function."""
+        if self.written_f is None:
+            return None
+        if self.f_prime_from_out is not None:
+            return WrittenActivation(self.written_f(net), self.f_prime_from_out(out))
+        assert self.f_prime_from_net is not None, f"{self.name} needs a written f′"
+        return WrittenActivation(self.written_f(net), self.f_prime_from_net(net))
 
-
-def logistic(net: Any) -> Any:
-    """1 / (1 + exp(−net)), with no overflow."""
-    return np.exp(np.minimum(net, 0.0)) / (1.0 + np.exp(-np.abs(net)))
-
-
-def log_softmax(net: Any) -> Any:
-    """Down each column. The largest share is 1, and is kept out of the sum so as to swamp none."""
-    gaps = net - net.max(axis=0)
-    is_top = gaps == 0
-    return gaps - np.log1p((np.exp(gaps) - is_top).sum(axis=0) + (is_top.sum(axis=0) - 1))
+    def __deepcopy__(self, memo: object) -> Transfer:
+        return self  # a copy would fail tests such as `f is SOFTMAX`
 
 
-def _bell(net: Any) -> Any:
+def logistic(net: Array) -> Array:
+    """Return the sigmoid 1 / (1 + exp(−net)), in a form that cannot overflow."""
+    out: Array = np.exp(np.minimum(net, 0.0)) / (1.0 + np.exp(-np.abs(net)))
+    return out
+
+
+def logistic_slope(net: Array) -> Array:
+    """Return the sigmoid's f′. Unlike out·(1 − out), this keeps its digits where out is near 1."""
     small = np.exp(-np.abs(net))
-    return small / (1.0 + small) ** 2
+    slope: Array = small / (1.0 + small) ** 2
+    return slope
 
 
-def _softmax(net: Any) -> Any:
+def softmax(net: Array) -> Array:
+    """Return exp(net) / Σ exp(net), with the sum taken down each column."""
     return np.exp(log_softmax(net))
+
+
+def log_softmax(net: Array) -> Array:
+    """Return net − log Σ exp(net), with the sum taken down each column."""
+    gaps = net - net.max(axis=0)  # now exp cannot overflow, and the largest term is 1
+    # That 1 would swamp the small terms, so it is left out of the sum, and log1p puts it back.
+    is_top = gaps == 0
+    further_tops = is_top.sum(axis=0) - 1
+    rest = (np.exp(gaps) - is_top).sum(axis=0) + further_tops
+    logs: Array = gaps - np.log1p(rest)
+    return logs
 
 
 ACTIVATIONS = {
     transfer.name: transfer
     for transfer in (
-        Transfer("linear", lambda net: net, np.ones_like, written=lambda net, out: (net, 1.0)),
+        Transfer(
+            "linear",
+            f=lambda net: net,
+            f_prime=np.ones_like,
+            written_f=lambda net: net,
+            f_prime_from_net=lambda net: 1.0,
+        ),
         Transfer(
             "sigmoid",
-            logistic,
-            _bell,
-            lambda o: o - o * o,
-            written=lambda net, out: (1.0 / (1.0 + ops.exp(-net)), out * (1.0 - out)),
+            f=logistic,
+            f_prime=logistic_slope,
+            written_f=lambda net: 1.0 / (1.0 + ops.exp(-net)),
+            f_prime_from_out=lambda out: out * (1.0 - out),
         ),
         Transfer(
             "tanh",
-            np.tanh,
-            lambda net: 4.0 * _bell(2.0 * net),
-            lambda out: 1.0 - out * out,
-            written=lambda net, out: (ops.tanh(net), 1.0 - out**2.0),
+            f=np.tanh,
+            f_prime=lambda net: 4.0 * logistic_slope(2.0 * net),  # tanh(x) = 2·σ(2x) − 1
+            written_f=ops.tanh,
+            f_prime_from_out=lambda out: 1.0 - out**2.0,
         ),
         Transfer(
             "relu",
-            lambda net: np.maximum(net, 0.0),
-            lambda net: np.heaviside(net, 0.0),
-            written=lambda net, out: (ops.maximum(net, 0.0), 1.0),
+            f=lambda net: np.maximum(net, 0.0),
+            f_prime=lambda net: np.heaviside(net, 0.0),
+            written_f=lambda net: ops.maximum(net, 0.0),
+            f_prime_from_net=lambda net: 1.0,
             slope_below_0=0.0,
         ),
         Transfer(
             "leaky_relu",
-            lambda net: np.maximum(net, 0.01 * net),
-            lambda net: np.maximum(np.heaviside(net, 0.0), 0.01),
-            written=lambda net, out: (ops.maximum(net, 0.01 * net), 1.0),
+            f=lambda net: np.maximum(net, 0.01 * net),
+            f_prime=lambda net: np.maximum(np.heaviside(net, 0.0), 0.01),
+            written_f=lambda net: ops.maximum(net, 0.01 * net),
+            f_prime_from_net=lambda net: 1.0,
             slope_below_0=0.01,
         ),
         Transfer(
             "softplus",
-            lambda net: np.logaddexp(0.0, net),
-            logistic,
-            written=lambda net, out: (ops.log(1.0 + ops.exp(net)), 1.0 / (1.0 + ops.exp(-net))),
+            f=lambda net: np.logaddexp(0.0, net),
+            f_prime=logistic,
+            written_f=lambda net: ops.log(1.0 + ops.exp(net)),
+            f_prime_from_net=lambda net: 1.0 / (1.0 + ops.exp(-net)),
         ),
-        # Softmax acts on a whole layer. Its Jacobian is diag(out) − out·outᵀ, and this f′ is the
-        # first of those two parts.
-        Transfer("softmax", _softmax, _softmax),
+        # Softmax acts on a whole layer, and its Jacobian is diag(out) − out·outᵀ. This f′ is the
+        # first of those two terms, and closed_form.py supplies the second.
+        Transfer("softmax", f=softmax, f_prime=softmax),
     )
 }
-LINEAR, SIGMOID, SOFTMAX = (ACTIVATIONS[name] for name in ("linear", "sigmoid", "softmax"))
+LINEAR = ACTIVATIONS["linear"]
+SIGMOID = ACTIVATIONS["sigmoid"]
+SOFTMAX = ACTIVATIONS["softmax"]

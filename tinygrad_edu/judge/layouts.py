@@ -11,7 +11,8 @@ import numpy as np
 
 from ..delta.network import Network
 from ..delta.problem import Problem
-from ..nn.module import checked_state
+from ..losses import Loss
+from ..nn.module import Module, checked_state
 from ..sheet.notation import Notation
 from ..sheet.writing.markup import to_text
 from ..support.sequences import as_numpy
@@ -30,9 +31,10 @@ class GradientLayout(NamedTuple):
 
 
 def problems(
-    course: Notation, model: object, x: object, d: object, *options: object
+    course: Notation, model: Module, x: object, d: object, loss: Loss, l2: float, reduction: str
 ) -> list[Problem]:
     """The ways to read the patterns. A square matrix may be meant in two."""
+    options = loss, l2, reduction
     columns = Problem.of_columns(model, x, d, *options) if course.patterns_in_columns else None
     try:
         rows = Problem.of_one_or_many(model, x, d, *options)

@@ -40,7 +40,7 @@ def value_of(
     if isinstance(formula, ActivationCall):
         f = formula.f.f_prime if formula.is_slope else formula.f.f
         with np.errstate(all="ignore"):
-            return float(f(np.float64(value_of(formula.inner, number_of, most_terms))))
+            return float(f(np.asarray(value_of(formula.inner, number_of, most_terms))))
     return number_of(formula)  # type: ignore[arg-type]
 
 

@@ -88,7 +88,7 @@ class Calculator:
                 return self._product(expr)
             case ActivationCall():
                 f = expr.f.f_prime if expr.is_slope else expr.f.f
-                return f(self.value(expr.inner))  # type: ignore[no-any-return]
+                return f(self.value(expr.inner))
             case Transposed():
                 return self.value(expr.inner).T
             case Reduced():

@@ -12,7 +12,7 @@ from .. import losses, nn
 from ..delta.output_rules import OUTPUT_RULES, OutputRule
 from ..delta.problem import Problem
 from ..delta.transfers import ACTIVATIONS, SOFTMAX, Transfer
-from .expressions import ActivationCall, Expr, Item, OutputCount, Ref
+from .expressions import ActivationCall, Item, OutputCount, Ref
 from .formulas import ATOM, LeafWriter, Printed, prime, show
 from .items import Itemizer
 from .network import NetworkSheet, TrainingSettings
@@ -188,9 +188,9 @@ def describe(
     if f is SOFTMAX:
         share = fraction(f"exp({net}_{{k}})", f"(Σ_{{m}} exp({net}_{{m}}))")
         return f"softmax, ${out}_{{k}} = {share}$"
-    if f.written is None:  # a user's own function
+    formulas = f.written(Ref(net), Ref(out))
+    if formulas is None:  # a user's own function
         return f"${symbol}$ is {literal(f.name, 16)}"
-    formulas: tuple[Expr, Expr] = f.written(Ref(net), Ref(out))
     value, slope = (show(formula, _Words()) for formula in formulas)
     if not with_slope:
         return f"${symbol}({net}) = {value}$"

@@ -14,7 +14,8 @@ import numpy as np
 
 from ... import losses, nn
 from ...delta.network import Network
-from ...delta.problem import NO_TARGET, Problem, output_rule
+from ...delta.output_rules import output_rule
+from ...delta.problem import NO_TARGET, Problem
 from ...engine import Value
 from ...sheet.network import NetworkSheet, TrainingSettings
 from ...sheet.notation import Notation, notation_named

@@ -11,7 +11,7 @@ from ....core.numpy_functions import for_numpy
 from ....core.patterns import as_pattern
 from ....delta.output_rules import OUTPUT_RULES
 from ....delta.problem import Problem
-from ....delta.wiring import Parameters
+from ....delta.units import Parameters
 from ....engine import Value, as_value, topological_order
 from ....native import tracing
 from ....native.compiler.gradient import with_training

@@ -104,7 +104,9 @@ def _slopes(step: ShareEquation) -> list[float]:
     if len(user.inputs) <= MOST_TERMS:  # or else the rule is not printed in full
         ways += _ways(step.slope, sheet.number_of, precision)
     if user.op in (ops.sigmoid, ops.tanh) and (rule := ACTIVATIONS[user.op.name].f_prime_from_out):
-        ways.append(rule(_printed(sheet.data[sheet.places[user]], precision)))
+        from_out = rule(_printed(sheet.data[sheet.places[user]], precision))
+        assert isinstance(from_out, float)
+        ways.append(from_out)
     return ways
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....delta.problem import output_rule
+from ....delta.output_rules import output_rule
 from ....judge.computed import ComputedGradients, UpdateGradients
 from ....judge.factors import fitted_factor
 from ....support.tables import Array

@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....delta.problem import Problem, output_rule
+from ....delta.output_rules import output_rule
+from ....delta.problem import Problem
 from ....delta.transfers import ACTIVATIONS, Transfer
 from ....losses import Loss
 from ....nn import MLP

@@ -91,8 +91,7 @@ class Paper(Questions[NetworkEquation]):
         net, out = Ref("net"), Ref("out")
         formulas: list[Expr] = [self.example.problem.rule.term(Ref("target"), out)]
         for layer in self.example.network.layers:
-            if layer.f.written is not None:
-                formulas += layer.f.written(net, out)
+            formulas += layer.f.written(net, out) or []
         parts = (part for formula in formulas for part in walk(formula))
         return any(isinstance(part, OpCall) and part.op in (ops.log, ops.xlogy) for part in parts)
 

@@ -11,7 +11,7 @@ import functools
 import hashlib
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,15 +19,14 @@ import numpy as np
 from .... import nn
 from ....delta.closed_form import Run
 from ....delta.network import Network
-from ....delta.output_rules import OutputRule
-from ....delta.problem import Problem, output_rule
+from ....delta.output_rules import OutputRule, output_rule
+from ....delta.problem import Problem
+from ....losses import Loss
 from ....sheet.cells import Numbers
 from ....sheet.evaluation import evaluate
 from ....sheet.network import NetworkSheet, TrainingSettings
 from ....support.tables import Array, Index
 from ..setting.solutions import mistaken_sheets
-
-Loss = Callable[..., object]
 
 # The mistakes that a variant must bring out, the faintest first. This list must never change, so a
 # mistake that is added to the table has no say in a variant.
