@@ -145,7 +145,7 @@ def test_every_op_has_its_line_going_forward_and_back():
             * (op.partials.__code__.co_argcount - 1 or 2)
         )
         frames = tg.explain(node)._scene().frames
-        assert frames[0].about == frames[2].about == glossary.line_on(op)
+        assert frames[0].about == frames[2].about == glossary.about(op)
 
 
 @pytest.mark.filterwarnings("error")

@@ -15,7 +15,7 @@ from tinygrad_edu.delta.problem import Problem
 from tinygrad_edu.sheet.network import NetworkSheet
 from tinygrad_edu.sheet.precision import Precision
 from tinygrad_edu.sheet.worked_example import WorkedExample
-from tinygrad_edu.show.pictures.diagram import diagram_of
+from tinygrad_edu.show.pictures.network_diagram import network_diagram
 
 
 @pytest.fixture(autouse=True, params=["pygraphviz", "dot"])
@@ -172,7 +172,7 @@ def test_the_small_diagram_has_each_weight_as_it_was_given():
         neuron.w[0].data, neuron.w[1].data = weights
     problem = Problem(model, [1, 2], [0, 1], losses.squared_error, 0, "sum", has_rows=False)
     example = WorkedExample(NetworkSheet(problem), Precision(2, is_decimals=True))
-    numbers, symbols = (diagram_of(example, with_numbers) for with_numbers in (True, False))
+    numbers, symbols = (network_diagram(example, with_numbers) for with_numbers in (True, False))
     assert [text for _, text in numbers.labels] == ["1.255", "-0.00125", "0.3", "0.6666…"]
     assert ">1.255<" in numbers.figure().svg and "1.255" in numbers.figure().latex
     assert ["w", "o2,i1"] in parts(symbols.picture(), "node")

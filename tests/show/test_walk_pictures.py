@@ -125,6 +125,19 @@ def test_an_error_a_pool_a_penalty_and_a_batch_light_all_that_they_read():
     assert shown_at(batches, "v_2(b_h1)")[1] == {"h1 Δb", "h1 v_1(b)"}
 
 
+def test_a_frame_has_all_its_numbers_or_says_that_it_omits_some():
+    for patterns, is_too_many in [(7, False), (10, False), (11, True)]:
+        walk = network(nn.MLP(1, [1]), (patterns, 1), (patterns, 1))
+        frame = walk._scene().frames[index_of(walk, "Δb_o1")]
+        assert frame.omits_numbers == is_too_many
+        assert len(frame.reads) == (0 if is_too_many else patterns)
+    for form in ("units", "matrix"):
+        for inputs, is_too_many in [(16, False), (17, True), (200, True)]:
+            first = network(nn.MLP(inputs, [1]), inputs, 1, form=form)._scene().frames[0]
+            assert first.omits_numbers == is_too_many
+            assert ("gap0" in first.lit and "gap0to" in " ".join(first.lit)) == is_too_many
+
+
 def test_a_graphs_step_lights_the_operands_of_its_slope():
     a, b = Value(2, "a"), Value(3, "b")
     product, scaled, shifted = (tg.explain(y) for y in (a * b, a * 5, a + 1))
@@ -168,7 +181,8 @@ MEASURE = """(indices, least) => indices.map((index) => {
     const frames = [number.closest("#question, #outcome, #remark"), number.closest("aside")];
     check(frames.every((frame) => isIn(box(number), box(frame))), "cut off", frames[0]);
   }
-  return { faults, read: shown(".read .number").map((number) => number.textContent) };
+  return { faults, read: shown(".read .number").map((number) => number.textContent),
+    isCrowded: !byId("crowded").hidden };
 })"""
 WIDE_FONT = "<style>#canvas * { font-family: monospace; letter-spacing: 0.12em }</style></head>"
 
@@ -190,6 +204,7 @@ def check_every_step(tab, walk, least=18):
     for index, step in zip(indices, found, strict=True):
         shown = sorted(text.replace("−", "-") for text in step["read"])
         assert shown == sorted(number.text for number in frames[index].reads), index
+        assert step["isCrowded"] == frames[index].omits_numbers, index
 
 
 @pytest.mark.parametrize("name", WALKS)

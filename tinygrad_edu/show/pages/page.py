@@ -1,4 +1,4 @@
-"""Pages: one offline HTML file each. They share the frame and the scripts in `shell/`."""
+"""A page is one HTML file, joined from its own parts and from those in `shell/`."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from pathlib import Path
 from ...support.files import StrPath, write_atomically
 from ...support.report import for_notebook
 
-# In the order in which they run: as it loads, each uses only those before it.
+# They run in this order. While it loads, each one uses only those before it.
 _SHELL_SCRIPTS = [
     "basics",
     "numbers",
@@ -33,10 +33,11 @@ class Page:
     """A web page that needs no network. It shows itself in a notebook."""
 
     def __init__(self, title: str, write: Callable[[], str]) -> None:
-        self.title, self._write = title, write
+        self.title = title
+        self._write = write
 
     def to_html(self) -> str:
-        """The whole page."""
+        """Return the whole page as HTML."""
         return self._write()
 
     def save(self, path: StrPath) -> Path:
@@ -53,10 +54,11 @@ class Page:
 
 
 def assembled(package: str | None, name: str, title: str, data: object, **parts: str) -> str:
-    """The page that a package's files `name.html`, `name*.css` and `name*.js` make, with `data`.
+    """Return the page that a package's files `name.html`, `name*.css` and `name*.js` make.
 
-    The scripts share their globals. They run after the shell's, in the order of their names, but
-    `name.js` last. Each of `parts` replaces its `@NAME@` in `name.html`.
+    The scripts share their globals, among which is `data`. They run after the shell's, in the
+    order of their names, but `name.js` last. Each of `parts` replaces its `@NAME@` in `name.html`.
+    What stands there before `<!-- body -->` goes into the header.
     """
     assert package is not None
     shell = resources.files(__package__) / "shell"
@@ -64,7 +66,7 @@ def assembled(package: str | None, name: str, title: str, data: object, **parts:
     styles = [shell / "frame.css", *_files_named(own, name, ".css")]
     scripts = [shell / f"{script}.js" for script in _SHELL_SCRIPTS] + _files_named(own, name, ".js")
     controls, _, body = _filled(own / f"{name}.html", parts).rpartition("<!-- body -->")
-    data_text = json.dumps(data, allow_nan=False).replace("<", "\\u003c")
+    data_text = json.dumps(data, allow_nan=False).replace("<", "\\u003c")  # no </script>
     # A link carries this, so that a page can tell a link that was made for other data.
     fingerprint = zlib.crc32(json.dumps([data_text, parts]).encode())
     frame = {
@@ -72,7 +74,7 @@ def assembled(package: str | None, name: str, title: str, data: object, **parts:
         "FINGERPRINT": f"{fingerprint:08x}",
         "STYLE": "\n".join(file.read_text("utf-8") for file in styles),
         "SCRIPT": "\n".join(file.read_text("utf-8") for file in scripts),
-        "CONTROLS": controls,  # these go in the header
+        "CONTROLS": controls,
         "BODY": body,
         "DATA": data_text,
     }
@@ -80,17 +82,18 @@ def assembled(package: str | None, name: str, title: str, data: object, **parts:
 
 
 def _files_named(folder: Traversable, name: str, suffix: str) -> list[Traversable]:
-    """The files `name*suffix` in the order of their names, but with `name` itself last."""
+    """Return the files `name*suffix` in the order of their names, but with `name` itself last."""
     files = [file for file in folder.iterdir() if fnmatch.fnmatch(file.name, f"{name}*{suffix}")]
     return sorted(files, key=lambda file: (file.name == name + suffix, file.name))
 
 
 def _filled(template: Traversable, parts: dict[str, str]) -> str:
+    """Fill all the marks in one pass, so that a user's text with `@DATA@` in it stays text."""
     return re.sub(r"@([A-Z]+)@", lambda mark: parts[mark[1]], template.read_text("utf-8"))
 
 
 def framed(page: str, fallback: str) -> str:
-    """A page for a notebook. A frame of its own keeps its keys and ids apart from the notebook's.
+    """Return a page in an iframe, which keeps its keys and ids apart from a notebook's.
 
     An untrusted notebook drops the frame and the style, and so shows the fallback.
     """

@@ -1,4 +1,4 @@
-"""A graph's small diagram for an exercise: names, ops and givens, and no computed number."""
+"""An exercise shows its graph as a small diagram, in which no number gives an answer away."""
 
 from __future__ import annotations
 
@@ -9,72 +9,96 @@ import numpy as np
 from ...engine import Value
 from ...sheet.graph import GraphSheet
 from ...sheet.writing.markup import literal, to_text
-from .diagram import Diagram, Point
+from . import folding
+from .diagram import Diagram, Label, Point
 
-_WIDTH, _MARGIN, _CAPTION = 410, 30, 22  # in points. A caption stands that far above its node
-_NARROWEST, _WIDEST = 42, 80  # from one column to the next
-_ROW, _CLEARANCE = 50, 19  # between two nodes, and between a node's centre and another's edge
+# All lengths are in points.
+_WIDTH = 410
+_MARGIN = 30
+_CAPTION_RISE = 22  # from a node up to its caption
+_NARROWEST_COLUMN = 42
+_WIDEST_COLUMN = 80
+_ROW_HEIGHT = 50
+_CLEARANCE = 19  # between a node's centre and a line that passes it
 _LONGEST_NAME = 8
 
 
 def graph_diagram(sheet: GraphSheet, captions: Mapping[Value, str]) -> Diagram:
-    """From the leaves on the left to the output on the right. Constants have no circle."""
+    """Return the diagram, with the leaves on the left. A constant gets no circle."""
+    users = _users(sheet)
+    points = _in_view(_place_nodes(users, folding.whole(sheet.nodes).depths()))
+    circles = [
+        Label(points[node], literal(to_text(sheet.names[node]), _LONGEST_NAME)) for node in users
+    ]
+    lines = [(points[node], points[user]) for node in users for user in users[node]]
+    labels = [
+        Label(Point(points[node].x, points[node].y + _CAPTION_RISE), caption)
+        for node, caption in captions.items()
+    ]
+    width = max(point.x for point in points.values()) + _MARGIN
+    height = max(point.y for point in points.values()) + _MARGIN + 4  # and room for a caption
+    return Diagram(circles, lines, labels, width, height, "The computation graph")
+
+
+def _users(sheet: GraphSheet) -> dict[Value, list[Value]]:
+    """Return each node that is no constant, with the nodes that have it as an input."""
     users: dict[Value, list[Value]] = {node: [] for node in sheet.nodes if node in sheet.names}
     for user in users:
         for source in dict.fromkeys(user.inputs):
             if source in users:
                 users[source].append(user)
-    places = _places(users)
-    left, bottom = np.min([*places.values()], axis=0).tolist()
-    spots = {node: (x - left + _MARGIN, y - bottom + _MARGIN) for node, (x, y) in places.items()}
-    right, top = np.max([*spots.values()], axis=0).tolist()
-    return Diagram(
-        [(spots[node], literal(to_text(sheet.names[node]), _LONGEST_NAME)) for node in users],
-        [(spots[node], spots[user]) for node in users for user in users[node]],
-        [((spots[node][0], spots[node][1] + _CAPTION), text) for node, text in captions.items()],
-        (right + _MARGIN, top + _MARGIN + 4),
-        "The computation graph",
-    )
+    return users
 
 
-def _places(users: Mapping[Value, list[Value]]) -> dict[Value, Point]:
-    """Column by column from the output, each node goes as near to its users as there is room."""
-    depth: dict[Value, int] = {}
-    for node in reversed(list(users)):
-        depth[node] = max((depth[user] + 1 for user in users[node]), default=0)
-    deepest = max(depth.values())
-    step = min(_WIDEST, max(_NARROWEST, _WIDTH // max(deepest, 1)))
-    places = {node: (0, 0) for node in users if depth[node] == 0}
-    for column in range(1, deepest + 1):
-        nodes = [node for node in users if depth[node] == column]
-        wishes = {node: _wished_height(node, users[node], places) for node in nodes}
-        for node in sorted(nodes, key=lambda node: abs(wishes[node])):
-            ends = [places[user] for user in users[node]]
-            places[node] = _free_spot(-column * step, wishes[node], ends, [*places.values()])
-    return places
+def _place_nodes(
+    users: Mapping[Value, list[Value]], depths: Mapping[Value, int]
+) -> dict[Value, Point]:
+    """Go column by column from the output, and put each node as near its users as there is room."""
+    deepest = max(depths[node] for node in users)
+    column_width = min(_WIDEST_COLUMN, max(_NARROWEST_COLUMN, _WIDTH // max(deepest, 1)))
+    points = {node: Point(0, 0) for node in users if depths[node] == 0}
+    for depth in range(1, deepest + 1):
+        nodes = [node for node in users if depths[node] == depth]
+        ideal_y = {node: _ideal_height(node, users[node], points) for node in nodes}
+        for node in sorted(nodes, key=lambda node: abs(ideal_y[node])):
+            ideal = Point(-depth * column_width, ideal_y[node])
+            ends = [points[user] for user in users[node]]
+            points[node] = _free_point_near(ideal, ends, list(points.values()))
+    return points
 
 
-def _wished_height(node: Value, users: list[Value], places: Mapping[Value, Point]) -> int:
-    """Level with its users, with their first inputs above their later ones."""
+def _ideal_height(node: Value, users: list[Value], points: Mapping[Value, Point]) -> int:
+    """Return a height that is level with the node's users. First inputs go above later ones."""
     heights = []
     for user in users:
         inputs = [source for source in dict.fromkeys(user.inputs) if not source.is_constant]
-        above = (len(inputs) - 1) / 2 - inputs.index(node) if node in inputs else 0
-        heights.append(places[user][1] + _ROW * above)
+        rows_above = (len(inputs) - 1) / 2 - inputs.index(node) if node in inputs else 0
+        heights.append(points[user].y + _ROW_HEIGHT * rows_above)
     return round(sum(heights) / len(heights))
 
 
-def _free_spot(x: int, wish: int, ends: list[Point], taken: list[Point]) -> Point:
-    """The free spot near the wish from which the edges to the `ends` cross the fewest nodes."""
-    neighbours = [y for other_x, y in taken if other_x == x]
-    reach = _ROW * (len(neighbours) + 3)
-    heights = [wish + offset for offset in sorted(range(-reach, reach + 1, 5), key=abs)]
-    free = np.array([y for y in heights if all(abs(y - other) >= _ROW for other in neighbours)])
+def _free_point_near(ideal: Point, ends: list[Point], taken: list[Point]) -> Point:
+    """Return the free point in this column whose lines to the `ends` cross the fewest nodes.
+
+    Of several such points, the nearest to the `ideal` one is taken.
+    """
+    neighbours = [other.y for other in taken if other.x == ideal.x]
+    reach = _ROW_HEIGHT * (len(neighbours) + 3)
+    heights = [ideal.y + offset for offset in sorted(range(-reach, reach + 1, 5), key=abs)]
+    free = np.array([y for y in heights if all(abs(y - n) >= _ROW_HEIGHT for n in neighbours)])
     crossings = np.zeros(len(free))
-    for end_x, end_y in ends:
-        for other_x, other_y in taken:
-            if x < other_x < end_x:
-                slope = (end_y - free) / (end_x - x)
-                distance = abs(free + slope * (other_x - x) - other_y) / np.hypot(1, slope)
-                crossings += distance < _CLEARANCE
-    return x, int(free[crossings.argmin()])
+    for end in ends:
+        for other in taken:
+            if ideal.x < other.x < end.x:
+                slope = (end.y - free) / (end.x - ideal.x)
+                height_of_line = free + slope * (other.x - ideal.x)
+                distance = abs(height_of_line - other.y) / np.hypot(1, slope)
+                crossings[distance < _CLEARANCE] += 1
+    return Point(ideal.x, int(free[crossings.argmin()]))
+
+
+def _in_view(points: Mapping[Value, Point]) -> dict[Value, Point]:
+    """Move all the points together, so that the lowest and the leftmost lie at the margin."""
+    dx = _MARGIN - min(point.x for point in points.values())
+    dy = _MARGIN - min(point.y for point in points.values())
+    return {node: Point(point.x + dx, point.y + dy) for node, point in points.items()}

@@ -1,9 +1,13 @@
-"""What the still picture and the page both show of a network: its units, lines and headings."""
+"""The still picture and the walk-through both show these units, lines and headings of a network.
+
+A unit is known by its *slot*, and a weight by its *place* among all the weights. A *link* is one
+connection, as (layer, unit, input). Several links have the same place if a weight is shared.
+"""
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,210 +17,265 @@ from ...sheet.lines import Link
 from ...sheet.names import Use
 from ...sheet.worked_example import WorkedExample
 from . import style
-from .network_layout import Layout
+from .network_layout import NetworkLayout
 
+USUAL_RATE = 0.5  # as on a worksheet. It serves where a rate is needed and none was given
 MOST_COLUMNS = 100
-_MOST_LABELLED_WEIGHTS = 16  # between two layers
+_MOST_LABELLED_WEIGHTS = 16  # between two stacks
 _MOST_SHARED_WEIGHTS_LISTED = 16
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 
 
-class Pattern(NamedTuple):
+class PatternIndex(NamedTuple):
     """Where a pattern's numbers are on the sheet: in which pass, and in which column."""
 
     turn: int
     column: int
 
 
-FIRST_PATTERN = Pattern(0, 0)
+FIRST_PATTERN = PatternIndex(0, 0)
 
 
-def whole_error(example: WorkedExample, step: int = 0) -> float:
-    """One step's error, with any penalty."""
-    total = Ref("total", -1, step)
-    cell = total if total in example.numbers else example.sheet.passes_of(step)[0].error
+def total_error(example: WorkedExample, step: int = 0) -> float:
+    """Return the error of one step of training, with any penalty."""
+    cell = Ref("total", -1, step)
+    if cell not in example.numbers:  # one pattern with no penalty has nothing to add up
+        cell = example.sheet.passes_of(step)[0].error
     return float(example.numbers[cell].item())
 
 
 class NetworkParts:
-    """The parts that a `layout` shows. `weights` has the weights after 0, 1, … `updates` steps."""
+    """This answers questions about the units and the links that a `layout` shows.
 
-    def __init__(self, example: WorkedExample, layout: Layout, updates: int = 0) -> None:
-        self.example, self.layout, self.names = example, layout, example.names
-        self.network, self.notation = example.network, example.notation
+    `weights[n, place]` is a weight after n steps of training, for n up to `updates`. `links_of`
+    has the drawn links of each place, and `bundles` those from each stack to each other one.
+    """
+
+    def __init__(self, example: WorkedExample, layout: NetworkLayout, updates: int = 0) -> None:
+        self.example = example
+        self.layout = layout
+        self.names = example.names
+        self.network = example.network
+        self.notation = example.notation
         self.text = example.precision.text
-        if (count := len(layout.steps) or max(self.network.depths) + 1) > MOST_COLUMNS:
+        self._require_few_columns()
+        self.weights = np.array([self._weights_after(n) for n in range(updates + 1)])
+
+        self.links_of: dict[int, list[Link]] = {}
+        self.bundles: dict[tuple[int, int], list[Link]] = {}
+        for link in self._drawn_links():
+            self.links_of.setdefault(self.place_of(link), []).append(link)
+            self.bundles.setdefault(self._bundle_of(link), []).append(link)
+        self._largest_weight = {}
+        for bundle, links in self.bundles.items():
+            places = [self.place_of(link) for link in links]
+            self._largest_weight[bundle] = style.largest(self.weights[:, places].flat)
+
+        is_bias = self.network.is_bias
+        self.shared = [place for place in self.names.uses if self.is_shared(place)]
+        # There are few colours and few lines of the legend, so the drawn weights come first.
+        self.shared.sort(key=lambda place: (is_bias[place], place not in self.links_of))
+        self.colours = dict(zip((x for x in self.shared if not is_bias[x]), style.DISTINCT))
+
+        is_chain = self.network.depths == list(range(len(self.network.layers)))
+        self.is_mlp = is_chain and not self.shared and not len(self.network.fixed)
+        # A course that does not number its layers calls their units i, j and k.
+        self.has_index_letters = self.is_mlp and not self.notation.first_layer
+
+    def _require_few_columns(self) -> None:
+        if self.layout.is_unrolled:
+            count = len(self.layout.time_steps)
+        else:
+            count = max(self.network.depths) + 1
+        if count > MOST_COLUMNS:
             raise ValueError(
                 f"{count} layers or steps are too many to draw; the limit is {MOST_COLUMNS}"
             )
-        by_step = (example.sheet.by_place(example.numbers, "weight", n) for n in range(updates + 1))
-        self.weights = np.array([np.append(own, self.network.fixed) for own in by_step])
-        self.lines_of: dict[int, list[Link]] = {}  # for a weight, its connections that are drawn
-        self.bundles: dict[tuple[int, int], list[Link]] = {}  # from one stack to another
-        for link in self._links():
-            self.lines_of.setdefault(self.place_of(link), []).append(link)
-            self.bundles.setdefault(self._bundle_of(link), []).append(link)
-        self._largest = {
-            bundle: style.largest(self.weights[:, list(map(self.place_of, links))].ravel().tolist())
-            for bundle, links in self.bundles.items()
-        }
-        shared = [place for place, uses in self.names.uses.items() if len(uses) > 1]
-        # Colours and lines of the legend are few, so the weights that are drawn come first.
-        self.shared = sorted(
-            shared, key=lambda p: (self.network.is_bias[p], p not in self.lines_of)
-        )
-        weights = [place for place in self.shared if not self.network.is_bias[place]]
-        self.colours = dict(zip(weights, style.DISTINCT))
-        is_chain = self.network.depths == list(range(len(self.network.layers)))
-        self.is_plain_stack = is_chain and not shared and not len(self.network.fixed)
-        self.has_letters = self.is_plain_stack and not self.notation.first_layer
 
-    # Units.
+    def _weights_after(self, steps: int) -> list[float]:
+        learned = self.example.sheet.by_place(self.example.numbers, "weight", steps)
+        return [*learned.tolist(), *self.network.fixed.tolist()]
 
-    def unit_id(self, slot: int) -> str:
-        """The id of a unit's box, or of the gap that stands for it."""
-        return f"u{slot}" if slot in self.layout.place else f"gap{self.layout.stack_of.get(slot)}"
-
-    def rows_of(self, slot: int, quantities: list[str]) -> list[str]:
-        """Those of these quantities that a unit has."""
-        at = self.network.layer_of[slot]
-        lacks = set() if slot in self.network.outputs else {"target"}
-        if at < 0:
-            lacks |= {"net", "delta"}
-        elif self.network.layers[at].pool:
-            lacks.add("net")
-        return [quantity for quantity in quantities if quantity not in lacks]
-
-    def bias_of(self, slot: int) -> int | None:
-        """The place of a unit's bias among the weights, if it has one."""
-        at = self.network.layer_of[slot]
-        if at < 0 or (places := self.network.layers[at].bias) is None:
-            return None
-        return int(places[slot - self.network.layers[at].units.start])
-
-    def value(self, quantity: str, slot: int, pattern: Pattern = FIRST_PATTERN) -> float:
-        """A unit's net, out, target or δ."""
-        network, each = self.network, self.example.sheet.passes[pattern.turn]
-        if quantity == "target":
-            ref, row = each.target, network.outputs.tolist().index(slot)
-        elif slot < network.inputs:
-            time, row = divmod(slot, network.inputs // len(each.inputs))
-            ref = each.inputs[time]
-        else:
-            at = network.layer_of.item(slot)
-            ref, row = Ref(quantity, at, each.turn), slot - network.layers[at].units.start
-        return float(self.example.numbers[ref][row, pattern.column])
-
-    def number(self, quantity: str, slot: int, pattern: Pattern = FIRST_PATTERN) -> str:
-        """That value, as it is written."""
-        return self.text(self.value(quantity, slot, pattern))
-
-    # Lines.
-
-    def link_id(self, link: Link) -> str:
-        """The id of a connection's line."""
-        return "w{}x{}x{}".format(*link)
-
-    def ends(self, link: Link) -> tuple[int, int]:
-        """The slots that a connection leads from and to."""
-        layer = self.network.layers[link[0]]
-        return layer.sources.item(link[2]), layer.units.start + link[1]
-
-    def place_of(self, link: Link) -> int:
-        """The place of a connection's weight. The fixed ones come after the parameters."""
-        return self.network.layers[link[0]].weights.item(link[1:])
-
-    def is_labelled(self, link: Link) -> bool:
-        """Whether the lines beside it are few enough for each to have a label."""
-        has_room = self.layout.is_unrolled or not self.layout.is_deep
-        return has_room and len(self.bundles[self._bundle_of(link)]) <= _MOST_LABELLED_WEIGHTS
-
-    def line_look(self, link: Link, weight: float) -> dict[str, str]:
-        """A line's colour, width and style, for a weight of this size."""
-        place = self.place_of(link)
-        if place in self.colours:
-            return {"color": self.colours[place], "penwidth": "2", "style": "solid"}
-        if place >= self.network.parameters:
-            return {"color": style.LINE, "penwidth": "1", "style": "solid"}
-        largest, is_labelled = self._largest[self._bundle_of(link)], self.is_labelled(link)
-        look = style.stroke(weight, largest * (2 if is_labelled else 6))
-        if not is_labelled:
-            look["color"] += "99"  # many lines are fainter
-        return look | {"style": "dashed" if weight < 0 else "solid"}
-
-    def fixed_factor(self, link: Link) -> str:
-        """The label of a line whose weight does not learn. Most just pass their number on."""
-        weight = self.weights[0, self.place_of(link)]
-        if weight == 1 or self.network.layers[link[0]].pool:
-            return ""
-        return f"×{self.text(weight)}"
-
-    def uses_of(self, place: int) -> list[Use]:
-        """A parameter's uses. One on padding, or on the state before the first step, is none."""
-        layers, is_zero = self.network.layers, self.network.is_zero
-        return [
-            (at, j, i)
-            for at, j, i in self.names.uses.get(place, ())
-            if i is None or not is_zero(layers[at].sources.item(i))
-        ]
+    def _drawn_links(self) -> Iterator[Link]:
+        shown = self.layout.positions
+        for at, layer in enumerate(self.network.layers):
+            units = [j for j in range(layer.size) if layer.units.start + j in shown]
+            if units:
+                inputs = [i for i, slot in enumerate(layer.sources.tolist()) if slot in shown]
+                yield from itertools.product([at], units, inputs)
 
     def _bundle_of(self, link: Link) -> tuple[int, int]:
         source, target = self.ends(link)
         return self.layout.stack_of[source], self.layout.stack_of[target]
 
-    def _links(self) -> Iterator[Link]:
-        shown = self.layout.place
-        for at, layer in enumerate(self.network.layers):
-            units = [j for j in range(layer.size) if layer.units.start + j in shown]
-            inputs = [i for i, slot in enumerate(layer.sources.tolist()) if units and slot in shown]
-            yield from itertools.product([at], units, inputs)
+    # Units.
 
-    # Headings, and the legend.
+    def unit_id(self, slot: int) -> str:
+        """Return the id of a unit's box, or of the gap that stands for the unit."""
+        if slot in self.layout.positions:
+            return f"u{slot}"
+        return f"gap{self.layout.stack_of.get(slot)}"
 
-    def letter(self, index: int) -> str:
-        """The article's letter for the units of a stack."""
-        last = len(self.layout.stacks) - 1
-        if index in (0, last):
-            return "i" if index == 0 else "k"
-        return "j" + str(index).translate(_SUBSCRIPTS) if last > 2 else "j"
+    def quantities_of(self, slot: int, among: Sequence[str]) -> list[str]:
+        """Return those of "net", "out", "delta" and "target" that are asked for and a unit has."""
+        has = {"out"}
+        if slot in self.network.outputs:
+            has.add("target")
+        at = self.network.layer_of[slot]
+        if at >= 0:  # an input is in no layer
+            has.add("delta")
+            if not self.network.layers[at].pool:
+                has.add("net")
+        return [quantity for quantity in among if quantity in has]
 
-    def heading(self, index: int) -> str:
-        """What stands above a stack."""
-        stack = self.layout.stacks[index]
-        letter = f" {self.letter(index)}" if self.has_letters else ""
-        if (family := stack.family) is None:
-            return stack.title + letter
-        if self.has_letters:
-            title = letter if self.layout.is_deep and not family.is_last else family.kind + letter
-        elif self.notation.first_layer and (self.layout.is_deep or self.layout.is_unrolled):
-            title = f"layer {family.number}"
+    def bias_of(self, slot: int) -> int | None:
+        """Return the place of a unit's bias, or None if it has none."""
+        at = self.network.layer_of[slot]
+        if at < 0:
+            return None
+        layer = self.network.layers[at]
+        if layer.bias is None:
+            return None
+        return int(layer.bias[slot - layer.units.start])
+
+    def value(self, quantity: str, slot: int, pattern: PatternIndex = FIRST_PATTERN) -> float:
+        """Return a unit's "net", "out", "delta" or "target"."""
+        network = self.network
+        cells = self.example.sheet.passes[pattern.turn]
+        if quantity == "target":
+            ref = cells.target
+            row = network.outputs.tolist().index(slot)
+        elif slot < network.inputs:
+            time_step, row = divmod(slot, network.inputs // len(cells.inputs))
+            ref = cells.inputs[time_step]
         else:
-            title = stack.title
-        f = self.network.layers[family.layers[0]].f
-        is_plain = family.kind in ("sum", "pool") and f.name == "linear"
-        return title if is_plain else f"{title}, {f.name}"
+            at = network.layer_of.item(slot)
+            ref = Ref(quantity, at, cells.turn)
+            row = slot - network.layers[at].units.start
+        return float(self.example.numbers[ref][row, pattern.column])
+
+    # Links and weights.
+
+    def ends(self, link: Link) -> tuple[int, int]:
+        """Return the slots that a link leads from and to."""
+        at, j, i = link
+        layer = self.network.layers[at]
+        return layer.sources.item(i), layer.units.start + j
+
+    def place_of(self, link: Link) -> int:
+        """Return the place of a link's weight."""
+        at, j, i = link
+        return self.network.layers[at].weights.item(j, i)
+
+    def is_fixed(self, place: int) -> bool:
+        """Say whether a weight does not learn, as on a line into a sum or a pool."""
+        return place >= self.network.parameters
+
+    def is_shared(self, place: int) -> bool:
+        """Say whether a weight or a bias is used more than once."""
+        return len(self.names.uses.get(place, ())) > 1
+
+    def uses_of(self, place: int) -> list[Use]:
+        """Return a parameter's uses, but for those on padding or on the state before step 1."""
+        return [
+            (at, j, i)
+            for at, j, i in self.names.uses.get(place, ())
+            if i is None or not self.network.is_zero(self.network.layers[at].sources.item(i))
+        ]
+
+    def is_labelled(self, link: Link) -> bool:
+        """Say whether a link's bundle has room for a label on each line."""
+        has_room = self.layout.is_unrolled or not self.layout.is_deep
+        return has_room and len(self.bundles[self._bundle_of(link)]) <= _MOST_LABELLED_WEIGHTS
+
+    def stroke_of(self, link: Link, weight: float) -> style.Stroke:
+        """Return how a link's line is drawn while its weight has this value."""
+        place = self.place_of(link)
+        if place in self.colours:
+            return style.Stroke(self.colours[place], "2")
+        if self.is_fixed(place):
+            return style.Stroke(style.LINE, "1")
+        largest = self._largest_weight[self._bundle_of(link)]
+        if self.is_labelled(link):
+            stroke = style.stroke(weight, 2 * largest)
+        else:  # where there are many lines, they are thinner and partly transparent
+            stroke = style.stroke(weight, 6 * largest)
+            stroke = stroke._replace(color=stroke.color + "99")
+        return stroke._replace(style="dashed" if weight < 0 else "solid")
+
+    def fixed_factor(self, link: Link) -> str:
+        """Return the label of a fixed link. It is empty if the link just passes its number on."""
+        at, _, _ = link
+        weight = self.weights[0, self.place_of(link)]
+        if weight == 1 or self.network.layers[at].pool:
+            return ""
+        return f"×{self.text(weight)}"
+
+    # Headings.
+
+    def index_letter(self, stack_index: int) -> str:
+        """Return the letter that counts a stack's units: i for inputs, j hidden, k for outputs."""
+        last = len(self.layout.stacks) - 1
+        if stack_index == 0:
+            return "i"
+        if stack_index == last:
+            return "k"
+        if last == 2:
+            return "j"
+        return "j" + str(stack_index).translate(_SUBSCRIPTS)
+
+    def heading(self, stack_index: int) -> str:
+        """Return the name above a stack, such as "hidden j" or "layer 2"."""
+        stack = self.layout.stacks[stack_index]
+        family = stack.family
+        if self.has_index_letters:
+            letter = self.index_letter(stack_index)
+            if family is None:
+                return f"input {letter}"
+            if self.layout.is_deep and not family.is_last:
+                return letter
+            return f"{family.kind} {letter}"
+        is_narrow = self.layout.is_deep or self.layout.is_unrolled
+        if family is not None and self.notation.first_layer and is_narrow:
+            return f"layer {family.number}"
+        return stack.title
+
+    def activation_name(self, stack_index: int) -> str:
+        """Return the name of a stack's activation, or "" for inputs and plain sums and pools."""
+        family = self.layout.stacks[stack_index].family
+        if family is None:
+            return ""
+        name = self.network.layers[family.layers[0]].f.name
+        if family.kind in ("sum", "pool") and name == "linear":
+            return ""
+        return name
+
+    # The legend.
 
     @property
-    def signals(self) -> str:
-        """What the course calls δ, as prose."""
+    def delta_symbols(self) -> str:
+        """What the course calls δ, as prose. Its output layer may have a letter of its own."""
         units = self.notation.units
-        return " or ".join(dict.fromkeys(f"${x.letter}$" for x in (units.delta, units.last_delta)))
+        letters = dict.fromkeys([units.delta.letter, units.last_delta.letter])
+        return " or ".join(f"${letter}$" for letter in letters)
 
     @property
     def has_signed_lines(self) -> bool:
-        """Whether any line has the colour of its sign, and not that of a shared weight."""
-        return bool(len(self.colours) < np.sum(~self.network.is_bias[list(self.names.uses)]))
+        """Whether any line has the colour of its weight's sign, and not that of a shared weight."""
+        weight_count = np.count_nonzero(~self.network.is_bias[list(self.names.uses)])
+        return len(self.colours) < int(weight_count)
 
-    def shared_weights(self, line_on: Callable[[int], str]) -> list[tuple[str | None, str]]:
-        """The colour of each, and a line on it."""
+    def shared_weight_lines(self, describe: Callable[[int], str]) -> list[style.LegendLine]:
+        """Return a line of the legend for each shared weight. `describe(place)` gives its text."""
         listed = self.shared[:_MOST_SHARED_WEIGHTS_LISTED]
-        keys = [(self.colours.get(place), line_on(place)) for place in listed]
-        if more := len(self.shared) - len(listed):
-            keys.append((None, f"… and {more:,} more shared weights"))
-        return keys
+        lines = [style.LegendLine(describe(place), self.colours.get(place)) for place in listed]
+        left_out = len(self.shared) - len(listed)
+        if left_out:
+            lines.append(style.LegendLine(f"… and {left_out:,} more shared weights"))
+        return lines
 
-    def shared_weight(self, place: int, number: str) -> str:
-        """Its symbol, this number, and how many terms its change has."""
+    def describe_shared_weight(self, place: int, number: str) -> str:
+        """Return a text such as "$w = 0.5$, used 3 times"."""
         count = len(self.uses_of(place))
         times = "once" if count == 1 else f"{count} times"
         return f"${self.names.weight(place)} = {number}$, used {times}"

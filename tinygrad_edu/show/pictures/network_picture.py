@@ -1,4 +1,4 @@
-"""draw_network: units and weights, in a course's notation."""
+"""`draw_network` shows a model's units and weights, in a course's notation."""
 
 from __future__ import annotations
 
@@ -15,9 +15,11 @@ from ...sheet.notation import Notation, notation_named
 from ...sheet.precision import Precision
 from ...sheet.worked_example import WorkedExample
 from ...support.arguments import as_count
-from . import style
-from .network_drawing import USUAL_RATE, NetworkDrawing, Rows
+from .network_drawing import network_drawing
+from .network_parts import USUAL_RATE
 from .picture import Picture
+
+_STEPS_UNROLLED = 3  # of a recurrent net, when no sequence is given
 
 
 def draw_network(
@@ -30,7 +32,10 @@ def draw_network(
     notation: str | Notation = "article",
     digits: int = 4,
 ) -> Picture:
-    """The units and weights of any Module made of neurons. `x` adds net and out, and `d` adds δ.
+    """Return a picture of the units and weights of any Module that is made of neurons.
+
+    With a pattern `x`, each unit shows its net and its out. With the target `d` as well, it shows
+    its δ. The other arguments are as for `delta.worksheet`.
 
     A recurrent net is drawn unrolled, a step per column. A shared weight has one colour wherever
     it is used, and the legend sums its Δw over those uses. Large layers are abridged.
@@ -38,41 +43,42 @@ def draw_network(
     require_module(model)
     if x is None and d is not None:
         raise ValueError("draw_network needs the input x to go with the target d")
-    pattern = np.zeros(_usual_shape(model)) if x is None else x
+    if x is None:
+        quantities = []
+        x = np.zeros(_usual_shape(model))
+    elif d is None:
+        quantities = ["net", "out"]
+    else:
+        quantities = ["net", "out", "target", "delta"]
+
     course = notation_named(notation)
-    reduction = course.reduction if reduction is None else reduction
-    target, loss = (NO_TARGET, losses.squared_error) if d is None else (d, loss)
-    problem = Problem(model, pattern, target, loss, l2, reduction, has_rows=False)
-    sheet = NetworkSheet(
-        problem, course, TrainingSettings(USUAL_RATE if course.rate_in_change else None)
-    )
+    if reduction is None:
+        reduction = course.reduction
+    if d is None:
+        problem = Problem(model, x, NO_TARGET, losses.squared_error, l2, reduction, has_rows=False)
+    else:
+        problem = Problem(model, x, d, loss, l2, reduction, has_rows=False)
+    rate = USUAL_RATE if course.rate_in_change else None
+    sheet = NetworkSheet(problem, course, TrainingSettings(rate))
     example = WorkedExample(sheet, Precision(as_count(digits, "digits")))
-    shown = [] if x is None else ["net", "out"] if d is None else ["net", "out", "target", "delta"]
-    drawing = NetworkDrawing(example, rows=min(len(shown), 3))  # only outputs have a target
-    deltas = [example.numbers[cells.delta] for cells in sheet.passes[0].layers]
-    scale = style.largest(np.concatenate(deltas).ravel().tolist())
-
-    def look(slot: int) -> tuple[Rows, str]:
-        quantities = drawing.rows_of(slot, shown)
-        rows = [(example.names.letter(q, slot), drawing.number(q, slot)) for q in quantities]
-        if "delta" in quantities:
-            return rows, style.fill(drawing.value("delta", slot), scale)
-        return rows, "#ffffff"
-
-    return drawing.picture(look, drawing.legend(has_error=d is not None))
+    return network_drawing(example, quantities)
 
 
 def _usual_shape(model: nn.Module) -> tuple[int, ...]:
-    """A pattern's shape, as far as the model's first layer tells."""
-    parts: list[nn.Module | Sequence[object]] = [model]
-    for part in parts:
+    """Return a pattern's shape, by going into the model's first part until a neuron is found."""
+    part: nn.Module | Sequence[object] = model
+    seen = set()
+    while not isinstance(part, nn.Conv2d):  # a convolution takes an image of any size
         if isinstance(part, nn.RNN):
-            return 3, part.nin
-        if isinstance(part, nn.Conv2d):
-            break
+            return _STEPS_UNROLLED, part.nin
         if isinstance(part, nn.Neuron):
             return (len(part.w),)
-        inner = vars(part).values() if isinstance(part, nn.Module) else part
-        found = [each for each in inner if isinstance(each, (nn.Module, list, tuple))]
-        parts += [each for each in found if all(each is not seen for seen in parts)][:1]
+        seen.add(id(part))
+        members = vars(part).values() if isinstance(part, nn.Module) else part
+        inner = [
+            x for x in members if isinstance(x, (nn.Module, list, tuple)) and id(x) not in seen
+        ]
+        if not inner:
+            break
+        part = inner[0]
     raise ValueError("draw_network needs a pattern x, to see how this model is wired")

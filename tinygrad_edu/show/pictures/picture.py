@@ -1,4 +1,4 @@
-"""Picture: DOT text, laid out by Graphviz when an image is first asked for."""
+"""A `Picture` holds DOT text, and runs Graphviz on it when an image is asked for."""
 
 from __future__ import annotations
 
@@ -15,7 +15,8 @@ from pathlib import Path
 from ...support.files import StrPath, write_atomically
 
 _SUFFIXES = (".svg", ".png", ".pdf", ".dot")
-_PNG_DPI, _SCREEN_DPI = 144, 96
+_PNG_DPI = 144
+_SCREEN_DPI = 96
 _CELL_SIZE = "-Gsize=10,20"  # inches at most, or one PNG would add megabytes to a notebook
 _SECONDS_ALLOWED = 60
 # The Graphviz inside pygraphviz cannot be interrupted, and reports faults only on stderr, so it
@@ -35,7 +36,10 @@ _HOW_TO_GET_IT = {
 
 
 class Picture:
-    """A drawing. `dot` and `svg` are its text, and it shows itself in a notebook."""
+    """A drawing that can be saved, and that shows itself in a notebook.
+
+    `dot` is its source, in Graphviz's language.
+    """
 
     def __init__(self, dot: str) -> None:
         self.dot = dot
@@ -55,23 +59,27 @@ class Picture:
 
     @property
     def small_png(self) -> bytes:
-        """The same at a plain screen's resolution, for a file that holds many pictures."""
+        """The picture as a PNG file's bytes at 96 dpi, for a file that holds many pictures."""
         return _render(self.dot, "png", f"-Gdpi={_SCREEN_DPI}")
 
     def save(self, path: StrPath) -> Path:
         """Write an `.svg`, `.png`, `.pdf` or `.dot` file, and return its path."""
-        if (suffix := Path(path).suffix.lower()) not in _SUFFIXES:
+        suffix = Path(path).suffix.lower()
+        if suffix not in _SUFFIXES:
             raise ValueError(f"cannot save {path}: the name must end in {', '.join(_SUFFIXES)}")
-        if suffix in (".dot", ".svg"):
-            return write_atomically(path, self.dot if suffix == ".dot" else self.svg)
-        return write_atomically(path, _render(self.dot, suffix[1:]))
+        if suffix == ".dot":
+            return write_atomically(path, self.dot)
+        if suffix == ".svg":
+            return write_atomically(path, self.svg)
+        return write_atomically(path, _render(self.dot, suffix.removeprefix(".")))
 
     def _repr_svg_(self) -> str:
         return self.svg
 
     def _repr_mimebundle_(self, **_: object) -> tuple[dict[str, str], dict[str, object]]:
         # An untrusted notebook hides SVG, and nbconvert's LaTeX wants Inkscape unless given a PDF.
-        png, pdf = _render(self.dot, "png", _CELL_SIZE), _render(self.dot, "pdf")
+        png = _render(self.dot, "png", _CELL_SIZE)
+        pdf = _render(self.dot, "pdf")
         forms = {
             "image/png": base64.b64encode(png).decode(),
             "application/pdf": base64.b64encode(pdf).decode(),
@@ -84,22 +92,23 @@ class Picture:
 
 
 def _as_index(match: re.Match[str]) -> str:
-    """Graphviz leaves room for a small index, but writes one at full size and far off the line."""
-    size, shift = float(match[2]), -0.33 if match[1] == "super" else 0.22
+    """Return the attributes that make a subscript or a superscript small and close to its line.
+
+    Graphviz leaves room for a small one, but writes it at full size and far off the line.
+    """
+    size = float(match[2])
+    shift = -0.33 if match[1] == "super" else 0.22
     return f'dy="{shift * size:.1f}" font-size="{0.8 * size:.1f}"'
 
 
-def _render(dot: str, kind: str, *options: str) -> bytes:
-    if program := shutil.which("dot"):
-        command = [program]
-    elif importlib.util.find_spec("pygraphviz"):
-        command = [sys.executable, "-P", "-c", _BUNDLED_DOT]
-    else:
-        raise _no_graphviz("is not installed")
-    command += [f"-T{kind}", *([f"-Gdpi={_PNG_DPI}"] if kind == "png" else []), *options]
+def _render(dot: str, file_format: str, *options: str) -> bytes:
+    """Run Graphviz on DOT text, and return the file that it writes."""
+    command = [*_graphviz_command(), f"-T{file_format}"]
+    if file_format == "png":
+        command.append(f"-Gdpi={_PNG_DPI}")
     try:
         done = subprocess.run(
-            command,
+            [*command, *options],
             input=dot.encode(),
             capture_output=True,
             timeout=_SECONDS_ALLOWED,
@@ -115,6 +124,16 @@ def _render(dot: str, kind: str, *options: str) -> bytes:
     if done.returncode or "Error:" in complaints:
         raise RuntimeError(f"Graphviz could not draw this picture: {complaints[-500:]}")
     return done.stdout
+
+
+def _graphviz_command() -> list[str]:
+    """Return the command for the system's `dot`, or else for the one inside pygraphviz."""
+    program = shutil.which("dot")
+    if program:
+        return [program]
+    if importlib.util.find_spec("pygraphviz"):
+        return [sys.executable, "-P", "-c", _BUNDLED_DOT]
+    raise _no_graphviz("is not installed")
 
 
 def _no_graphviz(fault: str) -> ImportError:

@@ -2,7 +2,7 @@
 
 from ....sheet.names import NetworkNames
 from ....sheet.writing.markup import to_mathml, to_simple_html, to_text
-from ...pictures.network_layout import Layout, Stack
+from ...pictures.network_layout import NetworkLayout, Stack
 
 _LONGEST_WORD = 3  # letters that fit beside a unit's box
 
@@ -11,7 +11,7 @@ def wiring(names: NetworkNames) -> dict[str, object]:
     """Names go by slot, and a constant has none. `titles` has them in full, as MathML."""
     network = names.network
     slots = [slot for slot in range(network.slots) if not names.is_constant(slot)]
-    stacks = sorted(Layout(names).stacks, key=lambda stack: stack.x)
+    stacks = sorted(NetworkLayout(names).stacks, key=lambda stack: stack.x)
     return {
         "firstUnit": network.first_unit,
         "units": network.slots - network.first_unit,

@@ -1,8 +1,8 @@
-"""A line on what each op does, and on what it passes back."""
+"""This says in a sentence or two what each op does, and what it passes back."""
 
 from __future__ import annotations
 
-from ....ops import Op
+from .... import ops
 from ....ops.kinks import LEAK
 from ....sheet.graph_lines import op_name
 
@@ -67,8 +67,22 @@ LINES = {
 }
 
 
-def line_on(op: Op) -> str:
-    """Prose, in markup."""
+def about(op: ops.Op | None) -> str:
+    """Return the sentences on a node's op, in markup. A leaf has none."""
+    if op is None:
+        return ""
     if op.is_built_in:
         return LINES[op.name]
     return f"${op_name(op)}$ is a custom op: its value and its slopes come from its own rules."
+
+
+def definitions_for(used: set[ops.Op | None]) -> list[str]:
+    """Return a definition of each unusual function that stands in the slopes of these ops."""
+    definitions = []
+    if used & {ops.sigmoid, ops.softplus}:
+        definitions.append("$σ$ is the sigmoid.")
+    if used & {ops.relu, ops.leaky_relu, ops.where}:
+        definitions.append(_STEP)
+    if used & {ops.maximum, ops.minimum}:
+        definitions.append(_WINS)
+    return definitions

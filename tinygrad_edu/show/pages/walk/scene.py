@@ -1,6 +1,8 @@
-"""A page's picture as data: boxes in columns, lines between them, and what each step does to it.
+"""A `Scene` describes a walk-through's picture, and what each step does to it.
 
-It has no sizes. The page's script measures the texts in the reader's own font, and places them.
+The picture's *parts* are boxes, which stand in columns, and lines between them. A part has rows of
+text, such as "net" and "out". Nothing here has a size: the page's script measures the texts in
+the reader's own font, and places the parts.
 """
 
 from __future__ import annotations
@@ -10,18 +12,23 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
 from ...pictures import style
-from .guesses import Span
+from .guesses import Interval
 
 _MOST_RESULTS_LISTED = 24
 _Result = TypeVar("_Result")
-FILL, STROKE = "fill", "stroke"  # in place of a row's key: a box's colour, and a line's look
-Slot = tuple[str, str]  # the id of a box or a line, and the key of one of its rows
+
+# Texts for some rows, by the part's id and the row's key, as in {("u3", "net"): "0.25"}.
+RowTexts = dict[tuple[str, str], str]
+# These two are written like rows, but their text is CSS: a box's colour, and a line's style.
+FILL = "fill"
+STROKE = "stroke"
 
 
 class Box(NamedTuple):
-    """It would like to stand at the height `y`, which counts boxes from the top.
+    """A unit, a node or a heading. `y` is the height that suits it best, in boxes from the top.
 
-    Its `kind` is a class of walk_picture.css. `rows` has a name, in markup, for each row's key.
+    Its `kind` is a class in walk_picture.css, or "bend" for an invisible box that a line passes
+    through. `rows` maps the key of each row to its name, in markup.
     """
 
     id: str
@@ -34,15 +41,18 @@ class Box(NamedTuple):
 
 
 class Line(NamedTuple):
-    """It leads `through` one box in each column, from left to right."""
+    """A connection. It leads `through` one box in each column, from left to right."""
 
     id: str
     through: Sequence[str]
     kind: str = ""
 
 
-class Number(NamedTuple):
-    """A number that a step reads or finds. If the `part` has no such `row`, it gains it for now."""
+class StepNumber(NamedTuple):
+    """A number that a step reads or finds, and where it stands.
+
+    If the `part` has no such `row`, it gains one for this step.
+    """
 
     part: str
     row: str
@@ -52,25 +62,32 @@ class Number(NamedTuple):
 
 @dataclass
 class Frame:
-    """What the page adds to a step, and what the step does to the picture."""
+    """What one step does to the picture, and what the page says beside the step's formula.
+
+    With "Guess first", a step is first *asked* and then *answered*. Without, it is only answered.
+    """
 
     focus: Sequence[str]  # the parts that it finds something for. A click on one leads here
     lit: Sequence[str] = ()  # the other parts that it reads
-    reads: Sequence[Number] = ()
-    finds: Sequence[Number] = ()
-    setup: dict[Slot, str] = field(default_factory=dict)  # written before the step is asked
-    masks: dict[Slot, str] = field(default_factory=dict)  # written only while it is asked
-    writes: dict[Slot, str] = field(default_factory=dict)  # written once it is answered
+    reads: Sequence[StepNumber] = ()
+    finds: Sequence[StepNumber] = ()
+    omits_numbers: bool = False  # whether some were too many to be put in `reads` or `finds`
+
+    setup: RowTexts = field(default_factory=dict)  # written before the step is asked
+    masks: RowTexts = field(default_factory=dict)  # written only while it is asked
+    writes: RowTexts = field(default_factory=dict)  # written once it is answered
+
     about: str = ""  # a line on the op or the rule at work
     hint: str = ""  # in place of the remark, while the step is asked
     caption: str = ""  # of the picture
-    right: Sequence[Span] = ()  # the right guesses, for each number of the result
-    count: int = 1  # of the result's numbers
-    running: Sequence[Span] = ()  # for a term of a sum: the sum so far
+
+    count: int = 1  # of the numbers in the result
+    right: Sequence[Interval] = ()  # the right guesses for each of those
+    running: Sequence[Interval] = ()  # for a term of a sum: the right guesses for the sum so far
 
 
-class Key(NamedTuple):
-    """An entry of the legend: the style of its sample, what that means, and its colour."""
+class LegendEntry(NamedTuple):
+    """A small sample and its meaning. `sample` has the sample's classes in walk.css."""
 
     sample: str
     meaning: str
@@ -79,13 +96,13 @@ class Key(NamedTuple):
 
 @dataclass
 class Scene:
-    """A picture, what its rows say at first, a frame for each step, and words, in markup."""
+    """A picture, a frame for each step, and the words around them, in markup."""
 
     boxes: Sequence[Box]
     lines: Sequence[Line]
-    start: dict[Slot, str]
+    start: RowTexts  # what the rows say before the first step
     frames: list[Frame]
-    legend: Sequence[Key]
+    legend: Sequence[LegendEntry]
     conventions: Sequence[str]
     summary: Sequence[str]
     results: Sequence[str]  # equations, to close the summary
@@ -97,22 +114,23 @@ class NoPageError(ValueError):
 
 
 def bend_id(source: str, column: int) -> str:
-    """The unseen box by which the lines from one source pass through a column."""
+    """Return the id of the invisible box by which the lines from one source cross a column."""
     return f"{source}in{column}"
 
 
 def first_results(results: Sequence[_Result], equation: Callable[[_Result], str]) -> list[str]:
-    """An equation for each of as many results as a summary has room for."""
+    """Return an equation for each of as many results as a summary has room for."""
     lines = [equation(result) for result in results[:_MOST_RESULTS_LISTED]]
-    if more := len(results) - len(lines):
-        lines.append(f"… and {more:,} more")
+    left_out = len(results) - len(lines)
+    if left_out:
+        lines.append(f"… and {left_out:,} more")
     return lines
 
 
-def fill_keys(quantity: str) -> list[Key]:
-    """The legend's entries on the colours of the boxes."""
+def legend_of_boxes(quantity: str) -> list[LegendEntry]:
+    """Return the legend's entries for boxes that are coloured by this quantity."""
     return [
-        Key("box", f"{quantity} above 0", style.themed_fill(1, 1)),
-        Key("box", "below 0, and stronger if larger", style.themed_fill(-1, 1)),
-        Key("lit", "what this step reads"),
+        LegendEntry("box", f"{quantity} above 0", style.themed_fill(1, 1)),
+        LegendEntry("box", "below 0, and stronger if larger", style.themed_fill(-1, 1)),
+        LegendEntry("lit", "what this step reads"),
     ]

@@ -92,11 +92,7 @@ function paintBox(box, texts, numbers) {
 }
 
 function paintLine(line, texts, numbers) {
-  if (texts[STROKE]) {
-    const [colour, width, style] = texts[STROKE].split(" ");
-    line.element.style.cssText = `--own: ${colour}; --width: ${width}`;
-    line.element.classList.toggle("dashed", style === "dashed");
-  }
+  if (texts[STROKE]) line.element.style.cssText = texts[STROKE];
   const usual = Object.entries(rowsOf(line, texts)).filter(([, row]) => row.text);
   const rows = numbers ?? Object.fromEntries(usual);
   line.isEnlarged = Boolean(numbers);

@@ -178,5 +178,5 @@ function drawStep(index, isAsked, levels, room, isWhole) {
     if (box.element) box.element.style.translate = `${box.x}px ${box.top}px`;
   }
   drawLines();
-  return shown === all;
+  return shown === all && !step.omitsNumbers;
 }

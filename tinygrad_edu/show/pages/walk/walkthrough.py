@@ -1,11 +1,11 @@
-"""Walkthrough: a document of steps that is also an interactive page."""
+"""A `Walkthrough` is a document of steps that is also an interactive page."""
 
 from __future__ import annotations
 
 import functools
 import html
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from ....sheet.graph_lines import NodeEquation
 from ....sheet.lines import ArrayEquation, NetworkEquation
@@ -13,7 +13,11 @@ from ....sheet.writing.document import Document, DocumentBlock, Heading, Prose
 from ....sheet.writing.markup import to_html, to_mathml, to_simple_html, to_text
 from ....support.report import for_notebook
 from ..page import assembled, framed
-from .scene import Box, Frame, NoPageError, Number, Scene, Slot
+from .scene import Box, Frame, LegendEntry, NoPageError, RowTexts, Scene, StepNumber
+
+# The same few names stand in every box, and many steps rest on the same convention.
+_name_as_html = functools.lru_cache(4096)(to_simple_html)
+_prose_as_html = functools.lru_cache(256)(to_html)
 
 
 class Walkthrough(Document):
@@ -23,26 +27,29 @@ class Walkthrough(Document):
         self, title: str, blocks: Sequence[DocumentBlock], scene: Callable[[], Scene]
     ) -> None:
         super().__init__(title, blocks)
-        self._scene = scene
+        self._scene = scene  # only a page needs it, so it is not made until then
 
     def to_html(self) -> str:
-        """One self-contained page. Its numbers are computed here; its script only shows them."""
+        """Return the interactive page, which needs no other file and no network."""
         scene = self._scene()
+        results = "".join(f"<li>{to_html(result)}</li>" for result in scene.results)
         data = {
-            "boxes": [_box(box) for box in scene.boxes],
+            "boxes": [_box_data(box) for box in scene.boxes],
             "lines": [line._asdict() for line in scene.lines],
             "isSeenWhole": scene.is_seen_whole,
-            "start": _writes(scene.start),
-            "steps": list(self._page_steps(scene.frames)),
+            "start": _texts_data(scene.start),
+            "steps": list(self._steps_data(scene.frames)),
             "hasMatrices": any(isinstance(block, ArrayEquation) for block in self.blocks),
-            "summary": _paragraphs(scene.summary) + _listed(scene.results),
+            "summary": f"{_paragraphs(scene.summary)}<ul>{results}</ul>",
         }
-        legend = "".join(
-            f'<li><i class="{sample}" style="--own: {colour or "initial"}"></i>{to_html(text)}</li>'
-            for sample, text, colour in scene.legend
+        return assembled(
+            __package__,
+            "walk",
+            to_text(self.title),
+            data,
+            LEGEND="".join(_legend_item(entry) for entry in scene.legend),
+            CONVENTIONS=_paragraphs(scene.conventions),
         )
-        parts = {"LEGEND": legend, "CONVENTIONS": _paragraphs(scene.conventions)}
-        return assembled(__package__, "walk", to_text(self.title), data, **parts)
 
     def _repr_html_(self) -> str:
         text = self._simple_fragment()
@@ -52,58 +59,83 @@ class Walkthrough(Document):
             return for_notebook(f"{text}<p>{html.escape(str(error))}</p>")
         return framed(page, text)
 
-    def _page_steps(self, frames: list[Frame]) -> Iterable[dict[str, object]]:
-        section, note, remaining = "", "", iter(frames)
-        as_html = functools.cache(to_html)  # many steps rest on the same convention
+    def _steps_data(self, frames: list[Frame]) -> Iterator[dict[str, object]]:
+        """Yield each step for the script, with the heading and the prose that it stands under."""
+        remaining_frames = iter(frames)
+        section = ""
+        note = ""
         for block in self.blocks:
             if isinstance(block, Heading):
-                section, note = to_html(block), ""
+                section = to_html(block)
+                note = ""
             elif isinstance(block, Prose):
                 note = to_html(block)
             elif isinstance(block, (NetworkEquation, NodeEquation)):
-                frame = next(remaining)
-                is_answer = _bare(block.working) == _bare(block.result)  # such as (−3) for −3
-                working = "" if is_answer else block.question[len(block.rule) :]
-                formulas = {"rule": block.rule, "working": working, "result": block.result}
-                words = {"remark": block.remark, "hint": frame.hint, "about": frame.about}
-                words["caption"] = frame.caption
-                yield {
-                    **vars(frame),
-                    **{name: to_mathml(text) if text else "" for name, text in formulas.items()},
-                    **{name: as_html(text) for name, text in words.items()},
-                    "name": to_text(block.symbol),
-                    "answer": to_text(block.result),
-                    **{name: _writes(vars(frame)[name]) for name in ("setup", "masks", "writes")},
-                    "reads": _numbers(frame.reads),
-                    "finds": _numbers(frame.finds),
-                    "section": section,
-                    "note": note,
-                }
+                frame = next(remaining_frames)
+                yield (
+                    {"section": section, "note": note} | _equation_data(block) | _frame_data(frame)
+                )
 
 
-def _bare(numbers: str) -> str:
-    return re.sub(r"[()]", "", numbers).replace("−", "-")
+def _equation_data(step: NetworkEquation | NodeEquation) -> dict[str, object]:
+    working = step.question.removeprefix(step.rule)
+    if _without_brackets(step.working) == _without_brackets(step.result):
+        working = ""  # a working such as (−3) would give the result −3 away
+    return {
+        "name": to_text(step.symbol),
+        "rule": to_mathml(step.rule),
+        "working": to_mathml(working) if working else "",
+        "result": to_mathml(step.result),
+        "answer": to_text(step.result),
+        "remark": _prose_as_html(step.remark),
+    }
+
+
+def _frame_data(frame: Frame) -> dict[str, object]:
+    return {
+        "focus": frame.focus,
+        "lit": frame.lit,
+        "reads": _numbers_data(frame.reads),
+        "finds": _numbers_data(frame.finds),
+        "omitsNumbers": frame.omits_numbers,
+        "setup": _texts_data(frame.setup),
+        "masks": _texts_data(frame.masks),
+        "writes": _texts_data(frame.writes),
+        "about": _prose_as_html(frame.about),
+        "hint": _prose_as_html(frame.hint),
+        "caption": _prose_as_html(frame.caption),
+        "count": frame.count,
+        "right": frame.right,
+        "running": frame.running,
+    }
+
+
+def _box_data(box: Box) -> dict[str, object]:
+    return box._replace(
+        title=_name_as_html(box.title),
+        subtitle=_name_as_html(box.subtitle),
+        rows={key: _name_as_html(name) for key, name in box.rows.items()},
+    )._asdict()
+
+
+def _texts_data(texts: RowTexts) -> list[tuple[str, str, str]]:
+    """JSON has no pairs as keys, so each text becomes [part, row, text]."""
+    return [(part, row, text) for (part, row), text in texts.items()]
+
+
+def _numbers_data(numbers: Sequence[StepNumber]) -> list[StepNumber]:
+    """In JSON, each number becomes [part, row, name, text]."""
+    return [number._replace(name=_name_as_html(number.name)) for number in numbers]
+
+
+def _legend_item(entry: LegendEntry) -> str:
+    sample = f'<i class="{entry.sample}" style="--own: {entry.colour or "initial"}"></i>'
+    return f"<li>{sample}{to_html(entry.meaning)}</li>"
 
 
 def _paragraphs(lines: Sequence[str]) -> str:
     return "".join(f"<p>{to_html(line)}</p>" for line in lines)
 
 
-def _listed(results: Sequence[str]) -> str:
-    return "<ul>" + "".join(f"<li>{to_html(item)}</li>" for item in results) + "</ul>"
-
-
-def _writes(writes: dict[Slot, str]) -> list[tuple[str, str, str]]:
-    return [(part, row, text) for (part, row), text in writes.items()]
-
-
-def _box(box: Box) -> dict[str, object]:
-    names = {"title": _name(box.title), "subtitle": _name(box.subtitle)}
-    return box._asdict() | names | {"rows": {row: _name(name) for row, name in box.rows.items()}}
-
-
-def _numbers(numbers: Sequence[Number]) -> list[tuple[str, str, str, str]]:
-    return [(part, row, _name(name), text) for part, row, name, text in numbers]
-
-
-_name = functools.lru_cache(4096)(to_simple_html)  # the same few stand in every box
+def _without_brackets(numbers: str) -> str:
+    return re.sub(r"[()]", "", numbers).replace("−", "-")

@@ -102,7 +102,7 @@ class GraphPaper(Questions[EquationByHand]):
             if len(text) <= _LONGEST_CAPTION:  # a learner works from the diagram: it never rounds
                 captions[leaf] = text
         diagram = graph_diagram(self.sheet, captions)
-        if diagram.size[0] <= _WIDEST_WITH_FORMULAS:
+        if diagram.width <= _WIDEST_WITH_FORMULAS:
             return diagram
         signs = {node: _sign_of(node.op) for node in captions if node.op is not None}
         return graph_diagram(self.sheet, captions | signs)

@@ -13,7 +13,8 @@ from ....sheet.lines import NetworkEquation
 from ....sheet.worked_example import WorkedExample
 from ....sheet.writing.document import DocumentBlock, Prose
 from ....sheet.writing.markup import literal
-from ....show.pictures.diagram import Diagram, diagram_of
+from ....show.pictures.diagram import Diagram
+from ....show.pictures.network_diagram import network_diagram
 from .blanks import blanks_for, is_asked
 from .questions import Questions
 
@@ -72,7 +73,7 @@ class Paper(Questions[NetworkEquation]):
 
     def diagram(self, with_numbers: bool) -> Diagram:
         """The network, with its weights as numbers or as symbols."""
-        return diagram_of(self.example, with_numbers)
+        return network_diagram(self.example, with_numbers)
 
     def wanted(self, line: NetworkEquation) -> str:
         """The line's symbol. A new weight has the same one as the old, and so is called new."""
