@@ -1,40 +1,59 @@
-"""The activations that have a name."""
+"""An activation is a function of a neuron's net input, or the name of one.
+
+Any function of a Value will do. One that has a name can also be saved in a model's file. To give
+an op from ops/ a name here, add it to `OP_NAMES`, or to `RELU_FAMILY` if it is shaped like a relu.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 from .. import ops
-from ..engine import Value
+from ..engine import Operand, Value
 
-Activation = str | Callable[[Value], Any]
+Activation = str | Callable[[Value], Operand]
 
-RELU_FAMILY = ("relu", "leaky_relu", "softplus")
-NAMES = ("linear", "sigmoid", "tanh", *RELU_FAMILY)
-LAYER_NAMES = (*NAMES, "softmax")
+RELU_FAMILY = ("relu", "leaky_relu", "softplus")  # these get He's initial weights, not Glorot's
+OP_NAMES = ("sigmoid", "tanh", *RELU_FAMILY)  # each is the name of an op
+NEURON_NAMES = ("linear", *OP_NAMES)
+LAYER_NAMES = (*NEURON_NAMES, "softmax")  # softmax needs the net inputs of a whole layer
 
 
-def checked_activation(activation: Any, nonlin: bool | None = None, units: int = 1) -> Activation:
-    """A name or a function. `tg.tanh` and `Value.tanh` become "tanh", which can be saved."""
-    if isinstance(activation, bool):  # micrograd's Neuron(nin, nonlin)
-        activation, nonlin = "relu", activation
+def checked_activation(
+    activation: Activation | bool, nonlin: bool | None = None, units: int = 1
+) -> Activation:
+    """Return the activation for a layer of so many `units`, as a name if it has one.
+
+    >>> checked_activation(Value.tanh), checked_activation("relu", nonlin=False)
+    ('tanh', 'linear')
+    """
+    if isinstance(activation, bool):  # micrograd's second argument is `nonlin`
+        return "relu" if activation else "linear"
     if nonlin is not None:
-        if activation != "relu" and bool(nonlin) == (activation == "linear"):
-            raise ValueError(f"nonlin={nonlin} contradicts activation={activation!r}: give one")
-        activation = activation if nonlin else "linear"
+        activation = _with_nonlin(activation, nonlin)
     if callable(activation):
-        for name in NAMES[1:]:
-            if activation is ops.TABLE[name] or activation is getattr(Value, name):
+        for name in OP_NAMES:
+            if activation is ops.TABLE[name] or activation is getattr(Value, name, None):
                 return name
-    elif activation == "softmax":
-        if units < 2:
-            raise ValueError(
-                "softmax is for an output layer of several units, as in "
-                'MLP(2, [4, 3], output="softmax"). For one output, use "sigmoid"'
-            )
-    elif activation not in NAMES:
+        return activation
+    if activation not in LAYER_NAMES:
         raise ValueError(
-            f"unknown activation {activation!r}: give a function, or one of {', '.join(NAMES)}"
+            f"unknown activation {activation!r}: give a function, or one of "
+            f"{', '.join(NEURON_NAMES)}"
         )
-    return activation  # type: ignore[no-any-return]
+    if activation == "softmax" and units < 2:
+        raise ValueError(
+            "softmax is for an output layer of several units, as in "
+            'MLP(2, [4, 3], output="softmax"). For one output, use "sigmoid"'
+        )
+    return activation
+
+
+def _with_nonlin(activation: Activation, nonlin: bool) -> Activation:
+    """Apply micrograd's `nonlin`, which may overrule only the default activation."""
+    if activation == "relu":
+        return "relu" if nonlin else "linear"
+    is_nonlinear = activation != "linear"
+    if bool(nonlin) != is_nonlinear:
+        raise ValueError(f"nonlin={nonlin} contradicts activation={activation!r}: give one")
+    return activation

@@ -1,45 +1,44 @@
-"""Which module made which nodes, so that a picture can draw a box around them.
+"""This remembers which module made which nodes, so that a picture can draw a box around them.
 
-Nodes are numbered at birth, so a call is just a range of births, and no node has to grow. Only
-the latest calls are kept, in a ring that takes no new memory and keeps no module alive.
+Each node gets a number at its birth. So the nodes that a call made are those in a range of
+numbers, and no node has to store its module.
 """
 
 from __future__ import annotations
 
-import array
-import itertools
+import collections
 import weakref
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..core.clock import clock
 
-_KEPT = 8192
-_starts, _ends = array.array("q", bytes(8 * _KEPT)), array.array("q", bytes(8 * _KEPT))
-_names: list[str] = [""] * _KEPT
-_modules: list[Any] = [None] * _KEPT
-_count = itertools.count()
+if TYPE_CHECKING:
+    from .module import Module
+
+# Each entry is (start, end, class name, module). Only the latest are kept, so that memory does not
+# grow, and a weak reference lets the module be freed.
+_latest: collections.deque[tuple[int, int, str, weakref.ref[Module]]]
+_latest = collections.deque(maxlen=8192)
 
 
 class ModuleCall(NamedTuple):
-    """A module's class name, the module itself if it still lives, and the births in its call."""
+    """This is one call of a module."""
 
-    name: str
-    module: Any
-    births: range
+    name: str  # the name of the module's class
+    module: Module | None  # None if the module has been freed
+    births: range  # the numbers of the nodes that the call made
 
 
-def note_call(module: Any, start: int) -> None:
-    """Remember a call that began at this tick of the clock, and ends now."""
-    at = next(_count) % _KEPT
-    _starts[at], _ends[at] = start, next(clock)
-    _names[at], _modules[at] = type(module).__name__, weakref.ref(module)
+def note_call(module: Module, start: int) -> None:
+    """Remember a call that began when the clock read `start`, and that ends now."""
+    _latest.append((start, next(clock), type(module).__name__, weakref.ref(module)))
 
 
 def calls_between(first: int, last: int) -> list[ModuleCall]:
-    """Those that overlap these births, each before the calls that it made."""
-    kept = sorted(zip(_starts, _ends, _names, _modules), key=lambda call: call[0])
-    return [
-        ModuleCall(name, module(), range(start, end))
-        for start, end, name, module in kept
-        if name and start < last and end > first
+    """Return the calls that ran between two births. Each comes before the calls that it made."""
+    calls = [
+        ModuleCall(name, reference(), range(start, end))
+        for start, end, name, reference in list(_latest)  # a copy, as another thread may append
+        if start < last and end > first
     ]
+    return sorted(calls, key=lambda call: call.births.start)

@@ -1,10 +1,11 @@
-"""The saved-model format: one JSON document, described in docs/file-format.md."""
+"""A saved model is one JSON document. docs/file-format.md describes it."""
 
 from __future__ import annotations
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,43 +17,50 @@ from .module import checked_state
 
 FORMAT = "tinygrad_edu.MLP"
 VERSION = 2
-Names = tuple[str, ...] | None
 
 
-def encode(layers: list[LayerArrays], column_names: Names) -> dict[str, Any]:
-    """The document for these layers, or a ValueError if it could not hold them exactly."""
-    for number, (weight, bias, activation) in enumerate(layers):
-        if activation not in LAYER_NAMES:
-            raise ValueError(
-                f"layer {number} has a function as its activation, and a file can hold only a "
-                f"named one ({', '.join(LAYER_NAMES)})"
-            )
-        if not (np.isfinite(weight).all() and (bias is None or np.isfinite(bias).all())):
-            raise ValueError(f"layer {number} has a weight that is NaN or infinite")
+class SavedModel(NamedTuple):
+    """This is all that a file holds."""
+
+    layers: list[LayerArrays]
+    column_names: tuple[str, ...] | None
+
+
+def encode(layers: list[LayerArrays], column_names: tuple[str, ...] | None) -> dict[str, object]:
+    """Return the document for these layers, or raise a ValueError if it cannot hold them."""
     return {
         "format": FORMAT,
         "version": VERSION,
-        "inputs": layers[0].weight.shape[1],
+        "inputs": layers[0].nin,
         "columns": column_names,
-        "layers": [
-            {
-                "units": len(w),
-                "activation": f,
-                "weight": w.tolist(),
-                "bias": None if b is None else b.tolist(),
-            }
-            for w, b, f in layers
-        ],
+        "layers": [_encode_layer(layer, number) for number, layer in enumerate(layers)],
     }
 
 
-def write(path: StrPath, document: dict[str, Any]) -> None:
-    """Replace the file atomically. JSON's floats are Python's `repr`, which loses no bit."""
+def _encode_layer(layer: LayerArrays, number: int) -> dict[str, object]:
+    weight, bias, activation = layer
+    if activation not in LAYER_NAMES:
+        raise ValueError(
+            f"layer {number} has a function as its activation, and a file can hold only a "
+            f"named one ({', '.join(LAYER_NAMES)})"
+        )
+    if not np.isfinite(weight).all() or (bias is not None and not np.isfinite(bias).all()):
+        raise ValueError(f"layer {number} has a weight that is NaN or infinite")
+    return {
+        "units": layer.nout,
+        "activation": activation,
+        "weight": weight.tolist(),
+        "bias": None if bias is None else bias.tolist(),
+    }
+
+
+def write(path: StrPath, document: Mapping[str, object]) -> None:
+    """Replace the file atomically. `json` writes each float by `repr`, which loses no bit."""
     write_atomically(path, json.dumps(document) + "\n")
 
 
-def read(path: StrPath) -> tuple[list[LayerArrays], Names]:
-    """A file's layers and column names, or a ValueError that names what is wrong with it."""
+def read(path: StrPath) -> SavedModel:
+    """Return what a file holds, or raise a ValueError that names what is wrong with it."""
     content = Path(path).expanduser().read_bytes()
     try:
         document = json.loads(content)
@@ -64,7 +72,7 @@ def read(path: StrPath) -> tuple[list[LayerArrays], Names]:
         raise ValueError(f"cannot load {path}: {error}") from None
 
 
-def _decode(document: Any) -> tuple[list[LayerArrays], Names]:
+def _decode(document: object) -> SavedModel:
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise ValueError(f'it is not a saved model, which has "format": "{FORMAT}"')
     version = as_count(_field(document, "version"), "the format version")
@@ -72,31 +80,38 @@ def _decode(document: Any) -> tuple[list[LayerArrays], Names]:
         raise ValueError(
             f"its format version, {version}, is newer than {VERSION}: upgrade tinygrad_edu"
         )
-    nin, entries = as_count(_field(document, "inputs"), '"inputs"'), _field(document, "layers")
+    nin = as_count(_field(document, "inputs"), '"inputs"')
+    entries = _field(document, "layers")
     if not isinstance(entries, list) or not entries:
         raise ValueError('"layers" must be a list of at least one layer')
-    names = document.get("columns")  # version 1 has none
-    if names is not None and not (
-        isinstance(names, list) and len(names) == nin and all(isinstance(n, str) for n in names)
-    ):
-        raise ValueError(f'"columns" must be null, or a list of {nin} names')
+    column_names = _decode_columns(document.get("columns"), nin)  # version 1 has no such field
     layers = []
     for number, entry in enumerate(entries):
         try:
-            layers.append(_decode_layer(entry, nin))
+            layer = _decode_layer(entry, nin)
         except (ValueError, TypeError) as error:
             raise ValueError(f"layer {number}: {error}") from None
-        nin = len(layers[-1].weight)
-    return layers, None if names is None else tuple(names)
+        layers.append(layer)
+        nin = layer.nout
+    return SavedModel(layers, column_names)
 
 
-def _decode_layer(entry: Any, nin: int) -> LayerArrays:
-    units, activation = as_count(_field(entry, "units"), '"units"'), _field(entry, "activation")
-    if activation not in LAYER_NAMES:
+def _decode_columns(names: object, nin: int) -> tuple[str, ...] | None:
+    if names is None:
+        return None
+    if isinstance(names, list) and len(names) == nin and all(isinstance(n, str) for n in names):
+        return tuple(names)
+    raise ValueError(f'"columns" must be null, or a list of {nin} names')
+
+
+def _decode_layer(entry: object, nin: int) -> LayerArrays:
+    units = as_count(_field(entry, "units"), '"units"')
+    activation = _field(entry, "activation")
+    if not isinstance(activation, str) or activation not in LAYER_NAMES:
         raise ValueError(f"unknown activation {activation!r}")
-    shapes = {"weight": (units, nin), "bias": (units,)}
-    if _field(entry, "bias") is None:
-        del shapes["bias"]
+    shapes: dict[str, tuple[int, ...]] = {"weight": (units, nin)}
+    if _field(entry, "bias") is not None:
+        shapes["bias"] = (units,)
     stored = {name: _field(entry, name) for name in shapes}
     try:
         arrays = checked_state(stored, shapes)
@@ -105,7 +120,7 @@ def _decode_layer(entry: Any, nin: int) -> LayerArrays:
     return LayerArrays(arrays["weight"], arrays.get("bias"), activation)
 
 
-def _field(entry: Any, name: str) -> Any:
+def _field(entry: object, name: str) -> object:
     if not isinstance(entry, dict) or name not in entry:
         raise ValueError(f'"{name}" is missing')
     return entry[name]

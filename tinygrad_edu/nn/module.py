@@ -1,11 +1,12 @@
-"""Module: anything with weights. It finds them among its own attributes."""
+"""A Module is anything with weights. It finds them among its own attributes."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Protocol
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..core.clock import CONSTANT, clock
 from ..core.numpy_functions import for_numpy
@@ -17,15 +18,10 @@ from ..support.sequences import as_numpy, flat_items
 from ..support.tables import Array, as_rows, as_table
 from .calls import note_call
 
-
-class Model(Protocol):
-    """This is what `fit` can train: any `Module`, or another object with these two methods."""
-
-    def __call__(self, x: Any, /) -> object:
-        """Return the outputs for one pattern, whose form is the model's own choice."""
-
-    def parameters(self) -> Iterable[Value]:
-        """Return the weights."""
+HOW_ELSE_TO_SAVE = (
+    "Store its weights with np.savez(path, **model.state_dict()), and read them into a model "
+    "built by the same code with model.load_state_dict(np.load(path))"
+)
 
 
 class Module:
@@ -40,25 +36,31 @@ class Module:
     (2, [[1.0], [21.0]])
     """
 
+    # `fit` sets these two.
     column_names: tuple[str, ...] | None = None  # those of the DataFrame that it was fitted on
     gives_logits: bool | None = None  # whether the loss that it was fitted with takes logits
 
+    # What goes in and what comes out is each subclass's own choice, so the types here are `Any`.
     def forward(self, *inputs: Any, **options: Any) -> Any:
-        """The output for one pattern."""
+        """Return the output for one pattern. Each subclass defines this, and `model(x)` runs it."""
         raise NotImplementedError(f"{type(self).__name__} needs a forward(self, x) method")
 
-    def __call__(self, *inputs: Any, **options: Any) -> Any:
-        """Run `forward`."""
+    def __call__(self, *inputs: object, **options: object) -> Any:
+        """Run `forward`. If the model knows its columns' names, put them in order first."""
         if self.column_names and inputs:
             inputs = (in_columns(inputs[0], self.column_names), *inputs[1:])
-        start, out = next(clock), self.forward(*inputs, **options)
+        start = next(clock)
+        out = self.forward(*inputs, **options)
         note_call(self, start)
         return for_numpy(out)
 
     def parameters(self) -> list[Value]:
-        """The leaves in this module's attributes, lists, dicts, arrays and sub-modules."""
-        found: dict[Value, None] = {}
-        _gather(self._holdings(), found, {id(self)})
+        """Return the leaf Values in the attributes, and in their lists, dicts, arrays and modules.
+
+        A weight that is held in several places is listed once.
+        """
+        found: dict[Value, None] = {}  # a dict is a set that keeps its order
+        _find_parameters(self._attribute_values(), found, {id(self)})
         return list(found)
 
     def zero_grad(self) -> None:
@@ -66,140 +68,175 @@ class Module:
         for parameter in self.parameters():
             parameter.grad = 0.0
 
-    def predict(self, X: Any) -> Array:
-        """The outputs for many patterns, as an array of shape (patterns, outputs)."""
+    def predict(self, X: ArrayLike) -> Array:
+        """Return the outputs for each pattern of `X`, as an array of shape (patterns, outputs).
+
+        A model whose output has several axes keeps them, after the axis of the patterns.
+        """
         X = inputs_for(self, X)
-        (rows, shape), labels = as_table(X, "X"), column_names(X)
-        outputs, output_shape = list[list[float]](), tuple[int, ...]((0,))
+        rows, pattern_shape = as_table(X, "X")
+        labels = column_names(X)
+        outputs: list[list[float]] = []
+        output_shape: tuple[int, ...] = (0,)
         for row in rows.tolist():
-            out = self(as_pattern(row, shape, labels))
-            output_shape = output_shape if outputs else np.shape(out) or (1,)
+            out = self(as_pattern(row, pattern_shape, labels))
+            if not outputs:
+                output_shape = np.shape(out) or (1,)  # a bare Value is one column
             outputs.append([as_value(item, "predict").data for item in flat_items(out, "predict")])
         return np.array(outputs, dtype=np.float64).reshape(len(rows), *output_shape)
 
     def state_dict(self) -> dict[str, Array]:
-        """Copies of the weights, as arrays named after the attributes that hold them."""
+        """Return copies of the weights, as arrays named after the attributes that hold them."""
         return {
-            name: np.array([value.data for value in values]).reshape(shape)
-            for name, (shape, values) in self.weight_arrays().items()
+            name: np.array([value.data for value in array.values]).reshape(array.shape)
+            for name, array in self.weight_arrays().items()
         }
 
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+    def load_state_dict(self, state: Mapping[str, ArrayLike]) -> None:
         """Set every weight from arrays like `state_dict`'s. After an error, none has changed."""
-        held = self.weight_arrays()
-        arrays = checked_state(state, {name: shape for name, (shape, _) in held.items()})
-        updates: dict[Value, float] = {}
-        for name, (_, values) in held.items():
-            for value, number in zip(values, arrays[name].ravel().tolist()):
-                if updates.setdefault(value, number) != number:
+        own = self.weight_arrays()
+        given = checked_state(state, {name: array.shape for name, array in own.items()})
+        new_numbers: dict[Value, float] = {}
+        for name, array in own.items():
+            for value, number in zip(array.values, given[name].ravel().tolist()):
+                if value in new_numbers and new_numbers[value] != number:
                     raise ValueError(f"{name!r} gives a second, different value to a tied weight")
-        for value, number in updates.items():
+                new_numbers[value] = number
+        for value, number in new_numbers.items():
             value.data = number
 
     def save(self, path: StrPath) -> None:
-        """Only an `MLP` can be saved: `load` runs no code, so it could not rebuild another."""
-        raise ValueError(f"a {type(self).__name__} is not a plain nn.MLP. {WAY_OUT}")
-
-    def _holdings(self) -> Any:
-        """What `parameters` looks through."""
-        return vars(self).values()
-
-    def _parts(self) -> Mapping[str, Any]:
-        """What `state_dict` looks through, by name."""
-        return vars(self)
-
-    def _other_parts(self, *names: str) -> dict[str, Any]:
-        return {name: part for name, part in vars(self).items() if name not in names}
+        """Refuse, since only an `MLP` can be saved: `load` runs no code to rebuild another."""
+        raise ValueError(f"a {type(self).__name__} is not a plain nn.MLP. {HOW_ELSE_TO_SAVE}")
 
     def weight_arrays(self) -> dict[str, WeightArray]:
-        """For each key of `state_dict`: its shape, and its Values row by row."""
-        self.parameters()  # which may object to what it finds
+        """Return the model's own Values, under the keys of `state_dict`."""
+        self.parameters()  # this raises if a weight has been replaced by a plain number
         return dict(_named_arrays(self, "", ()))
 
+    def _attribute_values(self) -> Iterable[object]:
+        """Return the things that `parameters` searches."""
+        return vars(self).values()
 
-WeightArray = tuple[tuple[int, ...], list[Value]]  # a shape, and the Values that fill it row by row
-WAY_OUT = (
-    "Store its weights with np.savez(path, **model.state_dict()), and read them into a model "
-    "built by the same code with model.load_state_dict(np.load(path))"
-)
+    def _parts(self) -> Mapping[str, object]:
+        """Return the things that `state_dict` searches. A layer names them as PyTorch does."""
+        return vars(self)
 
-
-def checked_state(state: Any, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Array]:
-    """`state` as finite float arrays, if it has just these keys and shapes."""
-    expected = ", ".join(f"{name!r} {shape}" for name, shape in shapes.items())
-    if not isinstance(state, Mapping):
-        raise TypeError(f"expected a dict of arrays, not a {type(state).__name__}: {expected}")
-    for problem, names in (
-        ("missing", [name for name in shapes if name not in state]),
-        ("unknown", [name for name in state if name not in shapes]),
-    ):
-        if names:
-            raise ValueError(f"{problem} keys {names}; expected these keys and shapes: {expected}")
-    arrays = {}
-    for name, shape in shapes.items():
-        given = as_numpy(state[name])
-        if len(shape) == 1 and np.shape(given) in ((*shape, 1), (1, *shape)):
-            given = np.ravel(given)  # courses keep a bias as a column or as a row
-        numbers = as_rows(given if len(shape) in (1, 2) else np.ravel(given), repr(name))
-        if np.shape(given) != shape:
-            hint = ": weights are indexed [to][from]" * (np.shape(given) == shape[::-1])
-            raise ValueError(
-                f"{name!r} has shape {tuple(np.shape(given))}, but expected {shape}{hint}"
-            )
-        arrays[name] = numbers.reshape(shape)
-    return arrays
+    def _attributes_except(self, left_out: str) -> dict[str, object]:
+        return {name: part for name, part in vars(self).items() if name != left_out}
 
 
-def _is_parameter(thing: Any) -> bool:
-    return isinstance(thing, Value) and thing.op is None and not thing.is_constant
+class Model(Protocol):
+    """This is what `fit` can train: any `Module`, or another object with these two methods."""
+
+    def __call__(self, x: Any, /) -> object:
+        """Return the outputs for one pattern, whose form is the model's own choice."""
+
+    def parameters(self) -> Iterable[Value]:
+        """Return the weights."""
 
 
-def _contents(thing: Any) -> Mapping[Any, Any] | None:
-    """The named items of a container that may hold weights."""
-    if isinstance(thing, (list, tuple)):
-        return dict(enumerate(thing))
-    if isinstance(thing, np.ndarray) and thing.dtype == object and thing.ndim:
-        return dict(enumerate(thing.tolist()))
-    return thing if isinstance(thing, dict) else None
+# These are the searches behind `parameters` and `state_dict`.
 
 
-def _gather(things: Any, found: dict[Value, None], visited: set[int]) -> None:
+def _find_parameters(things: Iterable[object], found: dict[Value, None], visited: set[int]) -> None:
+    """Add each parameter in or under `things` to `found`. `visited` has the modules' ids."""
     for thing in things:
         if isinstance(thing, Value):
-            if thing.op is None and thing.birth != CONSTANT:  # `_is_parameter`, but quicker
+            if thing.op is None and thing.birth != CONSTANT:  # `_is_parameter`, without the call
                 found[thing] = None
         elif isinstance(thing, (list, tuple)):
-            _gather(thing, found, visited)
-        elif isinstance(thing, Module):
-            if id(thing) not in visited:  # a sub-module may be shared, or point to its owner
-                visited.add(id(thing))
-                own_way = type(thing).parameters is not Module.parameters
-                _gather(thing.parameters() if own_way else thing._holdings(), found, visited)
-        elif contents := _contents(thing):
-            _gather(contents.values(), found, visited)
+            _find_parameters(thing, found, visited)
+        elif not isinstance(thing, Module):
+            _find_parameters(_contents(thing).values(), found, visited)
+        elif id(thing) not in visited:  # a sub-module may be shared, or point to its owner
+            visited.add(id(thing))
+            if type(thing).parameters is Module.parameters:
+                _find_parameters(thing._attribute_values(), found, visited)
+            else:  # its class lists them in a way of its own
+                _find_parameters(thing.parameters(), found, visited)
 
 
-def _as_array(thing: Any) -> WeightArray | None:
-    """A parameter, or nested sequences of them that are all of one shape."""
-    if _is_parameter(thing):
-        return (), [thing]
-    contents = _contents(thing)
-    if not contents or isinstance(thing, dict):
-        return None
-    if all(map(_is_parameter, contents.values())):
-        return (len(contents),), list(contents.values())
-    rows = [row for row in map(_as_array, contents.values()) if row is not None]
-    if len(rows) < len(contents) or len({shape for shape, _ in rows}) > 1:
-        return None
-    return (len(rows), *rows[0][0]), [value for _, values in rows for value in values]
+class WeightArray(NamedTuple):
+    """This is one entry of a state dict, with the model's own Values in place of numbers."""
+
+    shape: tuple[int, ...]
+    values: list[Value]  # row after row
 
 
 def _named_arrays(
-    thing: Any, name: str, owners: tuple[int, ...]
+    thing: object, name: str, owners: tuple[int, ...]
 ) -> Iterator[tuple[str, WeightArray]]:
-    if array := _as_array(thing):
+    """Yield each array of weights in or under `thing`, with a name such as "layers.0.bias".
+
+    `owners` has the ids of the things that led here, so that a circle of references ends.
+    """
+    array = _as_weight_array(thing)
+    if array is not None:
         yield name, array
     elif id(thing) not in owners:
-        parts = thing._parts() if isinstance(thing, Module) else _contents(thing) or {}
+        parts = thing._parts() if isinstance(thing, Module) else _contents(thing)
         for key, part in parts.items():
-            yield from _named_arrays(part, f"{name}.{key}" if name else key, (*owners, id(thing)))
+            part_name = f"{name}.{key}" if name else str(key)
+            yield from _named_arrays(part, part_name, (*owners, id(thing)))
+
+
+def _as_weight_array(thing: object) -> WeightArray | None:
+    """Return a parameter, or a regular nest of sequences of them, as an array. Else return None."""
+    if isinstance(thing, Value):
+        return WeightArray((), [thing]) if _is_parameter(thing) else None
+    items = list(_contents(thing).values())
+    if not items or isinstance(thing, dict):
+        return None
+    parameters = [item for item in items if isinstance(item, Value) and _is_parameter(item)]
+    if len(parameters) == len(items):
+        return WeightArray((len(items),), parameters)
+    rows = [row for row in map(_as_weight_array, items) if row is not None]
+    if len(rows) < len(items) or len({row.shape for row in rows}) > 1:
+        return None
+    values = [value for row in rows for value in row.values]
+    return WeightArray((len(rows), *rows[0].shape), values)
+
+
+def _is_parameter(value: Value) -> bool:
+    return value.op is None and not value.is_constant
+
+
+def _contents(thing: object) -> Mapping[Hashable, object]:
+    """Return the items of a list, tuple, dict or object array, by key. Other things have none."""
+    if isinstance(thing, dict):
+        return thing
+    if isinstance(thing, (list, tuple)):
+        return dict(enumerate(thing))
+    if isinstance(thing, np.ndarray) and thing.dtype == object and thing.ndim > 0:
+        return dict(enumerate(thing.tolist()))
+    return {}
+
+
+def checked_state(state: object, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Array]:
+    """Return a user's dict as arrays of finite floats. It must have just these keys and shapes."""
+    expected = ", ".join(f"{name!r} {shape}" for name, shape in shapes.items())
+    if not isinstance(state, Mapping):
+        raise TypeError(f"expected a dict of arrays, not a {type(state).__name__}: {expected}")
+    missing = [name for name in shapes if name not in state]
+    if missing:
+        raise ValueError(f"missing keys {missing}; expected these keys and shapes: {expected}")
+    unknown = [name for name in state if name not in shapes]
+    if unknown:
+        raise ValueError(f"unknown keys {unknown}; expected these keys and shapes: {expected}")
+    return {name: _checked_array(state[name], name, shape) for name, shape in shapes.items()}
+
+
+def _checked_array(given: ArrayLike, name: str, shape: tuple[int, ...]) -> Array:
+    given = as_numpy(given)
+    if len(shape) == 1 and np.shape(given) in ((*shape, 1), (1, *shape)):
+        given = np.ravel(given)  # courses keep a bias as a column or as a row
+    # `as_rows` names any cell that is not a finite number. It takes one axis or two.
+    numbers = as_rows(given if len(shape) in (1, 2) else np.ravel(given), repr(name))
+    given_shape = tuple(np.shape(given))
+    if given_shape != shape:
+        message = f"{name!r} has shape {given_shape}, but expected {shape}"
+        if given_shape == shape[::-1]:
+            message += ": weights are indexed [to][from]"
+        raise ValueError(message)
+    return numbers.reshape(shape)

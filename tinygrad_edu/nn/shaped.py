@@ -1,18 +1,22 @@
-"""Layers for sequences and images: the same neurons, wired another way.
+"""Layers for sequences and images are made of the same neurons, wired in another way.
 
-They have PyTorch's shapes and keys, for one pattern with no batch axis.
+They have PyTorch's shapes and keys, for one pattern with no batch axis. A pattern with several
+axes is a NumPy array of objects, each of which is a Value or a plain number.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
 from .. import ops
 from ..core.numpy_functions import for_numpy
+from ..engine import Operand
 from ..support.arguments import as_count
 from ..support.columns import labels_of
 from ..support.sequences import as_objects, flat_items, one_or_many
@@ -20,11 +24,14 @@ from .activations import Activation, checked_activation
 from .layers import Layer, Seed
 from .module import Module
 
+OneOrTwoSizes = int | Iterable[int]  # (height, width), or one number for both
+
 
 class RNN(Module):
     """A recurrent layer: one `Layer`, run at each step on the input and on its own last output.
 
-    It takes (steps, nin), and gives every state as (steps, hidden). The state starts at 0.
+    It takes an array of shape (steps, nin), and returns every state, with shape (steps, hidden).
+    The state starts at 0. The other arguments are as for `MLP`.
 
     >>> RNN(1, 3, seed=0)([[0.5], [0.1]]).shape
     (2, 3)
@@ -40,24 +47,27 @@ class RNN(Module):
         *,
         bias: bool = True,
     ) -> None:
-        self.nin, self.hidden = as_count(nin, "nin"), as_count(hidden, "hidden")
-        activation = checked_activation(activation)
+        self.nin = as_count(nin, "nin")
+        self.hidden = as_count(hidden, "hidden")
+        activation = checked_activation(activation)  # this refuses softmax, which a Layer takes
         self.step = Layer(nin + hidden, hidden, activation, init, seed, bias=bias)
 
-    def forward(self, x: Any) -> Any:
-        """The state after each step."""
-        states = [[0.0] * self.hidden]
+    def forward(self, x: object) -> NDArray[np.object_]:
+        """Return the state after each step."""
+        state = [0.0] * self.hidden
+        states = []
         for inputs in as_objects(x, "an RNN", steps=None, nin=self.nin).tolist():
-            states.append(one_or_many(self.step(inputs + states[-1]), "a step"))
-        return np.array(states[1:], dtype=object)
+            state = one_or_many(self.step(inputs + state), "a step")
+            states.append(state)
+        return _object_array(states, (len(states), self.hidden))
 
-    def _parts(self) -> Mapping[str, Any]:
+    def _parts(self) -> Mapping[str, object]:
         neurons = self.step.neurons
         return {
-            "weight_ih": [neuron.w[: self.nin] for neuron in neurons],
-            "weight_hh": [neuron.w[self.nin :] for neuron in neurons],
+            "weight_ih": [neuron.w[: self.nin] for neuron in neurons],  # from input to hidden
+            "weight_hh": [neuron.w[self.nin :] for neuron in neurons],  # from hidden to hidden
             "bias": [neuron.b for neuron in neurons],
-            **self._other_parts("step"),
+            **self._attributes_except("step"),
         }
 
     def __repr__(self) -> str:
@@ -67,8 +77,9 @@ class RNN(Module):
 class Conv2d(Module):
     """A convolution: one `Layer`, with a neuron per output channel, run on each patch of an image.
 
-    It takes (cin, height, width), and gives (cout, height′, width′). `kernel`, `stride` and
-    `padding` are each a number or a pair.
+    It takes an array of shape (cin, height, width), and returns one of (cout, height′, width′).
+    `kernel` is the size of a patch, `stride` the distance between patches, and `padding` the width
+    of a border of zeros. Each is a number or a pair. The other arguments are as for `MLP`.
 
     >>> Conv2d(1, 4, 3, seed=0)(np.ones((1, 8, 8))).shape
     (4, 6, 6)
@@ -78,37 +89,39 @@ class Conv2d(Module):
         self,
         cin: int,
         cout: int,
-        kernel: Any,
-        stride: Any = 1,
-        padding: Any = 0,
+        kernel: OneOrTwoSizes,
+        stride: OneOrTwoSizes = 1,
+        padding: OneOrTwoSizes = 0,
         activation: Activation = "relu",
         init: float | None = None,
         seed: Seed = None,
         *,
         bias: bool = True,
     ) -> None:
-        self.cin, self.kernel = as_count(cin, "cin"), _pair(kernel, "kernel")
-        self.stride, self.padding = _pair(stride, "stride"), _pair(padding, "padding", 0)
-        nin, activation = cin * self.kernel[0] * self.kernel[1], checked_activation(activation)
+        self.cin = as_count(cin, "cin")
+        self.kernel = _as_pair(kernel, "kernel")
+        self.stride = _as_pair(stride, "stride")
+        self.padding = _as_pair(padding, "padding", least=0)
+        activation = checked_activation(activation)  # this refuses softmax, which a Layer takes
+        nin = cin * self.kernel[0] * self.kernel[1]
         self.patch = Layer(nin, as_count(cout, "cout"), activation, init, seed, bias=bias)
 
-    def forward(self, x: Any) -> Any:
-        """A map of outputs for each channel."""
+    def forward(self, x: object) -> NDArray[np.object_]:
+        """Return a map of outputs for each channel."""
         image = as_objects(x, "a Conv2d", cin=self.cin, height=None, width=None)
-        (down, across), (_, height, width) = self.padding, image.shape
-        padded = np.full((self.cin, height + 2 * down, width + 2 * across), 0.0, dtype=object)
-        padded[:, down : down + height, across : across + width] = image
-        patches = _windows(padded, self.kernel, self.stride).transpose(1, 2, 0, 3, 4)
-        outs = [[self.patch(patch.ravel().tolist()) for patch in row] for row in patches]
-        return np.array(outs, dtype=object).reshape(*patches.shape[:2], -1).transpose(2, 0, 1)
+        windows = _windows(_padded(image, *self.padding), self.kernel, self.stride)
+        _, rows, columns, _, _ = windows.shape
+        # Each row of this table is one patch, through all the channels.
+        patches = windows.transpose(1, 2, 0, 3, 4).reshape(rows * columns, -1)
+        outs = [one_or_many(self.patch(patch), "a patch") for patch in patches.tolist()]
+        return _object_array(outs, (rows, columns, -1)).transpose(2, 0, 1)  # (cout, rows, columns)
 
-    def _parts(self) -> Mapping[str, Any]:
+    def _parts(self) -> Mapping[str, object]:
         neurons = self.patch.neurons
-        weight = np.array([neuron.w for neuron in neurons], dtype=object)
         return {
-            "weight": weight.reshape(-1, self.cin, *self.kernel),
+            "weight": _object_array([neuron.w for neuron in neurons], (-1, self.cin, *self.kernel)),
             "bias": [neuron.b for neuron in neurons],
-            **self._other_parts("patch"),
+            **self._attributes_except("patch"),
         }
 
     def __repr__(self) -> str:
@@ -117,36 +130,48 @@ class Conv2d(Module):
 
 
 class MaxPool2d(Module):
-    """The largest number in each tile of each channel. At a tie, the first one is taken.
+    """This takes the largest number in each tile of each channel, and at a tie the first one.
 
-    The tiles lie side by side, unless a `stride` is given.
+    It takes an array of shape (channels, height, width). `kernel` is the size of a tile, and the
+    tiles lie side by side unless a `stride` is given. Rows and columns that fill no tile are left
+    out. It has no weights, so it ignores `init` and `seed`, which every layer accepts.
     """
 
     def __init__(
-        self, kernel: Any, stride: Any = None, *, init: float | None = None, seed: Seed = None
+        self,
+        kernel: OneOrTwoSizes,
+        stride: OneOrTwoSizes | None = None,
+        *,
+        init: float | None = None,
+        seed: Seed = None,
     ) -> None:
-        self.kernel = _pair(kernel, "kernel")
-        self.stride = self.kernel if stride is None else _pair(stride, "stride")
+        self.kernel = _as_pair(kernel, "kernel")
+        self.stride = self.kernel if stride is None else _as_pair(stride, "stride")
 
-    def forward(self, x: Any) -> Any:
-        """(channels, height, width), made smaller. Rows and columns that fill no tile are left."""
+    def forward(self, x: object) -> NDArray[np.object_]:
+        """Return the smaller image."""
         image = as_objects(x, "a MaxPool2d", channels=None, height=None, width=None)
-        tiles = _windows(image, self.kernel, self.stride)
-        flat = tiles.reshape(-1, self.kernel[0] * self.kernel[1]).tolist()
-        return np.array([ops.largest(*tile) for tile in flat], object).reshape(tiles.shape[:3])
+        windows = _windows(image, self.kernel, self.stride)
+        channels, rows, columns, _, _ = windows.shape
+        tiles = windows.reshape(channels * rows * columns, -1).tolist()
+        largest = [ops.largest(*tile) for tile in tiles]
+        return _object_array([largest], (channels, rows, columns))
 
     def __repr__(self) -> str:
         return f"MaxPool2d({self.kernel}, {self.stride})"
 
 
 class Flatten(Module):
-    """A pattern of any shape as one list, row by row."""
+    """This turns a pattern of any shape into one list, row after row.
+
+    It has no weights, so it ignores `init` and `seed`, which every layer accepts.
+    """
 
     def __init__(self, *, init: float | None = None, seed: Seed = None) -> None:
         pass
 
-    def forward(self, x: Any) -> Any:
-        """The list."""
+    def forward(self, x: object) -> list[Operand]:
+        """Return the list. A pattern that was flat already keeps its columns' labels."""
         labels = labels_of(x) if getattr(x, "ndim", 1) == 1 else None
         return for_numpy(list(flat_items(x, "Flatten")), labels)
 
@@ -155,9 +180,13 @@ class Flatten(Module):
 
 
 class Sequential(Module):
-    """Modules, or functions, one after another. Their keys start with `0.`, `1.` and so on."""
+    """This runs modules, or plain functions, one after another.
 
-    def __init__(self, *modules: Any) -> None:
+    `model[0]` is the first of them, and its keys in `state_dict` start with `0.`. A slice is
+    another `Sequential`, which shares the weights.
+    """
+
+    def __init__(self, *modules: Callable[..., object]) -> None:
         for position, module in enumerate(modules):
             if isinstance(module, type) or not callable(module):
                 raise TypeError(
@@ -165,17 +194,19 @@ class Sequential(Module):
                     "Sequential(Flatten(), Layer(4, 2))"
                 )
         self.modules = list(modules)
-        if names := getattr(self.modules[0], "column_names", None) if modules else None:
-            self.column_names = names
+        first_names = getattr(modules[0], "column_names", None) if modules else None
+        if first_names:
+            self.column_names = first_names
 
-    def forward(self, x: Any) -> Any:
-        """The last module's output."""
+    def forward(self, x: object) -> Any:
+        """Return the last module's output."""
         for module in self.modules:
             x = module(x)
         return x
 
-    def _parts(self) -> Mapping[str, Any]:
-        return {**{str(i): part for i, part in enumerate(self)}, **self._other_parts("modules")}
+    def _parts(self) -> Mapping[str, object]:
+        numbered = {str(position): module for position, module in enumerate(self)}
+        return {**numbered, **self._attributes_except("modules")}
 
     def __getitem__(self, position: int | slice) -> Any:
         if isinstance(position, slice):
@@ -192,18 +223,38 @@ class Sequential(Module):
         return f"Sequential({', '.join(map(repr, self))})"
 
 
-def _pair(size: Any, name: str, least: int = 1) -> tuple[int, int]:
+def _as_pair(size: OneOrTwoSizes, name: str, least: int = 1) -> tuple[int, int]:
     sizes = [as_count(each, name, least) for each in one_or_many(size, name)]
     if len(sizes) not in (1, 2):
         raise ValueError(f"{name} must be a number or a pair, not {size!r}")
     return sizes[0], sizes[-1]
 
 
-def _windows(image: Any, kernel: tuple[int, int], stride: tuple[int, int]) -> Any:
-    """The axes are channel, row and column of the window, and then row and column within it."""
-    if kernel[0] > image.shape[1] or kernel[1] > image.shape[2]:
+def _padded(image: NDArray[np.object_], top: int, left: int) -> NDArray[np.object_]:
+    """Return the image with `top` rows of zeros above and below, and `left` columns each side."""
+    channels, height, width = image.shape
+    padded = np.full((channels, height + 2 * top, width + 2 * left), 0.0, dtype=object)
+    padded[:, top : top + height, left : left + width] = image
+    return padded
+
+
+def _windows(
+    image: NDArray[np.object_], kernel: tuple[int, int], stride: tuple[int, int]
+) -> NDArray[np.object_]:
+    """Return the image's windows, with shape (channels, rows, columns, *kernel)."""
+    _, height, width = image.shape
+    if kernel[0] > height or kernel[1] > width:
         raise ValueError(
-            f"a kernel of {kernel} does not fit in an image of {image.shape[1:]}: "
+            f"a kernel of {kernel} does not fit in an image of {(height, width)}: "
             "use a smaller kernel, or padding"
         )
-    return sliding_window_view(image, kernel, axis=(1, 2))[:, :: stride[0], :: stride[1]]
+    at_every_pixel = sliding_window_view(image, kernel, axis=(1, 2))
+    return at_every_pixel[:, :: stride[0], :: stride[1]]
+
+
+def _object_array(rows: Iterable[Iterable[object]], shape: tuple[int, ...]) -> NDArray[np.object_]:
+    """Return the items of all the rows, in this shape.
+
+    `np.array` would do the same, but slowly, since it asks each item whether it is a sequence.
+    """
+    return np.fromiter(itertools.chain.from_iterable(rows), dtype=object).reshape(shape)
