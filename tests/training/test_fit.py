@@ -344,3 +344,21 @@ def test_a_loss_that_runs_away_without_overflowing_is_warned_of(fit):
     train(0.0005)
     train(0.005, loss=lambda out, d: -out)  # it falls from below 0
     train(0.005, validation=([1], [3]), patience=9)  # it ends with its best weights
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_loss_that_runs_away_within_one_epoch_is_warned_of(fit):
+    x = np.arange(60.0)
+    model, twin = nn.MLP(1, [1], seed=0), nn.MLP(1, [1], seed=0)
+    before = np.mean((model.predict(x)[:, 0] - 2 * x) ** 2) / 2
+    options = {"epochs": 1, "batch_size": 1, "shuffle": False}
+    with pytest.warns(RuntimeWarning, match="diverged") as caught:
+        fit(model, x, 2 * x, optimizer=optim.SGD(model.parameters(), 0.005), **options)
+    assert f"grew from {before:.3g} to" in str(caught[0].message)
+    for row in x:  # measuring the loss at the start has not disturbed the weights
+        delta.update(twin, delta.backprop(twin, [row], [2 * row]), 0.005)
+    assert weights(model) == pytest.approx(weights(twin), rel=1e-9)
+
+    model = nn.MLP(1, [1], seed=0)  # here the weight has to grow, and the loss is large but falls
+    fit(model, x, 1e6 * x, optimizer=optim.SGD(model.parameters(), 1e-4), **options)
+    assert weights(model)[0] > 9e5

@@ -198,7 +198,7 @@ class MLP(Module):
         *,
         bias: bool = True,
     ) -> None:
-        sizes = one_or_many(nouts, "nouts")
+        sizes = [as_count(size, "a layer's size") for size in one_or_many(nouts, "nouts")]
         if not sizes:
             raise ValueError("nouts must list at least one layer's size, as in MLP(2, [3, 1])")
         activation = checked_activation(activation)
@@ -272,7 +272,7 @@ def _as_inputs(x: object, nin: int) -> tuple[tuple[Value, ...], tuple[float, ...
 
 def _checked_pattern(x: object, nin: int) -> Sequence[object]:
     """Return the items of `x`, which must be one pattern of `nin` numbers."""
-    shape = getattr(x, "shape", ())
+    shape: tuple[int, ...] = getattr(x, "shape", ())
     if len(shape) > 1:
         raise _batch_error(nin, shape[0], shape[1])
     items = one_or_many(x, "a network")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,7 +26,7 @@ class SavedModel(NamedTuple):
     column_names: tuple[str, ...] | None
 
 
-def encode(layers: list[LayerArrays], column_names: tuple[str, ...] | None) -> dict[str, object]:
+def encode(layers: list[LayerArrays], column_names: tuple[str, ...] | None) -> dict[str, Any]:
     """Return the document for these layers, or raise a ValueError if it cannot hold them."""
     return {
         "format": FORMAT,

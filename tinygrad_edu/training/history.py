@@ -1,20 +1,24 @@
-"""What `fit` returns."""
+"""A History is what `fit` returns."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING
 
 from .. import plots
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @dataclass(repr=False)
 class History:
-    """One entry per epoch that ran.
+    """The record of a run of `fit`. Each list has an entry for every epoch that ran.
 
-    `loss` is the mean over patterns of the loss as each was met, and `validation_loss` the mean
-    after the epoch. `best_epoch`, from 0, is where that was lowest. `stopped_by` is "epochs",
-    "patience", "stop_at" or "callback".
+    - `loss` is the mean loss over the patterns, each taken when training reached it.
+    - `validation_loss` is the mean loss on the validation set, after the epoch.
+    - `best_epoch`, counted from 0, is where the validation loss was lowest.
+    - `stopped_by` is "epochs", "patience", "stop_at" or "callback".
     """
 
     loss: list[float] = field(default_factory=list)
@@ -22,11 +26,15 @@ class History:
     best_epoch: int | None = None
     stopped_by: str = "epochs"
 
-    def plot(self, ax: Any = None, label: str | None = None) -> Any:
-        """Draw the learning curves with matplotlib, and return the axes."""
+    def plot(self, ax: Axes | None = None, label: str | None = None) -> Axes:
+        """Draw the learning curves, as `plots.learning_curves` does, and return the axes."""
         return plots.learning_curves(self, ax, label)
 
     def __repr__(self) -> str:
-        curves = {"loss": self.loss, "validation_loss": self.validation_loss}
-        last = "".join(f", last {name} {curve[-1]:.4g}" for name, curve in curves.items() if curve)
-        return f"History({len(self.loss)} epochs{last}, stopped by {self.stopped_by})"
+        parts = [f"{len(self.loss)} epochs"]
+        if self.loss:
+            parts.append(f"last loss {self.loss[-1]:.4g}")
+        if self.validation_loss:
+            parts.append(f"last validation_loss {self.validation_loss[-1]:.4g}")
+        parts.append(f"stopped by {self.stopped_by}")
+        return f"History({', '.join(parts)})"

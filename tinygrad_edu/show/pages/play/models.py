@@ -24,7 +24,8 @@ from ....sheet.worked_example import WorkedExample
 from ....sheet.writing.document import Prose
 from ....sheet.writing.markup import printable, to_html
 from ....support.sequences import flat_items
-from ....training.job import Job, refuse_computed
+from ....training.job import refuse_computed
+from ....training.objective import Objective
 from .branches import guarded
 from .chains import Chains
 from .javascript import program
@@ -42,7 +43,7 @@ class Exported:
     numbers in its sheet, "respond", for its units' outs alone, and "lines", to check printed lines.
     """
 
-    def __init__(self, job: Job, notation: Notation, columns: tuple[str, ...] | None) -> None:
+    def __init__(self, job: Objective, notation: Notation, columns: tuple[str, ...] | None) -> None:
         self.job, self.parameters, self.programs = job, Parameters(job.model), dict[str, str]()
         self.values, (X, D, *_) = self.parameters.values, job.training
         self.inputs, self.row = X.shape[1], [*X[0].tolist(), *D[0].tolist()]

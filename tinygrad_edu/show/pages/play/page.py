@@ -15,7 +15,7 @@ from ....support.arguments import as_count, as_float
 from ....support.collector import collector_paused
 from ....support.columns import column_names, inputs_for
 from ....support.tables import Array, Patterns, as_patterns
-from ....training.job import Job, located
+from ....training.objective import Objective, located
 from ..page import Page, assembled
 from .javascript import program
 from .models import Exported
@@ -66,7 +66,7 @@ def playground(
         key = columns if column_names(X) else None
         if key not in tables:
             tables[key] = _small(as_patterns(inputs_for(each, X), D))
-        job = Job(each, [], loss, None, tables[key], None, 1, "mean")
+        job = Objective(each, loss, tables[key])
         try:
             exported = Exported(job, course, columns)
         except ValueError as error:
