@@ -86,4 +86,4 @@ def test_the_decision_boundary_of_a_barely_trained_model(output, loss, cut):
     X, D = np.random.default_rng(0).normal(size=(20, 2)), [0, 1] * 10
     model = nn.MLP(2, [1], output=output, init=0.05, seed=0)
     tg.fit(model, X, D, loss=loss, epochs=1)
-    assert plots._threshold(model, X, np.array([0.0, 1.0])) == cut
+    assert plots._default_threshold(model, X, np.array([0.0, 1.0])) == cut

@@ -1,6 +1,5 @@
 import subprocess
 import sys
-from functools import partial
 
 import joblib
 import numpy as np
@@ -16,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, scale
 
 import tinygrad_edu as tg
-from tinygrad_edu import delta, losses, nn, optim
+from tinygrad_edu import delta, losses, nn
 from tinygrad_edu.estimators import Classifier, Regressor
 
 IRIS = load_iris(as_frame=True)
@@ -56,11 +55,11 @@ def test_from_the_same_weights_it_trains_as_scikit_learns_own(name, solver, monk
     ours, theirs = (kind(**options) for kind in kinds)
 
     def spying(model, *data, **more):
+        more["optimizer"].eps = 1e-30
         start.extend(model.state_dict().values())
         return tg.fit(model, *data, **more)
 
     monkeypatch.setattr(tg.estimators, "fit", spying)
-    monkeypatch.setitem(tg.estimators._SOLVERS, "adam", partial(optim.Adam, eps=1e-30))
     ours.fit(X, y)
     theirs._init_coef = lambda *_: (start.pop(0).T.copy(), start.pop(0))
     theirs.set_params(epsilon=1e-30).fit(X, y)

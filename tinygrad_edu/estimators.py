@@ -71,7 +71,9 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _begin_fit(self, X: ArrayLike, y: ArrayLike, y_numeric: bool) -> tuple[Array, Array]:
         """Forget any earlier model, and return the data as scikit-learn's checks leave it."""
-        vars(self).pop("model_", None)  # or a fit that fails would leave it beside new `classes_`
+        self.__dict__.pop(
+            "model_", None
+        )  # or a fit that fails would leave it beside new `classes_`
         require_aligned(X, y)
         inputs, targets = validate_data(
             self, X, y, accept_sparse="csr", multi_output=True, y_numeric=y_numeric
@@ -225,7 +227,7 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         probabilities = self.predict_proba(X)
         if self.is_multilabel_:
             return (probabilities > 0.5).astype(int)
-        return self.classes_[probabilities.argmax(axis=1)]
+        return np.asarray(self.classes_[probabilities.argmax(axis=1)])
 
 
 class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]

@@ -289,7 +289,7 @@ def index_hint(has_softmax: bool) -> str:
 # These helpers do the arithmetic, and check its range.
 
 
-def _average(terms: list[Operand]) -> Operand:
+def _average(terms: Sequence[Operand]) -> Operand:
     """Return the mean. A lone term is returned as it is, which keeps its graph small."""
     return terms[0] if len(terms) == 1 else mean(terms)
 

@@ -6,7 +6,8 @@ numbers, and no node has to store its module.
 
 from __future__ import annotations
 
-import collections
+import array
+import itertools
 import weakref
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -15,10 +16,14 @@ from ..core.clock import clock
 if TYPE_CHECKING:
     from .module import Module
 
-# Each entry is (start, end, class name, module). Only the latest are kept, so that memory does not
-# grow, and a weak reference lets the module be freed.
-_latest: collections.deque[tuple[int, int, str, weakref.ref[Module]]]
-_latest = collections.deque(maxlen=8192)
+# These four form a ring buffer: once it is full, each call overwrites the oldest. All its memory is
+# taken now, so training takes no more. A weak reference lets a module be freed.
+_SIZE = 8192
+_starts = array.array("q", [0] * _SIZE)
+_ends = array.array("q", [0] * _SIZE)
+_names = [""] * _SIZE
+_modules: list[weakref.ref[Module] | None] = [None] * _SIZE
+_call_numbers = itertools.count()
 
 
 class ModuleCall(NamedTuple):
@@ -31,14 +36,17 @@ class ModuleCall(NamedTuple):
 
 def note_call(module: Module, start: int) -> None:
     """Remember a call that began when the clock read `start`, and that ends now."""
-    _latest.append((start, next(clock), type(module).__name__, weakref.ref(module)))
+    slot = next(_call_numbers) % _SIZE
+    _starts[slot] = start
+    _ends[slot] = next(clock)
+    _names[slot] = type(module).__name__
+    _modules[slot] = weakref.ref(module)
 
 
 def calls_between(first: int, last: int) -> list[ModuleCall]:
     """Return the calls that ran between two births. Each comes before the calls that it made."""
-    calls = [
-        ModuleCall(name, reference(), range(start, end))
-        for start, end, name, reference in list(_latest)  # a copy, as another thread may append
-        if start < last and end > first
-    ]
+    calls = []
+    for start, end, name, reference in zip(_starts, _ends, _names, _modules):
+        if reference is not None and start < last and end > first:
+            calls.append(ModuleCall(name, reference(), range(start, end)))
     return sorted(calls, key=lambda call: call.births.start)

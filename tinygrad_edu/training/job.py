@@ -21,7 +21,7 @@ from .objective import Objective
 Orders = NDArray[np.int64]
 
 
-class Job(Objective):
+class Job(Objective[Model]):
     """This is all that a stepper needs to know.
 
     `reduction` is "mean" or "sum", for a batch's gradients. `is_watched` says that there is a

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -16,15 +16,16 @@ from ..nn import Model
 from ..support.sequences import flat_items, is_sequence
 from ..support.tables import Patterns
 
+SomeModel = TypeVar("SomeModel", bound=Model)
 Error = TypeVar("Error", bound=Exception)
 
 
-class Objective:
+class Objective(Generic[SomeModel]):
     """This computes the loss for one row at a time, and names the row in any error."""
 
     def __init__(
         self,
-        model: Model,
+        model: SomeModel,
         loss: losses.Loss,
         training: Patterns,
         validation: Patterns | None = None,

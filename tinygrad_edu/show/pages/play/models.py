@@ -16,7 +16,7 @@ from ....engine import Value, as_value, topological_order
 from ....native import tracing
 from ....native.compiler.gradient import with_training
 from ....native.compiler.pipeline import Pipeline
-from ....nn import model_file
+from ....nn import Module, model_file
 from ....nn.layers import layer_arrays
 from ....sheet.notation import Notation
 from ....sheet.precision import Precision
@@ -43,7 +43,9 @@ class Exported:
     numbers in its sheet, "respond", for its units' outs alone, and "lines", to check printed lines.
     """
 
-    def __init__(self, job: Objective, notation: Notation, columns: tuple[str, ...] | None) -> None:
+    def __init__(
+        self, job: Objective[Module], notation: Notation, columns: tuple[str, ...] | None
+    ) -> None:
         self.job, self.parameters, self.programs = job, Parameters(job.model), dict[str, str]()
         self.values, (X, D, *_) = self.parameters.values, job.training
         self.inputs, self.row = X.shape[1], [*X[0].tolist(), *D[0].tolist()]

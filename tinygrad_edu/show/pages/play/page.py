@@ -1,7 +1,7 @@
 """`playground`: check what is asked for, and put the page together."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Literal
 
 import numpy as np
@@ -32,7 +32,7 @@ def playground(
     model: Module | Mapping[str, Module],
     X: object,
     D: object,
-    loss: Callable[..., object] = losses.squared_error,
+    loss: losses.Loss = losses.squared_error,
     lr: float = 0.1,
     batch_size: int | None = None,
     notation: str | Notation = "article",
