@@ -78,7 +78,7 @@ def signature(name, thing):
     parameters = [
         parameter.replace(annotation=parameter.empty)
         for parameter in inspect.signature(thing).parameters.values()
-        if parameter.name != "self"
+        if parameter.name != "self" and not parameter.name.startswith("_")
     ]
     text = str(inspect.Signature(parameters)).replace("<factory>", "[]")
     return name + re.sub(r"<function (\w+) at \w+>", r"\1", text)
@@ -125,7 +125,8 @@ def op_table():
     lines += ["| Op | Reached as | out | ∂out/∂a, ∂out/∂b, … |", "|---|---|---|---|"]
     for name, op in ops.TABLE.items():
         count = op.partials.__code__.co_argcount - 1 or {"dot": 4}.get(name, 3)
-        out = op(*[Value(1.0, letter) for letter in "abcd"[:count]])
+        number = 1.0 if name == "take" else 0.5  # an index is whole, and 0.5 is in most domains
+        out = op(*[Value(number, letter) for letter in "abcd"[:count]])
         out.label = "out"
         graph = SolvedGraph(GraphSheet(out), Precision(6))
         formulas = [show(graph.sheet.formula(out), graph.symbols)]
