@@ -1,4 +1,8 @@
-"""A scalar autograd engine for learning and teaching backpropagation."""
+"""This is a scalar autograd engine for learning and teaching backpropagation.
+
+This file only gathers the public names. To read the source, start with engine.py, and then
+ops/basic.py. docs/engine.md has a map of the rest.
+"""
 
 import importlib
 from typing import TYPE_CHECKING
@@ -49,8 +53,8 @@ console.escape_what_cannot_be_printed()
 stored_names.register()
 
 # These load when they are first used, so that importing the engine stays quick.
-_LATER_MODULES = ("delta", "estimators", "tutor")
-_HOMES_OF_LATER_NAMES = {
+_LAZY_MODULES = ("delta", "estimators", "tutor")
+_LAZY_NAMES = {  # each name, and the module that has it
     "draw": "show",
     "draw_network": "show",
     "explain": "show",
@@ -61,12 +65,13 @@ _HOMES_OF_LATER_NAMES = {
 
 
 def __getattr__(name: str) -> object:
-    if name in _LATER_MODULES:
+    """Python calls this for a name that the module does not have yet. Import it now."""
+    if name in _LAZY_MODULES:
         return importlib.import_module(f".{name}", __name__)
-    if name not in _HOMES_OF_LATER_NAMES:
+    if name not in _LAZY_NAMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    home = importlib.import_module(f".{_HOMES_OF_LATER_NAMES[name]}", __name__)
-    globals()[name] = getattr(home, name)
+    home = importlib.import_module(f".{_LAZY_NAMES[name]}", __name__)
+    globals()[name] = getattr(home, name)  # so that the next use finds it at once
     return globals()[name]
 
 

@@ -1,9 +1,11 @@
-"""Backpropagation, all of it. This is the code that runs: edit it, and every result changes.
+"""This is all of backpropagation, and it is the code that runs: edit it, and every result changes.
 
-Forward, each op makes a node that keeps its inputs and its slope with respect to each.
+Forward, each op makes a node that keeps its inputs, and its slope with respect to each of them.
 Backward, each node hands `its gradient × that slope` to each input. That is the chain rule.
-The ops' values and slopes are in ops/, one line each. docs/engine.md has three edits to try.
-You can pass over each `tell`: it does nothing, unless `jit` is recording.
+
+On a first reading, follow `Value.__mul__` to `binary`, and `Value.backward` to `pass_back`. The
+ops' values and slopes are in ops/basic.py, one line each. docs/engine.md has three edits to try.
+You can pass over each `notify`, which does nothing unless a tool such as `jit` is listening.
 """
 
 from __future__ import annotations
@@ -16,29 +18,31 @@ from typing import SupportsFloat
 from . import ops
 from .core.clock import CONSTANT, clock
 from .core.conveniences import Conveniences
-from .core.listening import listeners, tell
+from .core.listening import listeners, notify
 from .ops import Op
 from .ops.failures import op_error
 from .support.arguments import as_float, as_label, as_operand
 
 
-def _method(op: Op, name: str = "") -> Callable[[Value], Value]:
-    """The method that makes `a.exp()` mean `unary(ops.exp, a)`, and so on."""
+def _method(op: Op) -> Callable[[Value], Value]:
+    """Return the method that makes `a.exp()` mean `unary(ops.exp, a)`, and likewise for any op."""
 
     def method(self: Value) -> Value:
         return unary(op, self)
 
-    method.__name__, method.__qualname__ = name or op.name, f"Value.{name or op.name}"  # for pickle
-    method.__doc__ = f"A new node: {op.name} of this one."
+    method.__name__ = op.name
+    method.__qualname__ = f"Value.{op.name}"  # `pickle` finds a method by this name
+    method.__doc__ = f"Return a new node, which is {op.name} of this one."
     return method
 
 
 class Value(Conveniences):
-    """A number in a computation graph.
+    """A Value is a number that remembers how it was computed: one node of a computation graph.
 
-    `data` is the number, `grad` the derivative of the output with respect to it, and `label` its
-    name in pictures and messages. `op` made it from `inputs`, and `slopes` has ∂self/∂input for
-    each of those. A leaf has none of the three.
+    `data` is the number, and `label` is its name in pictures and messages. After `backward`,
+    `grad` is the derivative of the output with respect to it. `op` made it from its `inputs`, and
+    `slopes` has ∂self/∂input for each of those. A Value that you make yourself is a *leaf*: its
+    `op` is None, and it has no inputs.
 
     >>> x = Value(2, "x")
     >>> h = x * 3
@@ -47,25 +51,29 @@ class Value(Conveniences):
     39.0
     """
 
-    # One input is kept in `_a`, and two in `_a` and `_b`. Any other number needs the tuples,
-    # which add half to a graph's time and memory. `data` and `label` check what they are given.
-    __slots__ = (
-        *("_data", "grad", "_label", "op", "birth", "_found_by"),
-        *("_a", "_slope_a", "_b", "_slope_b", "_inputs", "_slopes"),
-    )
+    # Tuples would add half to a graph's time and memory. So most nodes keep their one or two inputs
+    # in `_a` and `_b`, and the rest use `_inputs`. The property `inputs` hides the difference.
+    __slots__ = (  # noqa: RUF023
+        "grad", "op", "birth", "_found_by",
+        "_a", "_slope_a", "_b", "_slope_b", "_inputs", "_slopes",
+    )  # fmt: skip
     _a: Value | None
     _b: Value | None
     _slope_a: float
     _slope_b: float
-    _found_by: object
+    _inputs: tuple[Value, ...]
+    _slopes: Sequence[float]
+    _found_by: object  # the last search of `topological_order` that reached this node
 
-    def __init__(self, data: SupportsFloat, label: str = "", *too_many: object) -> None:
+    def __init__(self, data: SupportsFloat, label: str = "", *_from_micrograd: object) -> None:
+        if _from_micrograd:  # `Value(data, children, op)` gets an error that shows the way
+            as_label((label, *_from_micrograd))
         self._data = data if type(data) is float else as_float(data, "Value")
+        self._label = as_label(label)
         self.grad = 0.0
-        self._label = as_label((label, *too_many) if too_many else label)
         self.op = self._a = self._b = None
         self._inputs = self._slopes = ()
-        self.birth = next(clock)  # 0, 1, 2, …: a node is always younger than its inputs
+        self.birth = next(clock)  # 0, 1, 2, …, so a node is always younger than its inputs
 
     def __add__(self, other: Operand) -> Value:
         return binary(ops.add, self, other)
@@ -74,64 +82,74 @@ class Value(Conveniences):
         return binary(ops.mul, self, other)
 
     def backward(self) -> None:
-        """Compute ∂self/∂node for every node below. Leaves add it to `grad`; others replace it."""
-        backpropagate(self, topological_order(self))
+        """Put ∂self/∂node in the `grad` of every node that this one was computed from.
 
-    def _edges(self) -> Iterable[tuple[Value, float]]:
-        """Each input that has a part in this node, with its slope."""
-        if self._a is not None and self._b is not None:
-            return (self._a, self._slope_a), (self._b, self._slope_b)
-        if self._a is not None:
-            if self._slope_a == 0.0 and self.op is not None and self.op.selects:
-                return ()  # a relu that is off has not taken its input
-            return ((self._a, self._slope_a),)
-        edges = zip(self._inputs, self._slopes)
-        if self.op is not None and self.op.selects:  # nor has a maximum taken its loser
-            return [(source, slope) for source, slope in edges if slope != 0.0]
-        return edges
+        A leaf adds it to the `grad` that it had, and any other node replaces its `grad`.
+        """
+        backpropagate(self, topological_order(self))
 
     @property
     def inputs(self) -> tuple[Value, ...]:
-        """The nodes that this one was computed from."""
+        """The nodes that this one was computed from, in the order of the operands."""
         if self._a is None:
             return self._inputs
         return (self._a,) if self._b is None else (self._a, self._b)
 
     @property
     def slopes(self) -> Sequence[float]:
-        """∂self/∂input, for each of the inputs."""
+        """The local derivative ∂self/∂input, for each of the inputs."""
         if listeners:
-            tell("read", self)
+            notify("read", self)
         if self._a is None:
             return self._slopes
         return (self._slope_a,) if self._b is None else (self._slope_a, self._slope_b)
 
+    def _edges(self) -> Iterable[tuple[Value, float]]:
+        """Return each input with its slope. Leave out an input that the op did not select."""
+        if self._a is not None and self._b is not None:
+            return (self._a, self._slope_a), (self._b, self._slope_b)
+        if self._a is not None:
+            if self._slope_a == 0.0 and self.op is not None and self.op.selects:
+                return ()  # such as a relu that is off
+            return ((self._a, self._slope_a),)
+        edges = zip(self._inputs, self._slopes)
+        if self.op is not None and self.op.selects:  # such as a maximum, which drops the smaller
+            return [(source, slope) for source, slope in edges if slope != 0.0]
+        return edges
+
     def pass_back(self) -> None:
         """Take the backward step at this node alone: each input gains `grad` times its slope."""
-        tell("read", self)
+        notify("read", self)
         pass_back([self])
 
-    @staticmethod
-    def from_op(op: Op, operands: Sequence[Operand]) -> Value:
-        """The node for any op on Values and plain numbers. `tg.exp(a)` and its kin come here."""
-        if len(operands) == 1 and op.is_built_in:
-            return unary(op, as_value(operands[0], op.name))
-        inputs = [x if isinstance(x, Value) else as_value(x, op.name) for x in operands]
-        return n_ary(op, tuple(inputs), [source._data for source in inputs])
-
     def detach(self) -> Value:
-        """A new leaf with the same number: no gradient flows back through it."""
-        leaf = unary(ops.identity, self, self._label)
-        tell("detached", leaf)
+        """Return a new leaf with the same number, so that no gradient flows back through it."""
+        leaf = unary(ops.identity, self, self._label)  # a listener sees where its number came from
+        notify("detached", leaf)
         leaf.op = leaf._a = None
         leaf._inputs = leaf._slopes = ()
         return leaf
 
     @staticmethod
-    def _constant(number: float) -> Value:
-        return as_value(number)  # for the files in core/, which cannot import this one
+    def from_op(op: Op, operands: Sequence[Operand]) -> Value:
+        """Return the node for `op(*operands)`, even if all the operands are plain numbers."""
+        if len(operands) == 1 and op.is_built_in:
+            return unary(op, as_value(operands[0], op.name))
+        inputs = [x if isinstance(x, Value) else as_value(x, op.name) for x in operands]
+        return n_ary(op, tuple(inputs), [source._data for source in inputs])
 
-    # The rest of arithmetic. Python calls `__rmul__` for `2 * x`, where the Value is on the right.
+    @staticmethod
+    def _constant(number: float) -> Value:
+        return as_value(number)  # for those files in core/ that cannot import this one
+
+    # This is the rest of arithmetic. For `2 * x`, with the Value on the right, Python calls
+    # `x.__rmul__(2)`.
+
+    def __neg__(self) -> Value:
+        return unary(ops.neg, self)
+
+    def __abs__(self) -> Value:
+        return unary(ops.absolute, self)
 
     def __sub__(self, other: Operand) -> Value:
         return binary(ops.sub, self, other)
@@ -157,103 +175,131 @@ class Value(Conveniences):
     def __rpow__(self, base: float) -> Value:
         return binary(ops.pow, base, self)
 
-    __neg__, __abs__ = _method(ops.neg, "__neg__"), _method(ops.absolute, "__abs__")
-    relu, leaky_relu = _method(ops.relu), _method(ops.leaky_relu)
-    tanh, sigmoid, softplus = _method(ops.tanh), _method(ops.sigmoid), _method(ops.softplus)
-    exp, expm1, sqrt = _method(ops.exp), _method(ops.expm1), _method(ops.sqrt)
-    log, log1p = _method(ops.log), _method(ops.log1p)
-    log2, log10 = _method(ops.log2), _method(ops.log10)
-    sin, cos, tan = _method(ops.sin), _method(ops.cos), _method(ops.tan)
-    sinh, cosh = _method(ops.sinh), _method(ops.cosh)
-    arctan, erf = _method(ops.arctan), _method(ops.erf)
+    relu = _method(ops.relu)
+    leaky_relu = _method(ops.leaky_relu)
+    tanh = _method(ops.tanh)
+    sigmoid = _method(ops.sigmoid)
+    softplus = _method(ops.softplus)
+    exp = _method(ops.exp)
+    expm1 = _method(ops.expm1)
+    log = _method(ops.log)
+    log1p = _method(ops.log1p)
+    log2 = _method(ops.log2)
+    log10 = _method(ops.log10)
+    sqrt = _method(ops.sqrt)
+    sin = _method(ops.sin)
+    cos = _method(ops.cos)
+    tan = _method(ops.tan)
+    arctan = _method(ops.arctan)
+    sinh = _method(ops.sinh)
+    cosh = _method(ops.cosh)
+    erf = _method(ops.erf)
 
 
 Operand = Value | float
-_blank = object.__new__  # makes a node with no fields set yet, which is quicker than `__init__`
 
 
-# The forward step. The op gives the value, and then its rule gives the slopes.
+# The forward step: the op gives the value, and then its rule gives the slopes. This is where the
+# time goes, so it is written out for two inputs, for one, and for any number.
+
+_allocate = object.__new__  # makes a Value with no fields set yet, which is quicker than `__init__`
 
 
 def binary(op: Op, a: Operand, b: Operand) -> Value:
-    """The forward step of `a + b`, `a * b` and the other operators."""
+    """Take the forward step of `a + b`, `a * b` or another operator, and return the new node."""
     if not isinstance(a, Value):
         a = as_value(a, op.name)
     if not isinstance(b, Value):
-        if type(b) is not float and getattr(b, "ndim", None):  # an array goes through its items
+        if type(b) is not float and getattr(b, "ndim", None):
+            # Python now asks the array `b`, which comes back here with each of its items.
             return NotImplemented  # type: ignore[no-any-return]
         b = as_value(b, op.name)
-    node, forward, partials = _blank(Value), op.forward, op.partials
+    node = _allocate(Value)
+    forward, partials = op.forward, op.partials
     try:
         node._data = out = forward(a._data, b._data)
         node._slope_a, node._slope_b = partials(out, a._data, b._data)
     except Exception as error:
-        raise op_error(error, op, (a, b)) from None  # the same error, naming the operands
-    node.op, node._a, node._b = op, a, b
-    node.grad, node._label, node.birth = 0.0, "", next(clock)
+        raise op_error(error, op, (a, b)) from None  # it is the same error, but names the operands
+    node.op = op
+    node._a, node._b = a, b
+    node.grad = 0.0
+    node.birth = next(clock)
+    node._label = ""
     node._found_by = None
     if listeners:
-        tell("made", node)
+        notify("made", node)
     return node
 
 
 def unary(op: Op, a: Value, label: str = "") -> Value:
-    """The forward step of `a.exp()` and the other functions of one number."""
-    node, forward, partials = _blank(Value), op.forward, op.partials
+    """Take the forward step of a function of one number, such as `a.exp()`."""
+    node = _allocate(Value)
+    forward, partials = op.forward, op.partials
     try:
         node._data = out = forward(a._data)
         (node._slope_a,) = partials(out, a._data)
     except Exception as error:
         raise op_error(error, op, (a,)) from None
-    node.op, node._a, node._b = op, a, None
-    node.grad, node._label, node.birth = 0.0, label, next(clock)
+    node.op = op
+    node._a, node._b = a, None
+    node.grad = 0.0
+    node.birth = next(clock)
+    node._label = label
     node._found_by = None
     if listeners:
-        tell("made", node)
+        notify("made", node)
     return node
 
 
 def n_ary(op: Op, inputs: tuple[Value, ...], numbers: Sequence[float], label: str = "") -> Value:
-    """The forward step for any number of inputs, as in a neuron's sum. `numbers` has their data."""
-    node = _blank(Value)
+    """Take the forward step for any number of inputs, whose data are `numbers`, as in a sum."""
+    node = _allocate(Value)
     try:
         node._data, node._slopes = op.evaluate(numbers)
     except Exception as error:
         raise op_error(error, op, inputs) from None
-    node.op, node._inputs = op, inputs
+    node.op = op
+    node._inputs = inputs
     node._a = node._b = None
-    node.grad, node._label, node.birth = 0.0, label, next(clock)
+    node.grad = 0.0
+    node.birth = next(clock)
+    node._label = label
     node._found_by = None
     if listeners:
-        tell("made", node)
+        notify("made", node)
     return node
 
 
-def as_value(operand: object, taker: str = "Value") -> Value:
-    """A Value as it is, and a plain number, like the 2 in `2 * x`, as a constant leaf."""
+def as_value(operand: object, caller: str = "Value") -> Value:
+    """Return a Value as it is, and a plain number, like the 2 in `2 * x`, as a constant leaf."""
     if isinstance(operand, Value):
         return operand
-    leaf = _blank(Value)
+    leaf = _allocate(Value)
     if type(operand) is float or type(operand) is int:
         leaf._data = float(operand)
     else:
-        leaf._data = as_operand(operand, taker)
+        leaf._data = as_operand(operand, caller)  # an error names the function `caller`
     leaf.op = leaf._a = leaf._b = None
     leaf._inputs = leaf._slopes = ()
-    leaf.grad, leaf._label, leaf.birth = 0.0, "", CONSTANT
+    leaf.grad = 0.0
+    leaf.birth = CONSTANT
+    leaf._label = ""
     return leaf
 
 
 # The backward pass.
 
-NO_GRADIENT = float("0")  # a zero of our own, which `is` can tell from any that was computed
-_one_search_at_a_time = threading.RLock()  # another thread's would overwrite `_found_by`
+# This is a node's `grad` until something reaches it. It equals 0, but `is` can tell it from a 0
+# that was computed. A node that nothing reached is skipped, since 0 × inf would make a NaN.
+NO_GRADIENT = float("0")
+_one_search_at_a_time = threading.RLock()  # a search in another thread would overwrite `_found_by`
 
 
 def backpropagate(output: Value, order: list[Value]) -> None:
-    """Carry a gradient of 1 from the output down through `order`, the nodes that it came from."""
+    """Carry a gradient of 1 from the output back through `order`, the nodes that it came from."""
     if listeners:
-        tell("read", output)
+        notify("read", output)
     for node in order:
         node.grad = NO_GRADIENT
     output.grad += 1.0  # ∂output/∂output
@@ -262,21 +308,22 @@ def backpropagate(output: Value, order: list[Value]) -> None:
 
 
 def pass_back(nodes: Iterable[Value]) -> None:
-    """The backward step, for each node in turn: an input gains the node's gradient × its slope."""
+    """Take the backward step at each node in turn: an input gains the gradient × its slope."""
     for node in nodes:
         grad = node.grad
-        if grad is not NO_GRADIENT:  # or else it lies on a branch that was not taken
+        if grad is not NO_GRADIENT:  # otherwise the node lies on a branch that was not taken
             for source, slope in node._edges():
                 source.grad += grad * slope  # it adds, since other nodes may use this input too
 
 
 def topological_order(*roots: Value, since: int = 0) -> list[Value]:
-    """The computed nodes that the roots depend on, each after its inputs.
+    """Return the computed nodes that the roots depend on, with each one after its inputs.
 
     It is enough to find the nodes, and sort them by birth. Leaves have nothing to pass back, and
     are left out. So are nodes born before `since`.
     """
-    found, this_search = [], object()
+    found = []
+    this_search = object()  # marking a node with this is quicker than keeping a set of those found
     with _one_search_at_a_time:
         for root in roots:
             if root.op is not None and root._found_by is not this_search and root.birth >= since:

@@ -1,13 +1,14 @@
-"""Where to find what the pickles of earlier releases name.
+"""This file lets the pickles of earlier releases open. You can skip it.
 
 A pickle names each function and class by its module, and some of those modules have moved since.
+So we register a stand-in for each old module, which finds each name in its new home.
 """
 
 import importlib
 import sys
 import types
 
-# For each old module: each old name in it, and the module and the name that it has now.
+# For each old module, this maps each name in it to the module and the name that it has now.
 MOVED = {
     "functions": {
         name: ("core.functions", name)
@@ -21,16 +22,19 @@ MOVED = {
 }
 
 
-class _OldModule(types.ModuleType):
-    def __getattr__(self, name: str) -> object:
-        package, _, own_name = self.__name__.partition(".")
-        if name not in MOVED[own_name]:
-            raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}")
-        module, new_name = MOVED[own_name][name]
-        return getattr(importlib.import_module(f"{package}.{module}"), new_name)
-
-
 def register() -> None:
     """Let `pickle` import the old modules."""
     for name in MOVED:
-        sys.modules[f"{__package__}.{name}"] = _OldModule(f"{__package__}.{name}")
+        full_name = f"{__package__}.{name}"
+        sys.modules[full_name] = _OldModule(full_name)
+
+
+class _OldModule(types.ModuleType):
+    """This stands in for a module that has moved. It imports the new one only when asked."""
+
+    def __getattr__(self, name: str) -> object:
+        package, _, old_module = self.__name__.partition(".")
+        if name not in MOVED[old_module]:
+            raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}")
+        new_module, new_name = MOVED[old_module][name]
+        return getattr(importlib.import_module(f"{package}.{new_module}"), new_name)

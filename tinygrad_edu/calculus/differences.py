@@ -1,101 +1,141 @@
-"""Slopes by finite differences, with the step chosen by trial and an error bar on the result."""
+"""These functions measure a slope by finite differences, such as (f(x + h) − f(x − h)) / 2h.
+
+No one step h suits every function. Too small a step drowns in rounding, and too large a step jumps
+over the function's features. `quick_check` tries one step on all the slopes at once, which settles
+most of them. For each of the rest, `estimate` tries many steps, and gives an error bar.
+"""
 
 from __future__ import annotations
 
 import math
 import sys
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-_GROWTH = 2.3  # between steps; not a power of 2, whose rounding errors repeat and look like signal
-_TRUSTED = 1e-5  # the relative error below which an estimate is believed
+from ..support.tables import Array, Mask
+
+Side = Literal["left", "right", "both"]
+_EPSILON = sys.float_info.epsilon  # the relative rounding error of one operation on floats
+_GROWTH = 2.3  # of each step; with a power of 2, rounding errors repeat and look like a real slope
+_PRECISE = 1e-5  # an estimate is believed if its relative error is below this
+
+
+class QuickCheck(NamedTuple):
+    """This is the outcome of `quick_check`, with an entry in each array for each slope."""
+
+    measured: Array
+    error: Array  # how far that is from the expected slope
+    agrees: Mask  # whether it bears the expected slope out, and shows no kink
+
+
+def quick_step(x: Array) -> Array:
+    """Return the step for `quick_check` at each x."""
+    return 3e-4 * np.maximum(abs(x), 0.1)
+
+
+def quick_check(nearby: Array, middle: Array, step: Array, expected: Array) -> QuickCheck:
+    """Measure slopes by the five-point stencil, and compare them with those `expected`.
+
+    `middle` is the function at x, and `nearby` is the function at −2, −1, 1 and 2 steps from x.
+    """
+    far_left, left, right, far_right = nearby - middle
+    measured = (8 * (right - left) - (far_right - far_left)) / (12 * step)
+    # This is the right slope minus the left one. The bend of a smooth curve cancels out of it.
+    kink = (4 * (right + left) - (far_right + far_left)) / (2 * step)
+    size = abs(expected)
+    error = abs(measured - expected)
+    rounding = np.minimum(4 * _EPSILON * abs(middle) / step, _PRECISE * size)
+    agrees = (error <= 1e-7 * size + rounding) & (abs(kink) <= 1e-3 * size)
+    return QuickCheck(measured, error, agrees)
 
 
 class Estimate(NamedTuple):
-    """A slope, give or take `error`."""
+    """This is a measured slope, give or take `error`."""
 
     slope: float
     error: float
 
     def admits(self, slope: float) -> bool:
-        """Whether `slope` is the same, as far as this estimate can tell."""
+        """Tell whether `slope` is the same, as far as this estimate can tell."""
         return abs(slope - self.slope) <= 8 * self.error + 1e-7 * abs(self.slope)
 
     @property
-    def is_sharp(self) -> bool:
-        """Whether it stands well clear of the rounding noise."""
-        return self.error < _TRUSTED * abs(self.slope)
+    def is_precise(self) -> bool:
+        """Whether the error is tiny beside the slope."""
+        return self.error < _PRECISE * abs(self.slope)
+
+    def is_better_than(self, other: Estimate) -> bool:
+        """Tell whether this has the smaller error, or is the only precise one of the two."""
+        return self.error < other.error or (self.is_precise and not other.is_precise)
 
 
-def estimate(f: Callable[[float], float], x: float, noise: float, side: int) -> list[Estimate]:
-    """The slope of `f` at `x`, from both sides (0), the left (−1) or the right (1).
+def estimate(f: Callable[[float], float], x: float, noise: float, side: Side) -> list[Estimate]:
+    """Measure the slope of `f` at `x`, with steps that grow until the estimates settle.
 
-    `noise` is the error in `f` beyond the rounding of its result.
+    `noise` is the error in `f`, beyond the rounding of its result.
 
-    Too small a step drowns in rounding and too large a one jumps over features, so steps grow
-    from tiny until the estimates settle. There are two readings where `f` is flat close to `x`
-    and slopes further out: it may really be flat, or rounding inside `f` may hide the slope.
-    There are none where `f` is not defined.
+    The result usually has one estimate, and has none if `f` is not defined on that side. It has two
+    if `f` is flat close to `x` and slopes further out: `f` may really be flat there, or rounding
+    inside it may hide the slope. The flat one then comes first.
     """
     best: Estimate | None = None
     flat: Estimate | None = None
-    for candidate in _candidates(f, x, noise, side):
-        if best is None or candidate.error < best.error or candidate.is_sharp > best.is_sharp:
-            if best is not None and best.is_sharp and not best.admits(candidate.slope):
-                break
+    for candidate in _estimate_for_each_step(f, x, noise, side):
+        if best is None:
             best = candidate
-        elif best.is_sharp:
-            break
+        elif best.is_precise and not candidate.is_better_than(best):
+            break  # the steps have grown past the best size
+        elif best.is_precise and not best.admits(candidate.slope):
+            break  # this step has jumped over some feature of f
+        elif candidate.is_better_than(best):
+            best = candidate
         if candidate.slope == 0.0 and (flat is None or candidate.error < flat.error):
             flat = candidate
     if best is None:
         return []
-    return [flat, best] if flat is not None and not flat.admits(best.slope) else [best]
-
-
-def quick_step(x: Any) -> Any:
-    """The step for `quick_estimates`."""
-    return 3e-4 * np.maximum(abs(x), 0.1)
-
-
-def quick_estimates(values: Any, middle: Any, step: Any, expected: Any) -> tuple[Any, Any, Any]:
-    """Slopes from the `values` at −2, −1, 1 and 2 steps, their errors, and for each whether it
-    bears out what is `expected`, and shows no kink."""
-    far_left, left, right, far_right = values - middle
-    slope = (8 * (right - left) - (far_right - far_left)) / (12 * step)
-    kink = (4 * (right + left) - (far_right + far_left)) / (2 * step)  # a curve's bend cancels
-    size, gap = abs(expected), abs(slope - expected)
-    rounding = np.minimum(4 * sys.float_info.epsilon * abs(middle) / step, 1e-5 * size)
-    return slope, gap, (gap <= 1e-7 * size + rounding) & (abs(kink) <= 1e-3 * size)
+    if flat is not None and not flat.admits(best.slope):
+        return [flat, best]
+    return [best]
 
 
 def steps_from(x: float) -> Iterator[float]:
-    """The steps that `estimate` may try."""
-    step = max(1e-8 * min(abs(x) or 1.0, 1.0), 8 * math.ulp(x))
+    """Yield the steps that `estimate` may try, from tiny up to the size of x, or to 1."""
+    scale = min(abs(x), 1.0) if x != 0.0 else 1.0
+    step = max(1e-8 * scale, 8 * math.ulp(x))  # an ulp is the gap from x to the next float
     while step <= max(abs(x), 1.0):
         yield step
         step *= _GROWTH
 
 
-def _candidates(
-    f: Callable[[float], float], x: float, noise: float, side: int
+def _estimate_for_each_step(
+    f: Callable[[float], float], x: float, noise: float, side: Side
 ) -> Iterator[Estimate]:
-    """An estimate for each step, with the leading error term removed (Richardson)."""
-    quotients: list[tuple[float, float]] = []
+    """Yield an estimate for each step, by Richardson extrapolation.
+
+    A difference quotient is off by about c·h² if it is central, and by c·h if it is one-sided. The
+    quotients for two steps show what c is, so that this error can be taken out. The error bar is
+    the spread of three such results in a row, plus the effect of rounding.
+    """
+    power = 2 if side == "both" else 1
+    widths: list[float] = []
+    quotients: list[float] = []
     refined: list[float] = []
     for step in steps_from(x):
-        low, high = (x if side > 0 else x - step), (x if side < 0 else x + step)
-        f_low, f_high = f(low), f(high)
+        low = x if side == "right" else x - step
+        high = x if side == "left" else x + step
+        f_low = f(low)
+        f_high = f(high)
         if not math.isfinite(f_high - f_low):
             return
-        width = high - low
-        quotients.append((width, (f_high - f_low) / width))
+        widths.append(high - low)
+        quotients.append((f_high - f_low) / (high - low))
         if len(quotients) > 1:
-            (near_width, near), (far_width, far) = quotients[-2:]
-            refined.append(near + (near - far) / ((far_width / near_width) ** (2 - abs(side)) - 1))
+            near, far = quotients[-2:]
+            refined.append(near + (near - far) / ((widths[-1] / widths[-2]) ** power - 1))
         if len(refined) > 2:
-            blur = noise + sys.float_info.epsilon * max(abs(f_low), abs(f_high))
             spread = max(refined[-3:]) - min(refined[-3:])
-            yield Estimate(refined[-3], float(spread + blur / quotients[-4][0]))
+            error_in_f = noise + _EPSILON * max(abs(f_low), abs(f_high))
+            narrowest = widths[-4]  # of the four quotients behind those three results
+            yield Estimate(refined[-3], float(spread + error_in_f / narrowest))

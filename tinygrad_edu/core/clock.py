@@ -1,6 +1,6 @@
-"""The clock that numbers each node at its birth."""
+"""The clock numbers each node at its birth, so sorting by birth puts a graph in order."""
 
 import itertools
 
-clock = itertools.count()
-CONSTANT = -1  # the birth of a constant, which needs no place in the order
+clock = itertools.count()  # `next(clock)` gives 0, 1, 2, …
+CONSTANT = -1  # a constant, like the 2 in `2 * x`, has this birth: it needs no place in the order

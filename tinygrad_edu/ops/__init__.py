@@ -1,14 +1,22 @@
-"""Every op, declared once: its value, and its partial derivative for each input.
+"""Every op is declared here, once: its name, its value, and its rule for the slopes.
 
-Start with `basic`. A rule uses only arithmetic and other ops. Run on floats, it gives the slopes
-that `backward` multiplies. Run on Values, it gives a graph, and so higher derivatives, printed
-formulas and native code. That is why no rule has an `if`.
+A rule uses only arithmetic and other ops. Run on floats, it gives the slopes that `backward`
+multiplies. Run on Values, it gives a graph, and so higher derivatives, printed formulas and native
+code. That is why no rule has an `if`. In reading order:
+
+    basic       has arithmetic and the smooth functions, most of them in one line.
+    op          has the class `Op`, and what calling one does.
+    kinks       has the ops that choose, such as relu, maximum and where.
+    powers      has `**`, and the helpers that let a slope be infinite.
+    sequences   has the ops with any number of inputs, such as dot and logsumexp.
+    failures    words the error when an op or its rule fails. You can skip it.
+    arrays      runs an op on a whole array at once, for `predict` and `gradcheck`. Likewise.
 """
 
 from .basic import *  # noqa: F403
 from .kinks import *  # noqa: F403
 from .op import TABLE as TABLE
 from .op import Op as Op
-from .op import _built_in as _built_in  # pickled models name it
+from .op import _built_in as _built_in  # stored pickles look for it here
 from .powers import *  # noqa: F403
 from .sequences import *  # noqa: F403

@@ -13,7 +13,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..calculus.sweeps import shares, symbolic_slopes
+from ..calculus.higher_order import symbolic_slopes
+from ..calculus.sweeps import shares
 from ..core.graph import all_nodes
 from ..engine import Value
 from .cells import Numbers, Shape, Sheet

@@ -1,4 +1,7 @@
-"""Pausing Python's garbage collector, which would look through a large graph again and again."""
+"""This pauses Python's garbage collector, which would search a growing graph again and again.
+
+The collector looks only for cycles, and a graph has none. Reference counting still frees the nodes.
+"""
 
 import functools
 import gc
@@ -6,14 +9,14 @@ from collections.abc import Callable
 from typing import ParamSpec, TypeVar
 
 P = ParamSpec("P")
-Result = TypeVar("Result")
+R = TypeVar("R")
 
 
-def collector_paused(f: Callable[P, Result]) -> Callable[P, Result]:
-    """A graph has many objects, and no cycles. With this, the time to make one is linear."""
+def collector_paused(f: Callable[P, R]) -> Callable[P, R]:
+    """Decorate `f` so that the collector is off while it runs."""
 
     @functools.wraps(f)
-    def paused(*args: P.args, **options: P.kwargs) -> Result:
+    def paused(*args: P.args, **options: P.kwargs) -> R:
         if not gc.isenabled():
             return f(*args, **options)
         try:

@@ -1,4 +1,4 @@
-"""Printing where the output cannot hold our symbols, as on Windows when it goes to a file."""
+"""Some outputs cannot hold our symbols, such as a file that Windows redirects `print` to."""
 
 import io
 import sys

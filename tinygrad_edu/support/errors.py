@@ -1,12 +1,12 @@
-"""The errors that are this package's own."""
+"""These are the errors that belong to this package."""
 
 
 class TraceError(TypeError):
-    """A function does something that `jit` cannot record once and replay on other numbers."""
+    """`jit` raises this if it cannot record a function once and replay it on other numbers."""
 
 
 def missing_extra(feature: str, package: str, extra: str) -> ImportError:
-    """The error for an optional package that is not installed."""
+    """Return the error for a `feature` whose optional `package`, in this `extra`, is missing."""
     return ImportError(
         f'{feature} needs {package}: run pip install {package}, or pip install ".[{extra}]" '
         "in a clone of tinygrad_edu"
