@@ -15,7 +15,7 @@ from ....native.compiler.symbols import compute, slopes
 from ....sheet import expressions as ex
 from ....sheet.cells import Sheet
 from ..play.javascript import function
-from ..play.live_sheet import op_for
+from ..play.value_calculator import op_for
 
 
 class SheetScript:

@@ -1,10 +1,9 @@
-"""Keeping branches that are not taken out of a gradient, whatever inf or NaN lies in them.
+"""A branch that is not taken must stay out of a gradient, whatever inf or NaN lies in it.
 
-Native code leaves a pattern with a NaN gradient to eager mode. A page has no eager mode, so its
-graph must itself tell a gradient of 0 from no gradient at all.
+Take sqrt(relu(x)) at x = −1. The slope of sqrt is infinite and that of relu is 0, so their product
+is NaN, where the gradient should be 0. Native code hands such a pattern to the engine. A page has
+no engine, so its graph must itself tell a gradient of 0 from no gradient at all.
 """
-
-import functools
 
 from .... import ops
 from ....native.compiler.graph import Application, Graph, Node
@@ -12,35 +11,43 @@ from ....native.compiler.symbols import slopes
 
 
 def guarded(graph: Graph, seed: Node) -> Graph:
-    """The same graph, where gradient · slope is 0 unless the gradient from `seed` gets there."""
-    gates, safe = _gates(graph.copy()), Graph(len(graph.inputs))
+    """Return the same graph, where gradient · slope is 0 unless a gradient from `seed` arrives."""
+    gates = _gates(graph.copy())
+    safe = Graph(len(graph.inputs))
     new: dict[Node, Node] = {}
-    reached = {seed: safe.one}  # for each part of the backward pass: 0 if nothing gets there
+    # Each node of the backward pass gets a flag, which is 0 when no gradient arrives there.
+    flag_of = {seed: safe.one}
 
-    def choice(condition: Node, then: Node, otherwise: Node) -> Node:
-        return then if condition is safe.one else safe.node("select", (condition, then, otherwise))
+    def select(flag: Node, then: Node, otherwise: Node) -> Node:
+        if flag is safe.one:
+            return then
+        return safe.node("select", (flag, then, otherwise))
 
     for node in graph.nodes:
         new[node] = safe.node(node.kind, tuple(new[x] for x in node.inputs), node.detail)
-        ways = [reached[x] for x in node.inputs if x in reached]
-        if not ways:
+        flags = list(dict.fromkeys(flag_of[x] for x in node.inputs if x in flag_of))
+        if not flags:  # the node belongs to the forward pass
             continue
-        way = functools.reduce(lambda a, b: choice(a, a, b), dict.fromkeys(ways))
+        flag = flags[0]
+        for other in flags[1:]:
+            flag = select(flag, flag, other)  # flag or other
         if node.kind is ops.mul:
-            for gate in filter(gates.__contains__, node.inputs):
-                way = choice(way, new[gate], safe.zero)
+            for factor in node.inputs:
+                if factor in gates:
+                    flag = select(flag, new[factor], safe.zero)  # flag and gate
+            # A weight or an input is finite, so a product with one needs no guard.
             if not any(x.kind in ("weight", "input") for x in node.inputs if x is not seed):
-                new[node] = choice(way, new[node], safe.zero)  # a finite factor needs no guard
-        reached[node] = way
+                new[node] = select(flag, new[node], safe.zero)
+        flag_of[node] = flag
     safe.results = [new[node] for node in graph.results]
     return safe
 
 
 def _gates(graph: Graph) -> set[Node]:
-    """The slopes of ops such as relu and where, which are 0 for an input that is not taken."""
-    found = set[Node]()
-    for node in graph.nodes.copy():
-        rule = Application(node.kind, node.inputs) if isinstance(node.kind, ops.Op) else node.detail
-        if isinstance(rule, Application) and rule.op.selects:
-            found.update(x for x in slopes(graph, rule, node, []) if x.number is None)
-    return found
+    """Return the slopes of ops such as relu and where, which are 0 for an input not taken."""
+    gates = set[Node]()
+    for node in graph.nodes.copy():  # asking for slopes may add nodes
+        call = Application(node.kind, node.inputs) if isinstance(node.kind, ops.Op) else node.detail
+        if isinstance(call, Application) and call.op.selects:
+            gates.update(slope for slope in slopes(graph, call, node, []) if slope.number is None)
+    return gates

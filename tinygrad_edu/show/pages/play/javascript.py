@@ -1,8 +1,9 @@
-"""A second back end for the compiler: a graph as JavaScript.
+"""This is a second back end for the compiler: it writes a graph as JavaScript.
 
-All numbers live in one array `m`: the weights, their gradients, and then a slot for each node.
-The two loops that matrices need are in playground-programs.js. A program takes exp and the like
-from playground-math.js, and a plain function from the browser. erf is in the shell's numbers.js.
+All numbers live in one array `m`, and each node is one statement, such as `m[9]=m[2]*m[8]`.
+
+The two loops that matrices need are in playground-programs.js. A `program` takes exp and the like
+from playground-math.js, and a plain `function` from the browser. erf is in the shell's numbers.js.
 """
 
 import json
@@ -15,58 +16,104 @@ from ....native.compiler.graph import Callback, Graph, Kind, Matrix, Node
 from ....native.compiler.layout import WeightLayout
 from ....native.compiler.symbols import IN_MATH, spelled_out
 
-_AT_ONCE = 400  # statements: a browser does not optimise a very long function
+_STATEMENTS_PER_FUNCTION = 400  # a browser does not optimise a very long function
+# Each {} takes an operand, and {math} the name of the object that has exp and the like.
 _EXPRESSIONS: dict[Kind, str] = {
-    **{ops.add: "{}+{}", ops.sub: "{}-{}", ops.mul: "{}*{}", ops.div: "{}/{}", ops.neg: "-{}"},
-    **{op: f"{{math}}.{op.forward.__name__}({{}})" for op in IN_MATH},
-    **{ops.pow: "{math}.pow({},{})", ops.power: "{math}.pow({},{})"},
-    **{ops.absolute: "Math.abs({})", ops.erf: "erf({},{math})"},
-    **{"less": "+({}<{})", "at_most": "+({}<={})", "equal": "+({}==={})", "select": "{}?{}:{}"},
+    ops.add: "{}+{}",
+    ops.sub: "{}-{}",
+    ops.mul: "{}*{}",
+    ops.div: "{}/{}",
+    ops.neg: "-{}",
+    **{op: "{math}." + op.forward.__name__ + "({})" for op in IN_MATH},
+    ops.pow: "{math}.pow({},{})",
+    ops.power: "{math}.pow({},{})",
+    ops.absolute: "Math.abs({})",
+    ops.erf: "erf({},{math})",
+    "less": "+({}<{})",  # the + turns true and false into 1 and 0
+    "at_most": "+({}<={})",
+    "equal": "+({}==={})",
+    "select": "{}?{}:{}",
     "alias": "{}",  # spelling an op out may leave one, as that of a power's slope does
 }
 
 
 def program(graph: Graph, layout: WeightLayout | None = None) -> str:
-    """An expression for a `Program`, which takes the graph's inputs and gives its results."""
-    graph, size = _in_primitives(pruned(graph)), layout.size if layout else 0
-    seed, check, first = 2 * size, 2 * size + 1, 2 * size + 2
-    slots = {node: first + column for column, node in enumerate(graph.inputs)}
-    start = dict(zip(layout.frozen_addresses.tolist(), numbers_of(layout.frozen))) if layout else {}
-    end = first + len(slots)
-    for node in graph.nodes:
-        if node.kind in ("weight", "seed"):
-            slots[node] = seed if node.kind == "seed" else node.index
-        elif node.kind == "item":
-            slots[node] = slots[node.inputs[0]] + node.index
-        elif node.kind != "input":
-            slots[node] = end
-            end += node.detail.output_count if isinstance(node.detail, Matrix) else 1
-        if node.number is not None:
-            start[slots[node]] = node.number
-    lines = [line for node in graph.nodes for line in _statements(node, slots, size, check)]
-    parts = (lines[at : at + _AT_ONCE] for at in range(0, len(lines), _AT_ONCE))
+    """Return an expression that makes a `Program`, from the graph's inputs to its results."""
+    graph = _in_primitives(graph)
+    memory = _Memory(graph, layout.size if layout else 0)
+    start: dict[int, float] = {}  # the numbers that never change, by address
+    if layout:
+        start.update(zip(layout.frozen_addresses.tolist(), numbers_of(layout.frozen)))
+    start.update((memory.address[x], x.number) for x in graph.nodes if x.number is not None)
     addresses = {
-        **{"size": end, "gradients": size, "seed": seed, "check": check, "inputs": first},
-        "results": [slots[node] for node in graph.results],
+        "size": memory.size,
+        "gradients": memory.gradients,
+        "seed": memory.seed,
+        "check": memory.check,
+        "inputs": memory.inputs,
+        "results": [memory.address[node] for node in graph.results],
         "places": layout.trained_addresses.tolist() if layout else [],
-        "start": [[slot, float(number)] for slot, number in start.items()],
+        "start": [[address, float(number)] for address, number in start.items()],
     }
-    functions = ",\n".join(f"(m)=>{{{';'.join(part)}}}" for part in parts)
-    return f"new Program({json.dumps(addresses, separators=(',', ':'))},[\n{functions}])"
+    statements = [text for node in graph.nodes for text in _statements(node, memory)]
+    functions = []
+    for first in range(0, len(statements), _STATEMENTS_PER_FUNCTION):
+        body = ";".join(statements[first : first + _STATEMENTS_PER_FUNCTION])
+        functions.append("(m)=>{" + body + "}")
+    parts = ",\n".join(functions)
+    return f"new Program({json.dumps(addresses, separators=(',', ':'))},[\n{parts}])"
 
 
 def function(graph: Graph) -> str:
-    """A plain function from a small graph's inputs to its one result."""
-    graph = _in_primitives(pruned(graph))
-    slots = {node: at for at, node in enumerate(dict.fromkeys([*graph.inputs, *graph.nodes]))}
-    constants = (node for node in graph.nodes if node.number is not None)
-    lines = [f"m[{slots[node]}]={json.dumps(node.number)}" for node in constants]
-    lines += [line for node in graph.nodes for line in _statements(node, slots, 0, 0, "Math")]
-    return f"(...m)=>{{{';'.join([*lines, f'return m[{slots[graph.results[0]]}]'])}}}"
+    """Return a plain function, from a small graph's inputs to its one result."""
+    graph = _in_primitives(graph)
+    # `m` starts as the list of arguments, and grows.
+    nodes = dict.fromkeys([*graph.inputs, *graph.nodes])
+    address = {node: index for index, node in enumerate(nodes)}
+    statements = []
+    for node in graph.nodes:
+        if node.number is not None:
+            statements.append(f"m[{address[node]}]={json.dumps(node.number)}")
+    for node in graph.nodes:
+        if node.kind in _EXPRESSIONS:
+            statements.append(_assignment(node, address, "Math"))
+    statements.append(f"return m[{address[graph.results[0]]}]")
+    return "(...m)=>{" + ";".join(statements) + "}"
+
+
+class _Memory:
+    """This says where each number of a program lies in `m`.
+
+    In order, `m` has the weights, their `gradients`, the `seed` of the backward pass, the `check`
+    that turns NaN if any op has no finite answer, the `inputs`, and then the other nodes.
+    """
+
+    def __init__(self, graph: Graph, weight_count: int) -> None:
+        self.gradients = weight_count
+        self.seed = 2 * weight_count
+        self.check = self.seed + 1
+        self.inputs = self.check + 1
+        self.address = {node: self.inputs + index for index, node in enumerate(graph.inputs)}
+        self.size = self.inputs + len(graph.inputs)
+        for node in graph.nodes:
+            if node.kind == "weight":
+                self.address[node] = node.index
+            elif node.kind == "seed":
+                self.address[node] = self.seed
+            elif node.kind == "item":  # it is one of the results of a matrix product
+                self.address[node] = self.address[node.inputs[0]] + node.index
+            elif node.kind != "input":
+                self.address[node] = self.size
+                self.size += node.detail.output_count if isinstance(node.detail, Matrix) else 1
+
+    def list_of(self, nodes: Sequence[Node]) -> str:
+        """Return a JavaScript array of these nodes' addresses."""
+        return f"[{','.join(str(self.address[node]) for node in nodes)}]"
 
 
 def _in_primitives(graph: Graph) -> Graph:
-    """The same graph, with each op such as sigmoid spelled out by its own code."""
+    """Return the same graph, with each op such as sigmoid spelled out by its own code."""
+    graph = pruned(graph)
     plain = Graph(len(graph.inputs))
     new: dict[Node, Node] = {}
     for node in graph.nodes:
@@ -86,25 +133,42 @@ def _in_primitives(graph: Graph) -> Graph:
     return pruned(plain)
 
 
-def _statements(
-    node: Node, slots: dict[Node, int], gradients: int, check: int, math: str = "PortableMath"
-) -> Iterator[str]:
-    def table(nodes: Sequence[Node]) -> str:
-        return f"[{','.join(str(slots[each]) for each in nodes)}]"
-
-    matrix, operands = node.detail, [f"m[{slots[source]}]" for source in node.inputs]
-    if isinstance(matrix, Matrix) and node.kind == "product":
-        strides = "{},{}".format(*(matrix.stride, 1)[:: -1 if matrix.is_transposed else 1])
-        to = f"{slots[node]},{matrix.output_count}"
-        yield f"product(m,{matrix.start},{strides},{table(node.inputs)},{to})"
-    elif isinstance(matrix, Matrix):
-        for at in range(0, len(node.inputs), matrix.rows + matrix.columns):
-            rows, columns = node.inputs[at:][: matrix.rows], node.inputs[at + matrix.rows :]
-            sides = f"{table(rows)},{table(columns[: matrix.columns])}"
-            yield f"addOuter(m,{gradients + matrix.start},{matrix.stride},{sides})"
+def _statements(node: Node, memory: _Memory) -> Iterator[str]:
+    """Yield a node's statements. A number that is already in memory needs none."""
+    if isinstance(node.detail, Matrix):
+        if node.kind == "product":
+            yield _product(node, node.detail, memory)
+        else:
+            yield from _outer_products(node, node.detail, memory)
     elif node.kind == "add_gradient":
-        yield f"m[{gradients + node.index}]+={operands[0]}"
+        yield f"m[{memory.gradients + node.index}]+=m[{memory.address[node.inputs[0]]}]"
     elif node.kind == "check":  # x·0 is NaN unless x is finite
-        yield f"m[{check}]+={operands[0]}*0"
+        yield f"m[{memory.check}]+=m[{memory.address[node.inputs[0]]}]*0"
     elif node.kind in _EXPRESSIONS:
-        yield f"m[{slots[node]}]={_EXPRESSIONS[node.kind].format(*operands, math=math)}"
+        yield _assignment(node, memory.address, "PortableMath")
+
+
+def _assignment(node: Node, address: dict[Node, int], math: str) -> str:
+    operands = [f"m[{address[source]}]" for source in node.inputs]
+    return f"m[{address[node]}]={_EXPRESSIONS[node.kind].format(*operands, math=math)}"
+
+
+def _product(node: Node, matrix: Matrix, memory: _Memory) -> str:
+    """Return the call that multiplies a matrix of weights by the node's inputs."""
+    # These are the steps through the matrix from one input to the next, and one result to the next.
+    strides = f"1,{matrix.stride}" if matrix.is_transposed else f"{matrix.stride},1"
+    results = f"{memory.address[node]},{matrix.output_count}"
+    return f"product(m,{matrix.start},{strides},{memory.list_of(node.inputs)},{results})"
+
+
+def _outer_products(node: Node, matrix: Matrix, memory: _Memory) -> Iterator[str]:
+    """Yield a call for each use of a matrix, which adds that use's share to its gradient.
+
+    For each use, the node's inputs have a factor for each row, and then one for each column.
+    """
+    per_use = matrix.rows + matrix.columns
+    for first in range(0, len(node.inputs), per_use):
+        factors = node.inputs[first : first + per_use]
+        rows = memory.list_of(factors[: matrix.rows])
+        columns = memory.list_of(factors[matrix.rows :])
+        yield f"addOuter(m,{memory.gradients + matrix.start},{matrix.stride},{rows},{columns})"

@@ -81,7 +81,7 @@ class Trainer {
   }
 
   restartAtRandom() {
-    const fresh = this.model.reaches.map((reach) => reach * (2 * Math.random() - 1) + 0);
+    const fresh = this.model.freshLimits.map((limit) => limit * (2 * Math.random() - 1) + 0);
     for (const place of this.model.frozen) fresh[place] = this.weights[place];
     this.restart(fresh);
   }

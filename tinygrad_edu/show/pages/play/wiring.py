@@ -1,4 +1,4 @@
-"""What the page's picture needs of a network: its units' names, their stacks, and the links."""
+"""This describes a network for the page's picture: its units' names, their stacks and the links."""
 
 from ....sheet.names import NetworkNames
 from ....sheet.writing.markup import to_mathml, to_simple_html, to_text
@@ -8,20 +8,22 @@ _LONGEST_WORD = 3  # letters that fit beside a unit's box
 
 
 def wiring(names: NetworkNames) -> dict[str, object]:
-    """Names go by slot, and a constant has none. `titles` has them in full, as MathML."""
+    """Return the network as data. `names` and `titles` go by slot, and a constant has neither."""
     network = names.network
     slots = [slot for slot in range(network.slots) if not names.is_constant(slot)]
-    stacks = sorted(NetworkLayout(names).stacks, key=lambda stack: stack.x)
+    units = range(network.first_unit, network.slots)
+    # A recurrent net's layout has inputs in each time step, but here they all share one stack.
+    stacks: list[dict[str, object]] = [{"title": "input", "slots": list(range(network.inputs))}]
+    for stack in sorted(NetworkLayout(names).stacks, key=lambda stack: stack.x):
+        if stack.family is not None:
+            stacks.append(_stack_data(stack, names))
     return {
         "firstUnit": network.first_unit,
-        "units": network.slots - network.first_unit,
-        "names": {slot: to_simple_html(_label(names, slot)) for slot in slots},
-        "titles": {slot: _title(names, slot) for slot in slots if slot >= network.first_unit},
-        "learning": list(names.uses),
-        "stacks": [
-            {"title": "input", "slots": list(range(network.inputs))},
-            *(_described(stack, names) for stack in stacks if stack.family),
-        ],
+        "units": len(units),
+        "names": {slot: to_simple_html(_short_title(names, slot)) for slot in slots},
+        "titles": {slot: to_mathml(names.title(slot)) for slot in units},
+        "learning": list(names.uses),  # the places of the weights that are not fixed
+        "stacks": stacks,
         "layers": [
             {"first": x.units.start, "sources": x.sources.tolist(), "places": x.places.tolist()}
             for x in network.layers
@@ -29,23 +31,17 @@ def wiring(names: NetworkNames) -> dict[str, object]:
     }
 
 
-def _described(stack: Stack, names: NetworkNames) -> dict[str, object]:
+def _stack_data(stack: Stack, names: NetworkNames) -> dict[str, object]:
     at = names.network.layer_of.item(stack.slots[0])
-    layer, is_one_use = names.network.layers[at], len(stack.slots) == names.network.layers[at].size
-    title = f"{stack.title} {to_text(names.use_of[at])}" if is_one_use else stack.title
-    return {
-        "title": title.strip(),
-        "f": "max" if layer.pool else layer.f.name,
-        "slots": stack.slots,
-    }
+    layer = names.network.layers[at]
+    title = stack.title
+    if len(stack.slots) == layer.size:  # it is a single use of its neurons, such as one time step
+        title = f"{title} {to_text(names.use_of[at])}".strip()
+    return {"title": title, "f": "max" if layer.pool else layer.f.name, "slots": stack.slots}
 
 
-def _title(names: NetworkNames, slot: int) -> str:
-    return to_mathml(names.title(slot))
-
-
-def _label(names: NetworkNames, slot: int) -> str:
-    """A unit's title. A long word is cut to its initial, so hidden1[0] becomes h1[0]."""
+def _short_title(names: NetworkNames, slot: int) -> str:
+    """Return a unit's title, with a long word cut to its initial: hidden1[0] becomes h1[0]."""
     word = names.letter("out", slot)
     is_long = word.isalpha() and len(word) > _LONGEST_WORD
     if is_long and names.title(slot) == names.unit("out", slot):
