@@ -14,7 +14,8 @@ import pandas as pd
 from measure import duration, row, seconds, table
 
 from tinygrad_edu import tutor
-from tinygrad_edu.tutor.homework.collecting.answer_file import header
+from tinygrad_edu.tutor.homework.collecting.answer_file import file_header
+from tinygrad_edu.tutor.homework.exercise import questions_of
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import layers
@@ -53,7 +54,9 @@ def week(size):
         for n, exercise in enumerate(exercises.values()):
             mistake = students.MISTAKES[n // 2 % len(students.MISTAKES)] if n % 2 else None
             typed = {k: str(x) for k, x in students.work(exercise, n // 2 % 8, mistake).items()}
-            content = json.dumps(header(exercise) | {"answers": typed})
+            content = json.dumps(
+                file_header(questions_of(exercise), exercise.variant) | {"answers": typed}
+            )
             (folder / "answers" / f"{n}.json").write_text(content)
         start = time.process_time()
         marks = tutor.mark_class(exercises, folder / "answers", folder / "feedback")

@@ -2,19 +2,23 @@
 
 import json
 import random
+import re
 
 import numpy as np
 import pytest
 import students
 from browsers import HALL, PHONE
+from helpers import ROOT
 
 import tinygrad_edu as tg
 from tinygrad_edu import nn, ops, tutor
 from tinygrad_edu.sheet.cells import Sheet
 from tinygrad_edu.sheet.expressions import OpCall
 from tinygrad_edu.show.pages.answer.sheet_script import SheetScript
-from tinygrad_edu.tutor.homework.collecting.answer_file import header
-from tinygrad_edu.tutor.homework.marking.report import marks_for
+from tinygrad_edu.tutor.homework.collecting.answer_file import file_header
+from tinygrad_edu.tutor.homework.exercise import questions_of
+from tinygrad_edu.tutor.homework.marking.report import mark_for
+from tinygrad_edu.tutor.homework.marking.rules import verdicts_for
 from tinygrad_edu.tutor.homework.typed import read_number
 
 TYPED = {
@@ -25,8 +29,8 @@ TYPED = {
     **dict.fromkeys(["10²", "2²", "1 2", "1 1/4", "1¼", "1/0", "1/2/3", "0.o5", "1e999", "--1"]),
     **dict.fromkeys(["", "-", "?", "nan", "inf", "0x10", "1_0", "50%", "1.2.3", "٣", "<b>"]),
 }
-MARKS = """(sheets) => sheets.map((texts) => verdictsFor(markedSheet, answersOf(markedSheet, texts))
-  .map((verdict) => (verdict in markedSheet.reasons ? "wrong" : verdict)).join())"""
+VERDICTS = """(sheets) => sheets.map((texts) =>
+  verdictsFor(markedSheet, readAnswers(markedSheet, texts)).join())"""
 
 
 @pytest.fixture(scope="module")
@@ -62,8 +66,12 @@ def worked_on(exercise, slips, decimals=4):
     answers = np.full(len(exercise.blanks), np.nan)
     for at, blank in enumerate(exercise.blanks):
         if blank.name in slips:
-            answers[at] = slips[blank.name](exercise.solutions.following(answers)[0][at])
-    results = np.where(np.isnan(answers), exercise.solutions.following(answers)[0], answers)
+            answers[at] = slips[blank.name](
+                questions_of(exercise).solutions.worked_from(answers)[at]
+            )
+    results = np.where(
+        np.isnan(answers), questions_of(exercise).solutions.worked_from(answers), answers
+    )
     return {b.name: round(x, decimals) for b, x in zip(exercise.blanks, results.tolist())}
 
 
@@ -71,7 +79,9 @@ def sheets_of(exercise, count):
     """Typed answers with slips, known mistakes, zeros, gaps and too few decimals, all mixed."""
     choose, names = random.Random(0), [blank.name for blank in exercise.blanks]
     slips = [lambda x: -x, lambda x: 0, lambda x: 1, lambda x: 1e-4, lambda x: x + 3e-4, abs]
-    mistaken = [dict(zip(names, row)) for _, row in exercise.solutions.mistaken.values()]
+    mistaken = [
+        dict(zip(names, row)) for _, row in questions_of(exercise).solutions.mistaken.values()
+    ]
     for _ in range(count):
         chosen = choose.sample(names, choose.choice([0, 1, 1, 2, 3]))
         answers = worked_on(exercise, {name: choose.choice(slips) for name in chosen}, 12)
@@ -80,7 +90,10 @@ def sheets_of(exercise, count):
         form, gaps = choose.choice([".4f", ".4f", ".3f", ".8f"]), choose.choice([0, 0, 0.2])
         numbers = np.nan_to_num([answers[name] for name in names], posinf=9, neginf=-9)
         yield ["" if choose.random() < gaps else format(x, form) for x in numbers]
-    for numbers in (np.zeros(len(names)), exercise.solutions.from_zeros):  # no work at all
+    for numbers in (
+        np.zeros(len(names)),
+        questions_of(exercise).solutions.from_zeros,
+    ):  # no work at all
         yield [format(x, ".4f") for x in np.nan_to_num(numbers, posinf=9, neginf=-9)]
 
 
@@ -136,11 +149,19 @@ def test_python_and_the_page_read_typed_numbers_alike(open_page, exercise):
 def test_the_page_gives_the_verdicts_of_mark(show, make, count):
     exercise = make()
     sheets = list(sheets_of(exercise, count))
-    found = show(exercise.practice().to_html()).evaluate(MARKS, sheets)
-    assert {"right", "carried", "wrong", "blank"} == set(",".join(found).split(","))
-    for texts, marks in zip(sheets, found, strict=True):
+    found = show(exercise.practice().to_html()).evaluate(VERDICTS, sheets)
+    assert {"right", "carried", "wrong", "blank"} == set(map(mark_for, ",".join(found).split(",")))
+    for texts, verdicts in zip(sheets, found, strict=True):
         answers = np.array([float(text or "nan") for text in texts])
-        assert marks.split(",") == marks_for(exercise.solutions, answers), texts
+        assert verdicts.split(",") == verdicts_for(questions_of(exercise).solutions, answers), texts
+
+
+def test_the_rules_have_the_same_names_in_the_same_order_in_both_languages():
+    python = (ROOT / "tinygrad_edu/tutor/homework/marking/rules.py").read_text("utf-8")
+    script = (ROOT / "tinygrad_edu/show/pages/answer/marker-rules.js").read_text("utf-8")
+    in_python = [name.replace("_", "") for name in re.findall(r"(?m)^def (\w+)", python)]
+    in_script = [name.lower() for name in re.findall(r"(?m)^function (\w+)", script)]
+    assert in_python == in_script and "verdictsfor" in in_python
 
 
 def test_a_mistake_is_named_where_it_is_made_and_then_carried(open_page, exercise):
@@ -233,7 +254,10 @@ def test_a_form_loses_nothing_and_downloads_what_is_typed(open_page, exercise):
     assert file.name == "answers_s1042.json"
     answers = {"net_h1": "−0,25", "out_h1": "1 2", "net_h2": "3"}
     found = json.loads(file.read_text("utf-8"))
-    assert found == header(exercise) | {"name": "Zoë <b>", "answers": answers}
+    assert found == file_header(questions_of(exercise), exercise.variant) | {
+        "name": "Zoë <b>",
+        "answers": answers,
+    }
 
 
 def test_without_formulas_the_choice_of_numbers_gives_no_rule_away(show):

@@ -10,8 +10,9 @@ import students
 
 import tinygrad_edu as tg
 from tinygrad_edu import tutor
-from tinygrad_edu.tutor.homework.collecting.answer_file import header
+from tinygrad_edu.tutor.homework.collecting.answer_file import file_header
 from tinygrad_edu.tutor.homework.collecting.feedback import file_names
+from tinygrad_edu.tutor.homework.exercise import questions_of
 
 pytestmark = pytest.mark.filterwarnings("error")
 EXERCISES = {s: tutor.Exercise.random([2, 2, 1], s) for s in ("s1012", "s1017", "s1020")}
@@ -25,7 +26,11 @@ SCORES = {student: EXERCISES[student].mark(row).score for student, row in ROWS.i
 def hand_in(path, exercise, answers, **more):
     typed = {name: str(answer) for name, answer in answers.items()}
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(json.dumps(header(exercise) | {"answers": typed} | more))
+    path.write_text(
+        json.dumps(
+            file_header(questions_of(exercise), exercise.variant) | {"answers": typed} | more
+        )
+    )
 
 
 def table_of(rows):
@@ -48,7 +53,7 @@ def test_a_folder_is_marked_and_each_other_file_is_named(tmp_path):
         "photo.jpg": b"\xff\xd8\xff\xe0",
         "list.json": b"[1]",
         "deep.json": b"[" * 100_000,
-        "bare.json": json.dumps(header(own)).encode(),
+        "bare.json": json.dumps(file_header(questions_of(own), own.variant)).encode(),
     }
     for name, content in others.items():
         (folder / name).write_bytes(content)

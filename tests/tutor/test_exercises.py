@@ -18,6 +18,8 @@ from moodle_xml_parser.parser import parse_file
 
 from tinygrad_edu import delta, losses, nn, tutor
 from tinygrad_edu.judge.causes import CAUSES
+from tinygrad_edu.tutor.homework.exercise import questions_of
+from tinygrad_edu.tutor.homework.online.answer_ranges import answer_ranges
 from tinygrad_edu.tutor.homework.typed import read_number
 
 
@@ -225,7 +227,8 @@ def test_a_half_may_be_rounded_either_way_where_nothing_is_carried():
     weights = [[0.25], [0.75]], [0, 0], [[8, 8]], [0]
     model.load_state_dict(dict(zip(model.state_dict(), weights)))
     exercise = tutor.Exercise(model, [0.5], [3], decimals=2)
-    out = next(t for b, t in zip(exercise.blanks, exercise.targets) if b.name == "out_o1")
+    ranges = answer_ranges(questions_of(exercise).solutions)
+    out = next(r.right for b, r in zip(exercise.blanks, ranges) if b.name == "out_o1")
     assert abs(8 * (0.13 + 0.38) - out.value) <= out.tolerance
 
 

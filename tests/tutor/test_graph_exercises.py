@@ -16,7 +16,8 @@ from tinygrad_edu.judge.graph_mistakes import GRAPH_MISTAKES, mistaken_sheets
 from tinygrad_edu.sheet.evaluation import evaluate
 from tinygrad_edu.sheet.graph import GraphSheet
 from tinygrad_edu.tutor import Exercise
-from tinygrad_edu.tutor.homework.variants.varied_graph import varied
+from tinygrad_edu.tutor.homework.exercise import questions_of
+from tinygrad_edu.tutor.homework.variants.varied_graph import varied_graph
 
 
 def leaves(**numbers):
@@ -81,7 +82,10 @@ def test_the_answers_are_the_engines_for_every_op(name):
     found = {blank.name: blank.value for blank in exercise.blanks}
     assert [found[f"dL_d{x.label}"] for x in inputs] == pytest.approx([x.grad for x in inputs])
     assert found["L"] == pytest.approx(output.data)
-    assert f"= {exercise.paper.precision.text(output.data)}" in exercise.key().to_text()
+    assert (
+        f"= {questions_of(exercise).solutions.precision.text(output.data)}"
+        in exercise.key().to_text()
+    )
 
 
 def test_a_loss_shows_a_plain_log_and_keeps_the_names_of_explain():
@@ -169,7 +173,7 @@ def test_a_wrong_number_outside_a_users_ops_domain_is_just_wrong():
 def test_variants_go_the_same_way_at_each_kink_with_short_numbers():
     original, seen = with_everything(), set()
     for seed in range(60):
-        variant = varied(original, str(seed), 4)
+        variant = varied_graph(original, str(seed), 4)
         x, z, y = (givens_of(variant)[name] for name in "xzy")
         assert variant.data == pytest.approx((math.log(x * y) - x) * y) and z < 0
         assert all(round(number, 2) == number for number in (x, y, z))
@@ -181,7 +185,7 @@ def test_variants_keep_constants_domains_close_contests_and_indices():
     a, b, i = leaves(a=2.1, b=2, i=1)
     original = 3 * (a - b).log() + tg.maximum(b, 1.9) + ops.take(a, b, i)
     for seed in range(30):
-        variant = varied(original, str(seed), 4)
+        variant = varied_graph(original, str(seed), 4)
         a, b, i = (givens_of(variant)[name] for name in "abi")
         assert a > b > 1.9 and i == 1
         assert variant.data == pytest.approx(3 * math.log(a - b) + 2 * b)
@@ -194,7 +198,9 @@ def test_a_graph_that_cannot_vary_says_so():
 
 def test_a_seed_gives_the_same_variant_in_every_release():
     exercise = Exercise.of_graph(with_everything())
-    found = {seed: givens_of(exercise.vary(seed).paper.value) for seed in ("s1001", "Zoë", 7)}
+    found = {
+        seed: givens_of(questions_of(exercise.vary(seed)).output) for seed in ("s1001", "Zoë", 7)
+    }
     assert found == {
         "s1001": {"x": 0.9, "y": 2.1, "z": -0.73},
         "Zoë": {"x": 1.9, "y": 1.5, "z": -0.6},
@@ -219,8 +225,10 @@ def test_each_mistake_gives_the_numbers_worked_by_hand_and_is_named(cause):
     exercise = Exercise.of_graph(with_everything())
     changed = {re.sub(r"^d(?=.)", "dL_d", name): x for name, x in BY_HAND[cause].items()}
     answers = answers_to(exercise) | changed
-    numbers = evaluate(mistaken_sheets(exercise.solutions.sheet)[cause])
-    assert np.allclose(exercise.solutions.in_blanks(numbers), list(answers.values()), atol=1e-4)
+    numbers = evaluate(mistaken_sheets(questions_of(exercise).solutions.sheet)[cause])
+    assert np.allclose(
+        questions_of(exercise).solutions.as_answers(numbers), list(answers.values()), atol=1e-4
+    )
     marks = exercise.mark(answers)
     assert marks.causes == [cause] and marks.score < 1
 

@@ -14,6 +14,8 @@ import tinygrad_edu as tg
 from tinygrad_edu import delta, losses, nn, optim, tutor
 from tinygrad_edu.judge import mistakes
 from tinygrad_edu.sheet.writing.markup import to_text
+from tinygrad_edu.tutor.homework.exercise import questions_of
+from tinygrad_edu.tutor.homework.online.answer_ranges import answer_ranges
 from tinygrad_edu.tutor.homework.variants import random_network
 
 X, D = [[1, 0.5], [-1, 2], [0.5, -0.5]], [[1], [0], [1]]
@@ -128,9 +130,10 @@ def test_every_blank_has_a_typable_name_of_its_own(notation, names, tmp_path):
 @pytest.mark.parametrize("seed", range(12))
 def test_a_blank_that_is_marked_by_itself_takes_all_honest_rounding(seed):
     exercise = students.longer(seed)
+    accepted = [each.right for each in answer_ranges(questions_of(exercise).solutions)]
     for habits in range(8):
         answers = students.work(exercise, habits)
-        for blank, target in zip(exercise.blanks, exercise.targets, strict=True):
+        for blank, target in zip(exercise.blanks, accepted, strict=True):
             assert abs(answers[blank.name] - target.value) <= target.tolerance * (1 + 1e-6)
 
 

@@ -1,11 +1,11 @@
-// Lights the units that a blank is about. Where the whole diagram would be too small to read, it
-// shows only the part around them.
+// This script lights the units that a blank is about. Where the whole diagram would be too small to
+// read, it shows only the part around them.
 
-/** The first of the names is the blank's own unit. */
+/** Draws a ring around each unit that is named. The first name is that of the blank's own unit. */
 const lightUp = (() => {
-  const LEGIBLE = 1.15; // pixels for each unit of the drawing
-  const RADIUS = 18;
-  const MARGIN = 8;
+  const LEGIBLE = 1.15; // the labels can be read from so many pixels for each point of the drawing
+  const RADIUS = 18; // points
+  const MARGIN = 8; // points
   const svg = document.querySelector("#diagram svg");
   const { x, y, width, height } = svg.viewBox.baseVal;
   const labels = [...svg.querySelectorAll("text")];
@@ -23,7 +23,7 @@ const lightUp = (() => {
     return ring;
   }
 
-  /** The box around these shapes, in the units of the drawing. */
+  /** Returns the box around these shapes, in the drawing's coordinates. */
   function boxAround(shapes) {
     const toDrawing = svg.getScreenCTM().inverse();
     const corners = shapes.flatMap((shape) => {
@@ -38,12 +38,13 @@ const lightUp = (() => {
     return new DOMRect(left, top, Math.max(...xs) - left, Math.max(...ys) - top);
   }
 
-  /** Along one axis: where the view starts, so that it is centred on `middle` but stays inside. */
+  /** Returns where the view starts on one axis, so that it is near `middle` but stays inside. */
   function startOfView(start, whole, shown, middle) {
     if (shown >= whole) return start + (whole - shown) / 2;
     return Math.max(start, Math.min(middle - shown / 2, start + whole - shown));
   }
 
+  /** Fits the box into the frame, but makes it no larger than it takes to read it. */
   function zoomTo(box, frame) {
     const scale = Math.min(
       LEGIBLE,
@@ -66,6 +67,7 @@ const lightUp = (() => {
       const isNamed = (label) => withoutSpaces(label.textContent) === withoutSpaces(name);
       return labels.filter(isNamed).map((label) => ringAround(label, i === 0));
     });
-    if (rings.length && svg.getScreenCTM().a < LEGIBLE) zoomTo(boxAround(rings), frame);
+    const pixelsPerPoint = svg.getScreenCTM().a;
+    if (rings.length && pixelsPerPoint < LEGIBLE) zoomTo(boxAround(rings), frame);
   };
 })();

@@ -1,14 +1,13 @@
-// The fields, and what is typed in them. It is kept in this browser, and never in the address,
-// where a shared link would give it away. A change is saved by itself, on top of what is saved
-// already, so that an older tab never writes over newer work.
+// This script keeps what is typed in the fields. It keeps it in this browser, and never in the
+// address, where a shared link would give it away.
 
-const work = (() => {
+const savedWork = (() => {
   const fields = [...document.querySelectorAll("#sheet input")];
   const saved = memory(`tinygrad_edu ${data.key}`);
   const listeners = [];
   let typed = {}; // the text of each field, by its id
-  let cleared = {}; // the same, for what Undo can bring back
-  let isKept = true;
+  let cleared = {}; // the texts that Clear has removed, and that Undo can bring back
+  let isKept = true; // it is false in a browser that refuses to save
 
   function load() {
     if (!isKept) return;
@@ -28,6 +27,7 @@ const work = (() => {
     listeners.forEach((listener) => listener());
   }
 
+  /** Makes one edit on top of what is saved, so that an older tab never undoes newer work. */
   function change(edit) {
     load();
     edit();
@@ -57,6 +57,7 @@ const work = (() => {
     });
     byId("clear").focus();
   });
+  // Another tab has saved something, or the Back button has brought this page back.
   for (const type of ["storage", "pageshow"]) {
     addEventListener(type, () => {
       load();

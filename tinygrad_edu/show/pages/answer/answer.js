@@ -1,19 +1,20 @@
-// Stepping from blank to blank, with the numbers that each needs, and handing the answers in.
+// This script steps from blank to blank, shows the numbers that each needs, and hands the answers
+// in. tutor/homework/online/answer_page.py writes its `data`. `at` is always a blank's position.
 
-const boxes = data.blanks.map((_, at) => byId(`blank-${at}`));
+const boxes = data.blanks.map((_, at) => byId(`blank-${at}`)); // the fields to type in
 const rows = boxes.map((box) => box.closest(".blank"));
 const marker = window.newMarker?.(boxes); // only the practice page has one
-const shownRemarks = boxes.map(() => "");
-let current = 0;
+const shownWords = boxes.map(() => "");
+let current = 0; // the blank whose numbers and units are shown
 let isAtTop = true; // the reader is at the givens, before the first blank
-let beingTyped = null; // half a number gets no remark
+let beingTyped = null; // this blank may hold half a number, so it gets no remark yet
 
 const isEmpty = (box) => /^[\s?-]*$/.test(box.value);
 const isNumber = (box) => Number.isFinite(readNumber(box.value));
 
 // Showing
 
-/** The places of the givens, and of the student's own answers, that the current blank needs. */
+/** Returns the positions of the givens, and of the answers, that the current blank needs. */
 function currentNeeds() {
   const { needs } = data.blanks[current];
   if (needs) return needs;
@@ -22,8 +23,9 @@ function currentNeeds() {
   return { givens: [...data.givens.keys()], answers: answered.reverse() };
 }
 
+/** Shows those numbers under the current blank, each as `symbol = number`. */
 function showNeeds() {
-  const chip = (symbol, text) => {
+  const labelled = (symbol, text) => {
     const span = document.createElement("span");
     span.innerHTML = symbol;
     span.append(` = ${text.replace(/^-/, "−")}`);
@@ -31,25 +33,26 @@ function showNeeds() {
   };
   const { givens, answers } = currentNeeds();
   byId("needs").replaceChildren(
-    ...answers.map((at) => chip(data.blanks[at].symbol, boxes[at].value.trim() || "?")),
-    ...givens.map((at) => chip(...data.givens[at])),
+    ...answers.map((at) => labelled(data.blanks[at].symbol, boxes[at].value.trim() || "?")),
+    ...givens.map((at) => labelled(data.givens[at].symbol, data.givens[at].number)),
   );
 }
 
+/** Shows the remark under each blank, and the score. A form remarks only on what it cannot read. */
 function showRemarks() {
   const remarks = marker?.remarks(beingTyped) ?? [];
   boxes.forEach((box, at) => {
-    let [kind, words] = remarks[at] ?? ["", ""];
+    let { mark, words } = remarks[at] ?? { mark: "", words: "" };
     if (at !== beingTyped && !isEmpty(box) && !isNumber(box)) {
-      kind = "unreadable";
+      mark = "unreadable";
       words = "That is not one plain number. Write it like -0.25 or 1/4.";
     }
-    rows[at].className = `blank ${kind}`;
+    rows[at].className = `blank ${mark}`;
     rows[at].classList.toggle("current", at === current);
-    box.setAttribute("aria-invalid", kind === "unreadable" || kind === "wrong");
-    // A screen reader would read out the same words again.
-    if (shownRemarks[at] !== words) byId(`verdict-${at}`).innerHTML = words;
-    shownRemarks[at] = words;
+    box.setAttribute("aria-invalid", mark === "unreadable" || mark === "wrong");
+    // Words that have not changed are left alone, or a screen reader would read them out again.
+    if (shownWords[at] !== words) byId(`verdict-${at}`).innerHTML = words;
+    shownWords[at] = words;
   });
   const answered = `${boxes.filter(isNumber).length} of ${boxes.length} answered`;
   byId("score").textContent = marker?.score(remarks) ?? answered;
@@ -63,7 +66,7 @@ function showBlank(at) {
   lightUp(data.blanks[at].units);
 }
 
-/** All of the current blank if there is room, and its field in any case. */
+/** Scrolls to all of the current blank if there is room, and to its field in any case. */
 function keepInView() {
   rows[current].scrollIntoView({ block: "nearest" });
   rows[current].querySelector(".question").scrollIntoView({ block: "nearest" });
@@ -88,6 +91,7 @@ function goToTop() {
   address.write({ blank: null });
 }
 
+/** Goes to the blank that the page's address names. There, blanks are counted from 1. */
 function goToAddress({ blank }) {
   const at = Number(blank) - 1;
   if (!boxes[at]) {
@@ -111,7 +115,8 @@ function finishAnswer(at) {
   beingTyped = null;
   showRemarks();
   if (boxes[at].getAttribute("aria-invalid") === "true") keepInView();
-  else (boxes[at + 1] ?? byId("download"))?.focus();
+  else if (at + 1 < boxes.length) boxes[at + 1].focus();
+  else byId("download")?.focus();
 }
 
 // The buttons
@@ -123,6 +128,7 @@ function showHint() {
   byId(`hints-${current}`).lastElementChild?.scrollIntoView({ block: "nearest" });
 }
 
+/** Saves the file to hand in. tutor/homework/collecting/answer_file.py reads it. */
 function downloadAnswers() {
   const file = { ...data.header };
   const name = byId("student").value.trim();
@@ -158,11 +164,11 @@ if (marker) {
   byId("download").addEventListener("click", downloadAnswers);
 }
 
-work.onChange(() => {
+savedWork.onChange(() => {
   showNeeds();
   showRemarks();
 });
-work.start();
+savedWork.start();
 goToAddress(address.read());
 address.onChange(goToAddress);
 new ResizeObserver(() => {

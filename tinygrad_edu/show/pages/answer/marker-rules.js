@@ -1,142 +1,174 @@
-// The rules of marking. They mirror tutor/homework/marking/rules.py, which gives the reasons, and a
-// test holds the two equal. A set of answers has NaN where there is none.
-/* global following */
+// These are the rules of marking. They stand twice, because this page works offline and so cannot
+// call Python. tutor/homework/marking/rules.py has the same functions in the same order, and
+// explains each with an example. Change both: tests/tutor/test_answer_page.py compares them.
+//
+// `answers` has a number for each blank, or NaN where there is none. `sheet` is the object that
+// tutor/homework/online/marker_script.py writes.
+/* global workedFrom, workedUnderHabits */
 
-const only = (answers, which) => answers.map((x, i) => (which[i] ? x : NaN));
-const isNearAny = (x, i, rows, tolerance) => rows.some((row) => Math.abs(x - row[i]) <= tolerance);
-const isSameButForSign = (a, b, unit) => Math.abs(Math.abs(a) - Math.abs(b)) < unit / 2;
-const underHabits = (sheet, answers) => sheet.habits.map((each) => following(sheet, answers, each));
+/** Returns for each blank "right", "carried", "wrong", "blank", or one of the sheet's `reasons`. */
+function verdictsFor(sheet, answers) {
+  const verdicts = answers.map((answer) => (Number.isNaN(answer) ? "blank" : "wrong"));
+  const give = (verdict, which) => {
+    for (const i of answers.keys()) {
+      if (which[i]) verdicts[i] = verdict;
+    }
+  };
+  const having = (verdict) => verdicts.map((each) => each === verdict);
 
-/** Whether answer `i` is the one in any of the rows, rounded to one decimal too few. */
-function isRoundedShort({ unit, room }, x, i, rows) {
-  const tens = x / (10 * unit);
-  const isShort = x !== 0 && Math.abs(tens - Math.round(tens)) < 1e-6;
-  return isShort && isNearAny(x, i, rows, room.short * unit);
+  const isRight = rightAmong(sheet, answers);
+  give("right", isRight);
+  if (!verdicts.includes("wrong")) return verdicts;
+
+  // Each rule may overrule those before it.
+  give("short", shortAmong(sheet, answers, isRight));
+  give("carried", carriedAmong(sheet, answers, isRight));
+  give("repeated", repeatedAmong(sheet, answers, having("carried"), having("wrong")));
+  give("trivial", trivialAmong(sheet, answers, isRight, having("carried")));
+  give("unworked", unworkedAmong(sheet, verdicts));
+  return verdicts;
 }
 
-/** Each right answer is rounded in the learner's own way, which may make further ones right. */
+/** Finds the answers that follow from the givens and from other right answers. */
 function rightAmong(sheet, answers) {
-  const { unit, room } = sheet;
+  const { unit, tolerances } = sheet;
   const isRight = answers.map(() => false);
   while (true) {
-    const results = underHabits(sheet, only(answers, isRight));
-    const fits = (x, i) => {
-      if (isNearAny(x, i, results, room.right * unit + sheet.extraRoom[i])) return true;
-      const looksLikeMistake = isNearAny(x, i, sheet.lookalikes, room.short * unit);
-      return isRoundedShort(sheet, x, i, results) && !looksLikeMistake;
+    const results = workedUnderHabits(sheet, only(answers, isRight));
+    const fits = (i) => {
+      const tolerance = tolerances.right * unit + sheet.extraTolerance[i];
+      if (isNear(answers, i, results, tolerance)) return true;
+      const mayBeMistake = isNear(answers, i, sheet.knownWrongAnswers, tolerances.short * unit);
+      return isRoundedShort(sheet, answers, i, results) && !mayBeMistake;
     };
-    const open = [...answers.keys()].filter((i) => !isRight[i] && !Number.isNaN(answers[i]));
-    const more = open.filter((i) => fits(answers[i], i));
-    for (const i of more) isRight[i] = true;
-    if (more.length === 0 || more.length === open.length) return isRight;
+    const undecided = [...answers.keys()].filter((i) => !isRight[i] && !Number.isNaN(answers[i]));
+    const newlyRight = undecided.filter(fits);
+    for (const i of newlyRight) isRight[i] = true;
+    if (newlyRight.length === 0 || newlyRight.length === undecided.length) return isRight;
   }
 }
 
-/** The answers that follow from the learner's own, where an earlier error changes the result. */
+/** Finds the answers that lack a decimal, and that a known mistake gives too. */
+function shortAmong(sheet, answers, isRight) {
+  return answers.map((_, i) => !isRight[i] && isRoundedShort(sheet, answers, i, [sheet.right]));
+}
+
+/** Finds the answers that are not right, but follow from the student's own earlier errors. */
 function carriedAmong(sheet, answers, isRight) {
-  const { unit, room } = sheet;
-  const nothing = answers.map(() => NaN);
-  const fromRight = underHabits(sheet, only(answers, isRight));
-  const fromAll = underHabits(sheet, answers);
-  let slips;
+  const { unit, tolerances } = sheet;
+  const tolerance = tolerances.carried * unit;
+  const withErrors = workedUnderHabits(sheet, answers);
+  const withoutErrors = workedUnderHabits(sheet, only(answers, isRight));
+
+  // Some students keep all digits in the calculator, so that only their slips are as written.
+  const noAnswers = answers.map(() => NaN);
+  let slips = noAnswers;
   for (const habit of sheet.habits.filter((each) => !each.rounds)) {
-    slips = answers.map((x, i) => (isNearAny(x, i, fromAll, room.carried * unit) ? NaN : x));
-    fromAll.push(following(sheet, slips, habit));
-    fromRight.push(following(sheet, nothing, habit));
+    const isSlip = answers.map((_, i) => !isNear(answers, i, withErrors, tolerance));
+    slips = only(answers, isSlip);
+    withErrors.push(workedFrom(sheet, slips, habit));
+    withoutErrors.push(workedFrom(sheet, noAnswers, habit));
   }
-  // A slip has hidden digits too.
-  const low = following(sheet, slips.map((x) => x - unit / 2));
-  const high = following(sheet, slips.map((x) => x + unit / 2));
-  return answers.map((x, i) => {
+
+  // A slip may have had more digits than were written, so try half a unit to each side of it.
+  const fromBelow = workedFrom(sheet, slips.map((slip) => slip - unit / 2));
+  const fromAbove = workedFrom(sheet, slips.map((slip) => slip + unit / 2));
+  return answers.map((answer, i) => {
     const follows =
-      isNearAny(x, i, fromAll, room.carried * unit + sheet.extraRoom[i]) ||
-      (x - low[i]) * (x - high[i]) <= 0 ||
-      isRoundedShort(sheet, x, i, fromAll);
-    const isAffected = fromAll.some((row, n) => Math.abs(row[i] - fromRight[n][i]) > unit / 4);
+      isNear(answers, i, withErrors, tolerance + sheet.extraTolerance[i]) ||
+      (answer - fromBelow[i]) * (answer - fromAbove[i]) <= 0 ||
+      isRoundedShort(sheet, answers, i, withErrors);
+    const isAffected = withErrors.some((row, n) => {
+      return Math.abs(row[i] - withoutErrors[n][i]) > unit / 4;
+    });
     return follows && isAffected && !isRight[i];
   });
 }
 
-/** Whether number `i` is one of the givens, or an earlier one of the numbers. */
-function isCopy(sheet, numbers, i) {
-  const earlier = [0, ...sheet.givens.flat(2), ...numbers.slice(0, i)];
-  return earlier.some((x) => isSameButForSign(numbers[i], x, sheet.unit));
+/** Finds the carried answers whose number also stands in two or more wrong blanks. */
+function repeatedAmong(sheet, answers, isCarried, isWrong) {
+  const wrongAnswers = answers.filter((_, i) => isWrong[i]);
+  return answers.map((answer, i) => {
+    const repeats = wrongAnswers.filter((wrong) => areSame(answer, wrong, sheet.unit));
+    return isCarried[i] && repeats.length >= 2;
+  });
 }
 
-/** The carried answers whose steps the learner's own errors have emptied of work. */
+/** Finds the carried answers for which the student's own errors left nothing to work out. */
 function trivialAmong(sheet, answers, isRight, isCarried) {
-  const { unit, room, right } = sheet;
-  const result = following(sheet, answers);
+  const { unit, tolerances, right } = sheet;
+  const results = workedFrom(sheet, answers);
 
-  /** The steps that would give another result if the answers that `isMeant` were put right. */
-  const stepsUsing = (isMeant) => {
-    const mended = following(sheet, answers.map((x, i) => (isMeant(i) ? right[i] : x)));
-    return mended.map((x, i) => Math.abs(result[i] - x) > 1e-12);
-  };
-  const isIdle = (i) => [0, sheet.fromZeros[i]].some((idle) => {
-    const tolerance = Math.min(room.short * unit, Math.abs(right[i] - idle) / 5);
-    return Math.abs(answers[i] - idle) <= tolerance;
-  });
+  /** Finds the blanks whose result would change if the chosen answers were put right. */
+  function dependingOn(isChosen) {
+    const corrected = answers.map((answer, i) => (isChosen(i) ? right[i] : answer));
+    return workedFrom(sheet, corrected).map((result, i) => Math.abs(results[i] - result) > 1e-12);
+  }
+
+  function isAsFromZeros(i) {
+    return [0, sheet.fromZeros[i]].some((fromZeros) => {
+      const tolerance = Math.min(tolerances.short * unit, Math.abs(right[i] - fromZeros) / 5);
+      return Math.abs(answers[i] - fromZeros) <= tolerance;
+    });
+  }
+
+  // A wrong factor of 0 or ±1 turns a product into 0, or into a copy of its other factor.
   const isNewCopy = (i) => isCopy(sheet, answers, i) && !isCopy(sheet, right, i);
-  const uses0or1 = stepsUsing((i) => [0, 1, -1].includes(answers[i]) && !isRight[i]);
+  const usesWrong0or1 = dependingOn((i) => [0, 1, -1].includes(answers[i]) && !isRight[i]);
   const isTrivial = answers.map((_, i) => {
-    return isCarried[i] && uses0or1[i] && (isIdle(i) || isNewCopy(i));
+    return isCarried[i] && usesWrong0or1[i] && (isAsFromZeros(i) || isNewCopy(i));
   });
 
   // A wrong number that is nearly 0 does the same. But to find a 0, as a relu's, does take work.
   const isWrong = (i) => !Number.isNaN(answers[i]) && !isRight[i] && !isCarried[i];
-  const isFound = (i) => answers[i] === 0 && result[i] === 0;
-  const suspects = [...answers.keys()].filter((i) => isCarried[i] && isIdle(i) && !isFound(i));
+  const isWorked0 = (i) => answers[i] === 0 && results[i] === 0;
+  const suspects = [...answers.keys()].filter((i) => {
+    return isCarried[i] && isAsFromZeros(i) && !isWorked0(i);
+  });
   while (true) {
-    const usesSlip = stepsUsing((i) => isWrong(i) || isTrivial[i]);
-    const more = suspects.filter((i) => !isTrivial[i] && usesSlip[i]);
-    if (more.length === 0) return isTrivial;
-    for (const i of more) isTrivial[i] = true;
+    const usesError = dependingOn((i) => isWrong(i) || isTrivial[i]);
+    const newlyTrivial = suspects.filter((i) => !isTrivial[i] && usesError[i]);
+    if (newlyTrivial.length === 0) return isTrivial;
+    for (const i of newlyTrivial) isTrivial[i] = true;
   }
 }
 
-/** Answers that are right without arithmetic, as behind a relu that is off, amid wrong ones. */
-function unworkedAmong({ right, fromZeros, failedPerWorked }, verdicts) {
-  const earns = (i) => verdicts[i] === "right" || verdicts[i] === "carried";
-  const isFree = right.map((x, i) => x === 0 || x === 1 || Math.abs(x - fromZeros[i]) < 1e-12);
-  const worked = verdicts.filter((_, i) => earns(i) && !isFree[i]).length;
-  const failed = verdicts.filter((verdict, i) => !earns(i) && verdict !== "blank").length;
-  const showsNoWork = failed > failedPerWorked * (worked + 1);
-  return verdicts.map((_, i) => showsNoWork && earns(i) && isFree[i]);
+/** Finds the answers that can be guessed, on a sheet where nearly all the others are wrong. */
+function unworkedAmong(sheet, verdicts) {
+  const earnsMark = verdicts.map((verdict) => verdict === "right" || verdict === "carried");
+  const canBeGuessed = sheet.right.map((right, i) => {
+    return right === 0 || right === 1 || Math.abs(right - sheet.fromZeros[i]) < 1e-12;
+  });
+  const worked = verdicts.filter((_, i) => earnsMark[i] && !canBeGuessed[i]).length;
+  const failed = verdicts.filter((verdict, i) => !earnsMark[i] && verdict !== "blank").length;
+  const showsNoWork = failed > sheet.failedPerWorked * (worked + 1);
+  return verdicts.map((_, i) => showsNoWork && earnsMark[i] && canBeGuessed[i]);
 }
 
-/** For each blank: "right", "carried", "wrong", "blank", or one of the sheet's `reasons`. */
-function verdictsFor(sheet, answers) {
-  const isRight = rightAmong(sheet, answers);
-  const isCarried = carriedAmong(sheet, answers, isRight);
-  const verdicts = answers.map((x, i) => {
-    if (Number.isNaN(x)) return "blank";
-    if (isRight[i]) return "right";
-    if (isCarried[i]) return "carried";
-    return isRoundedShort(sheet, x, i, [sheet.right]) ? "short" : "wrong";
-  });
-  const wrong = answers.filter((_, i) => verdicts[i] === "wrong");
-  answers.forEach((x, i) => {
-    const repeats = wrong.filter((y) => isSameButForSign(x, y, sheet.unit)).length;
-    if (isCarried[i] && repeats > 1) {
-      verdicts[i] = "repeated";
-      isCarried[i] = false;
-    }
-  });
-  trivialAmong(sheet, answers, isRight, isCarried).forEach((isTrivial, i) => {
-    if (isTrivial) verdicts[i] = "trivial";
-  });
-  const isUnworked = unworkedAmong(sheet, verdicts);
-  return verdicts.map((verdict, i) => (isUnworked[i] ? "unworked" : verdict));
+/** Returns the chosen answers, with NaN in place of the others. */
+function only(answers, isChosen) {
+  return answers.map((answer, i) => (isChosen[i] ? answer : NaN));
 }
 
-/** As in marking.py, `1,234` is read in whichever way is nearer to the right answer. */
-function answersOf(sheet, texts) {
-  return texts.map((text, i) => {
-    const x = readNumber(text);
-    if (!Number.isFinite(x)) return NaN;
-    const mayBeThousands = /^\s*\D?[1-9]\d{0,2},\d{3}\s*$/.test(text);
-    const areThousandsNearer = Math.abs(1000 * x - sheet.right[i]) < Math.abs(x - sheet.right[i]);
-    return mayBeThousands && areThousandsNearer ? 1000 * x : x;
-  });
+/** Says whether answer `i` is near to that blank's number in any of the rows. */
+function isNear(answers, i, rows, tolerance) {
+  return rows.some((row) => Math.abs(answers[i] - row[i]) <= tolerance);
+}
+
+/** Says whether answer `i` is that blank's number in any row, to one decimal too few, and not 0. */
+function isRoundedShort({ unit, tolerances }, answers, i, rows) {
+  const tens = answers[i] / (10 * unit);
+  const lacksLastDecimal = Math.abs(tens - Math.round(tens)) < 1e-6;
+  return lacksLastDecimal && answers[i] !== 0 && isNear(answers, i, rows, tolerances.short * unit);
+}
+
+/** Says whether two numbers are the same, apart from their signs. */
+function areSame(answer, number, unit) {
+  return Math.abs(Math.abs(answer) - Math.abs(number)) < unit / 2;
+}
+
+/** Says whether answer `i` is 0, one of the givens, or one of the earlier answers. */
+function isCopy(sheet, answers, i) {
+  const earlier = [0, ...sheet.givens.flat(2), ...answers.slice(0, i)];
+  return earlier.some((number) => areSame(answers[i], number, sheet.unit));
 }

@@ -1,8 +1,16 @@
-"""A sheet's formulas as JavaScript, for the `Calculator` in marker-sheet.js to work."""
+"""This file translates a sheet's formulas into JavaScript, for marker-sheet.js to work out.
+
+A formula becomes a function of `c`, which is that script's `Calculator`. W·x + b becomes
+
+    (c)=>c.call(ops[0],c.product(c.numbers[0],c.numbers[1],false),c.numbers[2])
+
+where `ops[0]` is the op `add`. The compiler writes each op's JavaScript from its Python code.
+"""
 
 from __future__ import annotations
 
 import json
+from typing import NamedTuple
 
 from .... import ops
 from ....calculus import gradients
@@ -18,27 +26,40 @@ from ..play.javascript import function
 from ..play.value_calculator import op_for
 
 
+class _CalledOp(NamedTuple):
+    """This is an op that some formula calls. A user's own activation counts as one."""
+
+    op: ops.Op | Transfer
+    operands: int
+    is_slope: bool  # the formula wants the op's slope, and not its value
+
+
 class SheetScript:
-    """The givens and the cells are numbered by `places`. The formulas call the `ops` by number."""
+    """This translates the formulas of one sheet, and notes which ops they call.
+
+    `places` says where each given and each cell is in `c.numbers`.
+    """
 
     def __init__(self, sheet: Sheet) -> None:
         self.sheet = sheet
         self.places = {ref: at for at, ref in enumerate([*sheet.givens, *sheet.cells])}
-        self._ops: dict[tuple[ops.Op | Transfer, int, bool], int] = {}
+        self._ops: dict[_CalledOp, int] = {}  # where each is in the array `ops`
 
     def formula(self, expr: ex.Expr) -> str:
-        """A function from a calculator to the formula's array."""
+        """Return a function that takes a calculator, and gives the formula's array."""
         return f"(c)=>{self._code(expr)}"
 
     def changes(self, other: Sheet) -> str:
-        """The formulas in which another form of the sheet differs, by their cells' places."""
-        changed = (ref for ref, own in other.cells.items() if own is not self.sheet.cells[ref])
-        entries = (f"{self.places[ref]}:{self.formula(other.cells[ref])}" for ref in changed)
-        return f"{{{','.join(entries)}}}"
+        """Return an object with the formulas in which the `other` sheet differs, by place."""
+        entries = []
+        for cell, formula in other.cells.items():
+            if formula is not self.sheet.cells[cell]:
+                entries.append(f"{self.places[cell]}:{self.formula(formula)}")
+        return "{" + ",".join(entries) + "}"
 
     def functions(self) -> str:
-        """The ops that the formulas so far have called. The compiler writes each from its code."""
-        return f"[{','.join(function(_graph_of(*each)) for each in self._ops)}]"
+        """Return the array `ops`. Call this last, once all the formulas are translated."""
+        return f"[{','.join(function(_graph_of(called)) for called in self._ops)}]"
 
     def _code(self, expr: ex.Expr) -> str:
         parts = [self._code(child) for child in ex.children(expr)]
@@ -47,7 +68,7 @@ class SheetScript:
             return f"c.{name}({','.join([*parts, *map(json.dumps, settings)])})"
 
         def call(op: ops.Op | Transfer, is_slope: bool = False) -> str:
-            number = self._ops.setdefault((op, len(parts), is_slope), len(self._ops))
+            number = self._ops.setdefault(_CalledOp(op, len(parts), is_slope), len(self._ops))
             return f"c.call(ops[{number}],{','.join(parts)})"
 
         match expr:
@@ -72,19 +93,20 @@ class SheetScript:
             case ex.Gather():
                 parts = [f"[{','.join(parts)}]"]
                 picks = expr.which.tolist(), expr.rows.tolist(), expr.numbers.tolist()
-                return method("rows", *picks, expr.columns)
+                return method("gather", *picks, expr.columns)
             case ex.Scatter():
-                return method("spread", expr.sources.tolist(), expr.targets.tolist(), expr.size)
+                return method("scatter", expr.sources.tolist(), expr.targets.tolist(), expr.size)
             case ex.Reshaped():
                 return method("reshaped", expr.columns)
-        return json.dumps([[expr]])
+        return json.dumps([[expr]])  # it is a plain number
 
 
-def _graph_of(op: ops.Op | Transfer, count: int, is_slope: bool) -> Graph:
-    """The compiler's graph for an op of so many operands, or for its slope."""
+def _graph_of(called: _CalledOp) -> Graph:
+    """Return the compiler's graph for an op, or for its slope."""
+    op, operands, is_slope = called
     if isinstance(op, Transfer):
         return _traced(op, is_slope)
-    graph = Graph(count)
+    graph = Graph(operands)
     graph.results = [compute(graph, op, graph.inputs, [])]
     if is_slope:
         graph.results = slopes(graph, Application(op, tuple(graph.inputs)), graph.results[0], [])
@@ -92,7 +114,7 @@ def _graph_of(op: ops.Op | Transfer, count: int, is_slope: bool) -> Graph:
 
 
 def _traced(f: Transfer, is_slope: bool) -> Graph:
-    """A user's own activation has no op, so it is traced as it runs on a Value."""
+    """Return the graph for a user's own activation. It has no op, so it is run and recorded."""
 
     def run(net: list[Value]) -> list[Value]:
         assert f.own is not None

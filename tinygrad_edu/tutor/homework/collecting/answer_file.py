@@ -1,49 +1,56 @@
-"""The small JSON file that a form downloads: a header, and the answers as they were typed."""
+"""This is the format of the small JSON file that a form downloads.
+
+`file_header` gives its first four entries. `downloadAnswers` in show/pages/answer/answer.js adds
+the other two:
+
+    {"format": "tinygrad_edu answers", "version": 1, "variant": "s1001", "fingerprint": "9f86d0…",
+     "name": "Ada", "answers": {"net_h1": "−0,25"}}
+"""
 
 from __future__ import annotations
 
 import hashlib
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-if TYPE_CHECKING:
-    from ..exercise import Exercise
+from ..setting.questions import Questions
 
-FORMAT, VERSION = "tinygrad_edu answers", 1
+FORMAT = "tinygrad_edu answers"
+VERSION = 1
 MOST_BYTES = 1_000_000
 
 
 class AnswerFile(NamedTuple):
-    """What a file holds. `name` is what the student typed as their name or id, if anything."""
+    """This is what a form's file holds."""
 
     variant: str
     fingerprint: str
-    name: str
-    answers: dict[str, object]
+    name: str  # what the student typed as their name or id, if anything
+    answers: dict[str, object]  # as they were typed
 
 
-def header(exercise: Exercise) -> dict[str, str | int]:
-    """What a file says about the exercise that it answers."""
+def file_header(questions: Questions, variant: str) -> dict[str, str | int]:
+    """Return what a file says about the exercise that it answers."""
     return {
         "format": FORMAT,
         "version": VERSION,
-        "variant": exercise.variant,
-        "fingerprint": fingerprint(exercise),
+        "variant": variant,
+        "fingerprint": fingerprint(questions),
     }
 
 
-def fingerprint(exercise: Exercise) -> str:
-    """A hash of the givens and the blanks' names. No answer goes into it, so it gives none away."""
-    givens = exercise.solutions.sheet.givens.values()
-    # The last digits of a computed weight may differ from one machine to the next.
-    numbers = [f"{number + 0.0:.9g}" for given in givens for number in given.flat]
-    names = [blank.name for blank in exercise.blanks]
+def fingerprint(questions: Questions) -> str:
+    """Return a hash of the givens and the blanks' names. It holds no answer to give away."""
+    givens = questions.solutions.sheet.givens.values()
+    # Nine digits are kept, since the last few of a computed weight may differ between machines.
+    numbers = [f"{number:z.9g}" for given in givens for number in given.flat]
+    names = [blank.name for blank in questions.blanks]
     return hashlib.sha256(json.dumps([numbers, names]).encode()).hexdigest()[:16]
 
 
 def read_answer_file(path: Path) -> AnswerFile:
-    """Read a form's file. A ValueError says what else it is."""
+    """Read a form's file. If it is something else, raise a ValueError that says what."""
     if path.stat().st_size > MOST_BYTES:
         raise ValueError("it is too large to be a form's file")
     try:

@@ -1,4 +1,4 @@
-"""A page for each student, under a name that is safe on every system."""
+"""This file saves a page for each student, under a name that is safe on every system."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from ..typed import plain_id
 from .roster import Student
 
 _LONGEST_STEM = 50  # letters, which may take four bytes each
-_DEVICES = re.compile(r"(con|prn|aux|nul|com\w|lpt\w)(\..*)?", re.IGNORECASE)  # on Windows
+_RESERVED_ON_WINDOWS = re.compile(r"(con|prn|aux|nul|com\w|lpt\w)(\..*)?", re.IGNORECASE)
 
 
 def write_feedback(folder: Path, outcomes: Mapping[Student, Marks | str]) -> None:
@@ -31,25 +31,30 @@ def write_feedback(folder: Path, outcomes: Mapping[Student, Marks | str]) -> Non
 
 
 def file_names(students: Iterable[Student]) -> dict[Student, str]:
-    """The id itself where that is safe. Otherwise what is safe of it, and a hash of the whole.
+    """Name each file by its student's id. If that is unsafe, use what is safe of it, and a hash.
 
     >>> list(file_names(["s1001", "../Ada"]).values())
     ['s1001.html', '_._Ada~fd3729cbfd.html']
     """
-    stems = {student: _stem(plain_id(student)) for student in students}
-    counts, names = Counter(map(_folded, stems.values())), {}
+    stems = {student: _safe_stem(plain_id(student)) for student in students}
+    counts = Counter(map(_without_case, stems.values()))
+    names = {}
     for student, stem in stems.items():
-        if stem != plain_id(student) or counts[_folded(stem)] > 1:
+        is_shared = counts[_without_case(stem)] > 1
+        if is_shared or stem != plain_id(student):
             stem += "~" + hashlib.sha256(ascii(student).encode()).hexdigest()[:10]
         names[student] = f"{stem}.html"
     return names
 
 
-def _stem(student: str) -> str:
+def _safe_stem(student: str) -> str:
+    """Return an id with _ for each character that a file's name cannot have or start with."""
     stem = re.sub(r"^\W|[^\w@. -]", "_", student)[:_LONGEST_STEM]
-    return f"_{stem}" if not stem or _DEVICES.fullmatch(stem) else stem
+    if not stem or _RESERVED_ON_WINDOWS.fullmatch(stem):
+        return f"_{stem}"
+    return stem
 
 
-def _folded(stem: str) -> str:
-    """Windows and macOS take Ada.html and ada.html for one file."""
+def _without_case(stem: str) -> str:
+    """Return a name as Windows and macOS compare it. They take Ada and ada for one file."""
     return unicodedata.normalize("NFKD", stem).upper().casefold()

@@ -1,56 +1,74 @@
-"""Marking a whole class, from a folder of the forms' files or from a table."""
+"""`mark_class` marks a whole class, from a folder of the forms' files or from a table."""
 
 from __future__ import annotations
 
 import math
 import os
 import warnings
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
 from ....support.files import StrPath
-from ..exercise import Exercise
-from ..marking.report import Marks, marked
-from ..typed import plain_name
+from ..exercise import Exercise, questions_of
+from ..marking.report import Marks, mark_answers
+from ..typed import number_or_none, plain_name
 from .feedback import write_feedback
 from .from_folder import read_folder
-from .from_table import Table, number_in
+from .from_table import AnswerTable
 from .roster import Roster, Student, Submission
-from .wrong_givens import Answers, Classmates, has_other_givens
+from .wrong_givens import AnswersByName, Classmates, has_other_givens
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+StudentId = TypeVar("StudentId", bound=Hashable)
+
 _ABSENT = "No answers were found."
+_UNKNOWN_ID = "The id is not known, so these answers are not marked."
 _OTHER_GIVENS = "These answers are worked from other givens than this student's."
 
 
 @dataclass
 class _Result:
-    """A row of the scores. Where there are no `marks`, the first of the notes says why."""
+    """This is one row of the scores."""
 
-    submission: Submission | None
-    marks: Marks | None
-    notes: list[str]
+    label: Student  # what the row is listed under
+    submission: Submission | None  # None for a student who is absent
+    outcome: Marks | str  # the student sees this: their marks, or the reason why they have none
+    for_teacher: list[str] = field(default_factory=list)  # these notes may name a classmate
 
     @property
-    def rank(self) -> float:
-        return -1.0 if self.marks is None else self.marks.score
+    def score(self) -> float:
+        return math.nan if isinstance(self.outcome, str) else self.outcome.score
+
+    @property
+    def causes(self) -> list[str]:
+        return [] if isinstance(self.outcome, str) else self.outcome.causes
+
+    @property
+    def notes(self) -> str:
+        for_student = [self.outcome] if isinstance(self.outcome, str) else self.outcome.notes
+        return " ".join(for_student + self.for_teacher)
 
 
 def mark_class(
-    exercises: Mapping[Any, Exercise], answers: DataFrame | StrPath, feedback: StrPath | None = None
+    exercises: Mapping[StudentId, Exercise],
+    answers: DataFrame | StrPath,
+    feedback: StrPath | None = None,
 ) -> DataFrame:
-    """Mark a folder of the forms' files, or a DataFrame with the ids and a column per blank.
+    """Mark a whole class, and return a DataFrame with each student's `score` and `causes`.
 
-    It gives a DataFrame with a row for every student, and the columns `score` and `causes`. The
-    score is NaN for a student who is absent, or whose answers are for another's variant or for
-    other givens. A column `notes` and a warning say so, and name whatever else cannot be placed.
-    The folder `feedback` gets a page for each student.
+    `exercises` maps each student's id to their exercise. `answers` is a folder of the files that
+    the forms download, or a DataFrame with the ids and a column for each blank. The folder
+    `feedback` gets a page for each student.
+
+    The score runs from 0 to 1. It is NaN for a student who is absent, or whose answers are for
+    another's variant or for other givens. A column `notes` and a warning say so, and name whatever
+    else cannot be placed.
 
     Of a student's several files or rows, the best counts. But a table that is indexed by student
     keeps its index, and each of its rows.
@@ -59,116 +77,139 @@ def mark_class(
 
     if not hasattr(exercises, "items"):
         raise TypeError("exercises must map each student to their Exercise")
-    roster, table = Roster(exercises), None
-    if not roster.exercises:
-        raise ValueError("exercises is empty, so there is nobody to mark")
+    roster = Roster(exercises.items())
+    table = None
     if isinstance(answers, (str, os.PathLike)):
         submissions, messages = read_folder(Path(answers).expanduser(), roster)
     elif isinstance(answers, pd.DataFrame):
-        table = Table(answers, roster)
+        table = AnswerTable(answers, roster)
         submissions, messages = table.submissions, table.messages()
     else:
         raise TypeError("answers must be a DataFrame, as from pd.read_csv(path), or a folder")
 
-    results = _marked(roster, submissions)
-    best = _best_results(roster, results)
+    results = _mark_all(roster, submissions)
+    best = _best_of_each_student(roster, submissions, results)
+    absent = [result for result in best.values() if result.submission is None]
     if table is not None and table.ids.is_index:
-        rows = [(_label(each), result) for each, result in zip(submissions, results)]
-        rows += [(student, own) for student, own in best.items() if own.submission is None]
+        rows = results + absent
     else:
-        unknown = [pair for pair in zip(submissions, results) if len(pair[0].students) != 1]
-        rows = [*best.items(), *((_label(each), result) for each, result in unknown)]
+        rows = [replace(result, label=student) for student, result in best.items()]
+        rows += [result for each, result in zip(submissions, results) if not each.has_one_owner]
 
-    for label, result in rows:
-        if result.submission is not None and result.notes:
-            messages.append(f"{label}: {' '.join(result.notes)}")
-    if absent := [str(student) for student, own in best.items() if own.submission is None]:
-        messages.append(f"No answers from: {', '.join(absent)}.")
     if feedback is not None:
-        outcomes = {student: _outcome(own) for student, own in best.items()}
+        outcomes = {student: result.outcome for student, result in best.items()}
         write_feedback(Path(feedback).expanduser(), outcomes)
+    for row in rows:
+        if row.submission is not None and row.notes:
+            messages.append(f"{row.label}: {row.notes}")
+    if absent:
+        messages.append(f"No answers from: {', '.join(str(row.label) for row in absent)}.")
     if messages:
         warnings.warn("mark_class:\n" + "\n".join(messages), stacklevel=2)
-    name = None if table is None else table.ids.header or None
-    index = pd.Index([label for label, _ in rows], name=name, tupleize_cols=False)
-    return pd.DataFrame(_columns([result for _, result in rows]), index=index)
+    return _as_data_frame(rows, index_name="" if table is None else table.ids.header)
 
 
-def _marked(roster: Roster, submissions: Sequence[Submission]) -> list[_Result]:
-    names = dict.fromkeys(b.name for own in roster.exercises.values() for b in own.blanks)
-    plain_names = {plain_name(name): name for name in names}
-    numbers = [_numbers(each, plain_names) for each in submissions]
+def _mark_all(roster: Roster, submissions: Sequence[Submission]) -> list[_Result]:
+    """Return a result for each submission."""
+    all_answers = [_readable_answers(roster, submission) for submission in submissions]
     classmates = Classmates(roster.exercises)
-    for each, answers in zip(submissions, numbers):
-        if len(each.students) == 1:
-            classmates.add(each.students[0], answers)
+    for submission, answers in zip(submissions, all_answers):
+        if submission.has_one_owner:
+            classmates.remember(submission.students[0], answers)
     with np.errstate(all="ignore"):  # an answer may lead to inf, and then nothing follows from it
-        return [_result(roster, classmates, *pair) for pair in zip(submissions, numbers)]
+        return [
+            _mark_one(roster, classmates, submission, answers)
+            for submission, answers in zip(submissions, all_answers)
+        ]
 
 
-def _numbers(submission: Submission, names: Mapping[str, str]) -> Answers:
-    """The answers that can be read, in the order of the blanks."""
-    read = {plain_name(name): number_in(entry) for name, entry in submission.entries}
-    return {name: n for plain, name in names.items() if (n := read.get(plain)) is not None}
+def _readable_answers(roster: Roster, submission: Submission) -> AnswersByName:
+    """Return the answers that are numbers, in the order of the blanks."""
+    typed = {plain_name(name): answer for name, answer in submission.entries}
+    answers = {}
+    for plain, name in roster.blank_names.items():
+        number = number_or_none(typed.get(plain))
+        if number is not None:
+            answers[name] = number
+    return answers
 
 
-def _result(roster: Roster, classmates: Classmates, each: Submission, answers: Answers) -> _Result:
-    own = roster.exercises[each.students[0]] if len(each.students) == 1 else None
-    source = each.made_for if each.has_other_givens else classmates.source_of(answers, own)
-    fits = [] if source is None else [f"They fit the variant of {source}."]
-    if own is None:
-        could_be = " or ".join(map(repr, each.students))
-        which = f"It could be {could_be}." if could_be else "No exercise has it."
-        notes = ["The id is not known, so these answers are not marked.", which, *fits]
-        return _Result(each, None, notes)
-    if fits:
-        return _Result(each, None, [_OTHER_GIVENS, *fits])
-    if each.has_other_givens or has_other_givens(own, answers):
+def _mark_one(
+    roster: Roster, classmates: Classmates, submission: Submission, answers: AnswersByName
+) -> _Result:
+    """Mark a submission, unless its student is unknown or it was worked from other givens."""
+    label = _label_of(submission)
+    exercise = roster.exercises[submission.students[0]] if submission.has_one_owner else None
+    if submission.has_other_givens:
+        classmate = submission.made_for
+    else:
+        classmate = classmates.whose_variant_fits(answers, exercise)
+    whose_variant = [] if classmate is None else [f"They fit the variant of {classmate}."]
+
+    if exercise is None:
+        could_be = " or ".join(map(repr, submission.students))
+        whose_id = f"It could be {could_be}." if could_be else "No exercise has it."
+        return _Result(label, submission, _UNKNOWN_ID, [whose_id, *whose_variant])
+    if classmate is not None:
+        return _Result(label, submission, _OTHER_GIVENS, whose_variant)
+    if submission.has_other_givens or has_other_givens(exercise, answers):
         hint = "Was the exercise made from the same arguments and id, with any zeros in front?"
-        return _Result(each, None, [_OTHER_GIVENS, hint])
-    marks, unknown = marked(own, each.entries)
-    return _Result(each, marks, [*marks.notes, *unknown])
+        return _Result(label, submission, _OTHER_GIVENS, [hint])
+    questions = questions_of(exercise)
+    marks, unknown_names = mark_answers(questions, exercise.variant, submission.entries)
+    return _Result(label, submission, marks, unknown_names)
 
 
-def _best_results(roster: Roster, results: Sequence[_Result]) -> dict[Student, _Result]:
-    """One for every student. Anyone can hand in a file in another's name, so the best counts."""
-    handed_in: dict[Student, list[tuple[str, _Result]]] = {each: [] for each in roster.exercises}
-    for result in results:
-        if result.submission is not None and len(result.submission.students) == 1:
-            handed_in[result.submission.students[0]].append((result.submission.source, result))
+def _best_of_each_student(
+    roster: Roster, submissions: Sequence[Submission], results: Sequence[_Result]
+) -> dict[Student, _Result]:
+    """Return a result for every student. Anyone can use another's name, so the best one counts."""
+    handed_in: dict[Student, list[int]] = {student: [] for student in roster.exercises}
+    for at, submission in enumerate(submissions):
+        if submission.has_one_owner:
+            handed_in[submission.students[0]].append(at)
+
+    def score_at(at: int) -> float:
+        return -1 if math.isnan(results[at].score) else results[at].score
+
     best = {}
-    for student, own in handed_in.items():
-        absent = "", _Result(None, None, [_ABSENT])
-        source, best[student] = max(own, key=lambda pair: pair[1].rank, default=absent)
-        if len(own) > 1:
-            others = ", ".join(other for other, _ in own if other != source)
-            kind = source.split()[0]
-            best[student].notes.append(
-                f"This student has another {kind} too: {others}. The best is {source}."
+    for student, positions in handed_in.items():
+        if not positions:
+            best[student] = _Result(student, None, _ABSENT)
+            continue
+        best_at = max(positions, key=score_at)
+        best[student] = results[best_at]
+        if len(positions) > 1:
+            chosen = submissions[best_at]
+            others = ", ".join(submissions[at].source for at in positions if at != best_at)
+            best[student].for_teacher.append(
+                f"This student has another {chosen.kind} too: {others}. "
+                f"The best is {chosen.source}."
             )
     return best
 
 
-def _outcome(result: _Result) -> Marks | str:
-    """What the student is told. The other notes are for the teacher, and may name a classmate."""
-    return result.notes[0] if result.marks is None else result.marks
+def _label_of(submission: Submission) -> Student:
+    """Return the id as it was handed in. If there is none, say where the submission is."""
+    label = submission.source if submission.typed_id is None else submission.typed_id
+    if isinstance(label, str) and label not in submission.students:
+        return _safe_in_spreadsheet(label)
+    return label
 
 
-def _label(submission: Submission) -> Student:
-    label = submission.source if submission.label is None else submission.label
-    return _as_text(label) if isinstance(label, str) and label not in submission.students else label
-
-
-def _as_text(text: str) -> str:
-    """A spreadsheet would run a cell such as =A1 as a formula, but not after an apostrophe."""
+def _safe_in_spreadsheet(text: str) -> str:
+    """Put an apostrophe before text such as =A1, which a spreadsheet would run as a formula."""
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
-def _columns(results: Sequence[_Result]) -> dict[str, list[object]]:
+def _as_data_frame(rows: Sequence[_Result], index_name: str) -> DataFrame:
+    import pandas as pd
+
     columns: dict[str, list[object]] = {
-        "score": [math.nan if each.marks is None else each.marks.score for each in results],
-        "causes": [[] if each.marks is None else each.marks.causes for each in results],
+        "score": [row.score for row in rows],
+        "causes": [row.causes for row in rows],
     }
-    if any(each.notes for each in results):
-        columns["notes"] = [_as_text(" ".join(each.notes)) for each in results]
-    return columns
+    if any(row.notes for row in rows):
+        columns["notes"] = [_safe_in_spreadsheet(row.notes) for row in rows]
+    index = pd.Index([row.label for row in rows], name=index_name or None, tupleize_cols=False)
+    return pd.DataFrame(columns, index=index)

@@ -1,7 +1,8 @@
-"""Which givens some answers were worked from: the student's own, a classmate's, or others still.
+"""This file notices answers that were worked from other givens than the student's own.
 
-Errors are carried forward, so work on the wrong givens would earn half the marks. But a student's
-many wrong answers are no proof of it. The proof is other givens from which those answers follow.
+Errors are carried forward, so a copy of a classmate's work would earn half the marks. But many
+wrong answers are no proof of that. The proof is other givens from which those answers do follow.
+`Classmates` looks for them among the variants of the class. `has_other_givens` solves for them.
 """
 
 from __future__ import annotations
@@ -11,143 +12,174 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ....sheet.cells import Numbers
 from ....sheet.evaluation import evaluate
-from ....support.tables import Array
-from ..exercise import Exercise
+from ....support.tables import Array, Mask
+from ..exercise import Exercise, questions_of
 from .roster import Student
 
-_LEAST_PROOF = 3  # so many answers must follow from the other givens, beyond what chance explains
-_MOST_PER_RUN, _MOST_SUSPECTS = 4, 3  # these keep the time per student the same in any class
-_MOST_FITTED, _FITTING_STEPS = 100, 25
-_COARSE = 0.01  # with a wider tolerance, other givens explain many a slip by chance
-_SETTINGS = ("rate", "momentum", "decay")  # the givens that all variants share
-Answers = Mapping[str, float]  # by the blanks' names
-_Run = tuple[tuple[str, float], ...]
+AnswersByName = Mapping[str, float]  # in the order of the blanks
+_Triple = tuple[tuple[str, float], ...]  # the names and the rounded answers of 3 blanks in a row
 
-
-class Work:
-    """A student's answers, in the order of the blanks of an exercise that they may be for."""
-
-    def __init__(self, exercise: Exercise, answers: Answers) -> None:
-        self.exercise, self.solutions = exercise, exercise.solutions
-        self.answers = np.array([answers.get(blank.name, np.nan) for blank in exercise.blanks])
-        fewer = exercise.decimals - 1
-        is_short = all(round(answer, fewer) == answer for answer in answers.values())
-        self.tolerance = 2.5 * 10.0 ** -(fewer if is_short else exercise.decimals)
-        # Zeros and repeats follow from any givens, so they tell nothing.
-        sizes, firsts = np.unique(abs(self.answers), return_index=True)
-        self.telling = firsts[sizes > self.tolerance]
-        self._written = self.solutions.in_cells(self.answers)
-        self._refs = [ref for ref in self.solutions.sheet.givens if ref.role not in _SETTINGS]
-        self.givens: Array = np.concatenate(
-            [self.solutions.sheet.givens[ref] for ref in self._refs], axis=None
-        )
-
-    def gaps(self, givens: Array) -> Array:
-        """How far each answer is from what these givens and the earlier answers lead to."""
-        sheet, written, start = self.solutions.sheet, Numbers(self._written), 0
-        for ref in self._refs:
-            end = start + math.prod(sheet.shapes[ref])
-            written[ref], start = givens[start:end].reshape(sheet.shapes[ref]), end
-        return np.asarray(self.solutions.in_blanks(evaluate(sheet, written)) - self.answers)
-
-    def astray(self, givens: Array) -> int:
-        """How many answers do not follow from these givens."""
-        return int(self._is_far(self.gaps(givens)).sum())
-
-    def unexplained(self) -> int:
-        """How many follow neither from the exercise's givens, nor from one known mistake."""
-        is_astray = self._is_far(self.gaps(self.givens))
-        gaps = (answers - self.answers for _, answers in self.solutions.mistaken.values())
-        counts = (int((is_astray & self._is_far(each)).sum()) for each in gaps)
-        return min(counts, default=int(is_astray.sum()))
-
-    def count_changed(self, givens: Array) -> int:
-        """How many givens differ, or 0 if they are so few that a student may have misread them."""
-        changed = int((abs(givens - self.givens) > 4 * self.tolerance).sum())
-        return changed if changed >= max(2, len(givens) / 3) else 0
-
-    def could_be_for(self, other: Work) -> bool:
-        """Whether the other is the same kind of exercise, on clearly different givens."""
-        is_alike = (len(self.telling), len(self.givens)) == (len(other.telling), len(other.givens))
-        return is_alike and self.count_changed(other.givens) > 0
-
-    def _is_far(self, gaps: Array) -> NDArray[np.bool_]:
-        return ~(abs(gaps[self.telling]) <= self.tolerance)
+_LEAST_EVIDENCE = 3  # so many answers must follow from the other givens, beyond what chance gives
+_SHARED_SETTINGS = ("rate", "momentum", "decay")  # these givens are the same in all variants
+# These two keep the time for each student the same in a class of any size.
+_MOST_STUDENTS_PER_TRIPLE = 4
+_MOST_SUSPECTS = 3
+_MOST_GIVENS_TO_FIT = 100
+_FITTING_STEPS = 25
+_WIDEST_SAFE_TOLERANCE = 0.01  # with a wider one, other givens explain many a slip by chance
 
 
 class Classmates:
-    """Finds whose variant some answers fit, by looking up runs of three answers in a dict."""
+    """This finds the classmate whose variant some answers fit.
+
+    To try every variant would take too long. So a dict has all the triples of answers that each
+    student should give or did give, and only the few who share the most triples are tried.
+    """
 
     def __init__(self, exercises: Mapping[Student, Exercise]) -> None:
-        self._exercises, self._by_run = exercises, dict[_Run, list[Student]]()
+        self._exercises = exercises
+        self._by_triple: dict[_Triple, list[Student]] = {}
         for student, exercise in exercises.items():
-            self.add(student, {blank.name: blank.value for blank in exercise.blanks})
+            self.remember(student, {blank.name: blank.value for blank in exercise.blanks})
 
-    def add(self, student: Student, answers: Answers) -> None:
-        """Note a student's answers. A copy of them has their mistakes too."""
-        for run in _runs(answers):
-            students = self._by_run.setdefault(run, [])
-            if len(students) < _MOST_PER_RUN and student not in students:
+    def remember(self, student: Student, answers: AnswersByName) -> None:
+        """Note a student's answers, right or wrong, since a copy of them has their mistakes too."""
+        for triple in _triples(answers):
+            students = self._by_triple.setdefault(triple, [])
+            if len(students) < _MOST_STUDENTS_PER_TRIPLE and student not in students:
                 students.append(student)
 
-    def suspects(self, answers: Answers) -> list[Student]:
-        """Those whose answers are most like these."""
-        votes = Counter(each for run in _runs(answers) for each in self._by_run.get(run, ()))
-        return [student for student, _ in votes.most_common(_MOST_SUSPECTS)]
-
-    def source_of(self, answers: Answers, own: Exercise | None) -> Student | None:
-        """The student whose variant these answers fit, and far better than they fit their `own`."""
-        work = None if own is None else Work(own, answers)
-        if work is not None and work.astray(work.givens) < _LEAST_PROOF:
+    def whose_variant_fits(self, answers: AnswersByName, own: Exercise | None) -> Student | None:
+        """Return a student whose variant these answers fit far better than they fit their `own`."""
+        as_own = None if own is None else _Attempt(own, answers)
+        if as_own is not None and as_own.count_not_following(as_own.givens) < _LEAST_EVIDENCE:
             return None
-        for student in self.suspects(answers):
-            exercise = self._exercises[student]
-            if exercise is own:
+        for suspect in self._suspects(answers):
+            if self._exercises[suspect] is own:
                 continue
-            other = Work(exercise, answers)
-            if work is not None and not work.could_be_for(other):
+            as_copy = _Attempt(self._exercises[suspect], answers)
+            if as_own is None:
+                unexplained_before = len(as_copy.informative)
+            elif as_own.is_other_variant(as_copy):
+                unexplained_before = as_own.count_unexplained()
+            else:
                 continue
-            before = len(other.telling) if work is None else work.unexplained()
-            after = other.unexplained()
-            if before - after >= _LEAST_PROOF and after <= before / 4:
-                return student
+            unexplained = as_copy.count_unexplained()
+            explained = unexplained_before - unexplained
+            if explained >= _LEAST_EVIDENCE and unexplained <= unexplained_before / 4:
+                return suspect
         return None
 
+    def _suspects(self, answers: AnswersByName) -> list[Student]:
+        """Return the students whose answers are the most like these."""
+        votes: Counter[Student] = Counter()
+        for triple in _triples(answers):
+            votes.update(self._by_triple.get(triple, []))
+        return [student for student, _ in votes.most_common(_MOST_SUSPECTS)]
 
-def has_other_givens(exercise: Exercise, answers: Answers) -> bool:
-    """Whether these answers were worked from givens that are mostly not the exercise's."""
-    work = Work(exercise, answers)
-    count = len(work.givens)
-    if count > _MOST_FITTED or work.astray(work.givens) < count / 2 + _LEAST_PROOF:
+
+def _triples(answers: AnswersByName) -> Iterator[_Triple]:
+    rounded = [(name, round(answer, 2)) for name, answer in answers.items()]
+    return zip(rounded, rounded[1:], rounded[2:])
+
+
+def has_other_givens(exercise: Exercise, answers: AnswersByName) -> bool:
+    """Say whether these answers were worked from givens that are mostly not the exercise's."""
+    attempt = _Attempt(exercise, answers)
+    count = len(attempt.givens)
+    if count > _MOST_GIVENS_TO_FIT:
         return False
-    givens = _fitted(work)
-    changed, astray = work.count_changed(givens), work.astray(givens)
-    if astray and work.tolerance > _COARSE:
+    if attempt.count_not_following(attempt.givens) < count / 2 + _LEAST_EVIDENCE:
         return False
-    # A given that is free to change can always be made to explain one answer.
-    return changed > 2 and work.unexplained() - astray - changed >= _LEAST_PROOF
+
+    fitted = _fitted_givens(attempt)
+    changed = attempt.count_changed(fitted)
+    not_following = attempt.count_not_following(fitted)
+    if not_following > 0 and attempt.tolerance > _WIDEST_SAFE_TOLERANCE:
+        return False
+    # A given that is free to change can always be made to explain one answer, which proves nothing.
+    explained = attempt.count_unexplained() - not_following
+    return changed > 2 and explained - changed >= _LEAST_EVIDENCE
 
 
-def _fitted(work: Work) -> Array:
-    """The givens from which the most answers follow, by the Gauss-Newton method."""
-    givens, nudge = work.givens.copy(), 1e-6
+def _fitted_givens(attempt: _Attempt) -> Array:
+    """Find the givens from which the most answers follow, by the Gauss-Newton method."""
 
-    def gaps(givens: Array) -> Array:
-        return np.nan_to_num(work.gaps(givens), posinf=0, neginf=0).clip(-1e6, 1e6)
+    def residuals(givens: Array) -> Array:
+        return np.nan_to_num(attempt.residuals(givens), posinf=0, neginf=0).clip(-1e6, 1e6)
 
-    # An answer that stays far off is a slip, and so it counts for less and less.
-    for scale in np.geomspace(1, work.tolerance, _FITTING_STEPS):
-        now = gaps(givens)
-        slopes = np.array([gaps(givens + nudge * one) - now for one in np.eye(len(givens))]) / nudge
+    givens = attempt.givens.copy()
+    nudge = 1e-6
+    for scale in np.geomspace(1, attempt.tolerance, _FITTING_STEPS):
+        now = residuals(givens)  # (blanks,)
+        nudged = np.array([residuals(givens + nudge * one) for one in np.eye(len(givens))])
+        jacobian = (nudged - now).T / nudge  # (blanks, givens)
+        # An answer that stays far off is a slip. As the scale shrinks, it counts for less and less.
         weights = 1 / np.hypot(now, scale)
-        givens -= np.linalg.lstsq((slopes * weights).T, now * weights, rcond=1e-6)[0]
+        givens -= np.linalg.lstsq(jacobian * weights[:, None], now * weights, rcond=1e-6)[0]
     return givens
 
 
-def _runs(answers: Answers) -> Iterator[_Run]:
-    coarse = [(name, round(answer, 2)) for name, answer in answers.items()]
-    return zip(coarse, coarse[1:], coarse[2:])
+class _Attempt:
+    """These are a student's answers, taken as an attempt at one exercise.
+
+    `givens` has that exercise's inputs, targets and weights, as one flat array.
+    """
+
+    def __init__(self, exercise: Exercise, answers: AnswersByName) -> None:
+        self._solutions = questions_of(exercise).solutions
+        self._answers = np.array([answers.get(blank.name, np.nan) for blank in exercise.blanks])
+        self._written = self._solutions.as_cells(self._answers)
+
+        decimals = exercise.decimals
+        if all(round(answer, decimals - 1) == answer for answer in answers.values()):
+            decimals -= 1  # this student gives one decimal too few
+        self.tolerance = 2.5 * 10.0**-decimals
+
+        # Zeros and repeats follow from any givens, so only the other answers are counted.
+        sizes, first_positions = np.unique(abs(self._answers), return_index=True)
+        self.informative = first_positions[sizes > self.tolerance]
+
+        givens = self._solutions.sheet.givens
+        self._given_cells = [cell for cell in givens if cell.role not in _SHARED_SETTINGS]
+        self.givens: Array = np.concatenate([givens[cell] for cell in self._given_cells], axis=None)
+
+    def residuals(self, givens: Array) -> Array:
+        """Return how far each answer is from what these givens and the earlier answers lead to."""
+        sheet = self._solutions.sheet
+        written = dict(self._written)
+        start = 0
+        for cell in self._given_cells:
+            end = start + math.prod(sheet.shapes[cell])
+            written[cell] = givens[start:end].reshape(sheet.shapes[cell])
+            start = end
+        return np.asarray(self._solutions.as_answers(evaluate(sheet, written)) - self._answers)
+
+    def count_not_following(self, givens: Array) -> int:
+        """Count the answers that do not follow from these givens."""
+        return int(self._is_far(self.residuals(givens)).sum())
+
+    def count_unexplained(self) -> int:
+        """Count the answers that follow neither from the givens, nor from the likeliest mistake."""
+        does_not_follow = self._is_far(self.residuals(self.givens))
+        fewest = int(does_not_follow.sum())
+        for mistaken in self._solutions.mistaken.values():
+            is_unexplained = does_not_follow & self._is_far(mistaken.answers - self._answers)
+            fewest = min(fewest, int(is_unexplained.sum()))
+        return fewest
+
+    def count_changed(self, givens: Array) -> int:
+        """Count the givens that differ. Return 0 if they are so few that they may be misread."""
+        changed = int((abs(givens - self.givens) > 4 * self.tolerance).sum())
+        return changed if changed >= max(2, len(givens) / 3) else 0
+
+    def is_other_variant(self, other: _Attempt) -> bool:
+        """Say whether the other is at the same kind of exercise, with clearly different givens."""
+        if len(self.informative) != len(other.informative) or len(self.givens) != len(other.givens):
+            return False
+        return self.count_changed(other.givens) > 0
+
+    def _is_far(self, residuals: Array) -> Mask:
+        return ~(abs(residuals[self.informative]) <= self.tolerance)  # NaN counts as far

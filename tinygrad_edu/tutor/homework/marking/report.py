@@ -1,157 +1,184 @@
-"""Marking one sheet: reading its answers, and the report on them."""
+"""This file marks one student's answers, names their mistakes, and writes the report."""
 
 from __future__ import annotations
 
-import difflib
-from collections import Counter
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from ....judge.causes import CAUSES
+from ....judge.graph_mistakes import causes_in_graph
+from ....judge.search import causes_of_wrong_answers
+from ....sheet.graph import GraphSheet
 from ....sheet.writing.document import Document, DocumentBlock, Heading, Prose
 from ....sheet.writing.markup import literal, to_text
 from ....support.files import StrPath
 from ....support.report import Report
 from ....support.tables import Array
 from ....support.text import abridged
-from ..setting.blanks import Blank
+from ..setting.questions import Questions
 from ..setting.solutions import Solutions
-from ..typed import may_be_thousands, plain_name, read_number
-from .rules import CARRIED, REASONS, verdicts_for
+from .reading import Entry, read_answers
+from .rules import CARRIED_TOLERANCE, REASONS, verdicts_for
 
-if TYPE_CHECKING:
-    from ..exercise import Exercise
-
-_LONGEST_LINE, _MOST_NAMES = 1000, 12
-Entries = Iterable[tuple[object, object]]  # names and answers, as they were typed
+_LONGEST_LINE = 1000  # characters
+_MOST_NAMES_LISTED = 12
+_NEVER_HIDDEN = 6  # units of the last decimal. A mistake that moves an answer so far costs a mark
 
 
 class Marks(Report):
-    """`marks` has "right", "carried", "wrong" or "blank" for each name.
+    """The report on one student's answers. It is `ok` if they earn every mark.
 
-    `score` is the share that is right or carried, and `causes` names the known mistakes that were
-    made. `notes` says which answers could not be read.
+    `marks` has "right", "carried", "wrong" or "blank" for each blank's name. `score` is the share
+    that is right or carried, from 0 to 1. `causes` names the known mistakes that were made, and
+    `notes` says which answers could not be read.
     """
 
-    marks: dict[str, str]
-    score: float
-    causes: list[str]
-    notes: list[str]
-    title: str  # the exercise's, as markup
+    def __init__(
+        self,
+        title: str,
+        summary: str,
+        rows: Sequence[tuple[str, float | str, float, str]],
+        causes: list[str],
+        notes: list[str],
+    ) -> None:
+        self.marks = {name: mark for name, _, _, mark in rows}
+        self.score = _count_earned(self.marks.values()) / len(rows)
+        self.causes = causes
+        self.notes = notes
+        self._title = title  # the exercise's, as markup
+        wrong = [at for at, mark in enumerate(self.marks.values()) if mark == "wrong"]
+        super().__init__(self.score == 1, summary, ("blank", "yours", "right", "mark"), rows, wrong)
 
     def document(self) -> Document:
-        """The feedback for the learner: the summary, and then a line for each blank."""
-        blocks: list[DocumentBlock] = [
-            _as_prose(line.strip()) for line in self.summary.splitlines()
-        ]
+        """Return the feedback for the student: the summary, and then a line for each blank."""
+        blocks: list[DocumentBlock] = []
+        for line in self.summary.splitlines():
+            blocks.append(_as_prose(line.strip()))
         blocks.append(Heading("Blank by blank"))
         for name, yours, right, mark in self.rows:
             line = f"{name}: blank." if mark == "blank" else f"{name} = {yours:.12g}: {mark}."
             if mark != "right":
-                line += f" The key has {right + 0.0:.12g}."
+                line += f" The key has {right:z.12g}."
             blocks.append(_as_prose(line))
-        return Document(f"Marks for: {self.title}", blocks)
+        return Document(f"Marks for: {self._title}", blocks)
 
     def save(self, path: StrPath) -> Path:
-        """Write a `.txt`, `.md`, `.tex` or `.html` file, and return its path."""
+        """Write the student's feedback as `.txt`, `.md`, `.tex` or `.html`, and return its path."""
         return self.document().save(path)
 
 
-def _as_prose(text: str) -> Prose:
-    """A line may quote what a learner typed, so none of it is taken for markup."""
-    return Prose(literal(text, _LONGEST_LINE))
+def mark_answers(
+    questions: Questions, variant: str, entries: Iterable[Entry]
+) -> tuple[Marks, list[str]]:
+    """Return the report on these entries, and a message for each name that no blank has."""
+    read = read_answers(questions.blanks, entries)
+    answers = read.answers.tolist()
+    verdicts = verdicts_for(questions.solutions, read.answers)
+    marks = [mark_for(verdict) for verdict in verdicts]
 
-
-class _Note(NamedTuple):
-    """A remark on how the answer in the blank `at` was read."""
-
-    at: int
-    text: str
-    is_only_if_wrong: bool = False
-
-
-def marked(exercise: Exercise, entries: Entries) -> tuple[Marks, list[str]]:
-    """The report on some answers, and a message for each name that is no blank's."""
-    blanks, decimals, solutions = exercise.blanks, exercise.decimals, exercise.solutions
-    given, remarks, unknown = _read(blanks, entries)
-    answers = np.array([given.get(at, np.nan) for at in range(len(blanks))])
-    verdicts = verdicts_for(solutions, answers)
-    marks = [_mark(verdict) for verdict in verdicts]
-    wrong = [at for at, mark in enumerate(marks) if mark == "wrong"]
-    slips = [at for at in wrong if verdicts[at] == "wrong"]
-    causes = solutions.causes(answers, slips, CARRIED * solutions.unit)
-    notes = [note.text for note in remarks if note.at in wrong or not note.is_only_if_wrong]
-    counts = Counter(marks)
-    earned = counts["right"] + counts["carried"]
-    tally = (f"{counts[m]} {m}" for m in ("right", "carried", "wrong", "blank") if counts[m])
-    lines = [f"{earned} of {len(blanks)} marks: {', '.join(tally)}."]
-    if counts["carried"]:
-        lines[0] += " A carried answer follows from your own earlier ones."
-    for cause, first in causes.items():
-        lines.append(f"{cause} (first at {blanks[first].name}): {CAUSES[cause]}.")
-        lines.append(f"  The rule: {to_text(exercise.advice(cause))}.")
-    for verdict, reason in REASONS.items():
-        if names := [blank.name for blank, each in zip(blanks, verdicts) if each == verdict]:
-            listed = abridged(len(names), names.__getitem__, ", ", _MOST_NAMES)
-            lines.append(f"No mark for {listed}: {reason}.")
-    if short := sum(
-        given[at] in {round(blanks[at].value, n) for n in range(2, decimals)} for at in slips
-    ):
-        lines.append(
-            f"Of the wrong answers, {short} would be right to fewer decimals. "
-            f"The sheet asks for {decimals}."
-        )
-    rows = [
-        (blank.name, given.get(at, ""), round(blank.value, decimals), marks[at])
-        for at, blank in enumerate(blanks)
+    simply_wrong = [at for at, verdict in enumerate(verdicts) if verdict == "wrong"]
+    causes = _causes(questions.solutions, read.answers, simply_wrong)
+    notes = [
+        note.text
+        for note in read.notes
+        if marks[note.at] == "wrong" or not note.matters_only_if_wrong
     ]
-    columns = ("blank", "yours", "right", "mark")
-    report = Marks(earned == len(blanks), "\n".join(lines + notes), columns, rows, wrong)
-    report.marks = {blank.name: mark for blank, mark in zip(blanks, marks)}
-    report.score, report.causes, report.notes = earned / len(blanks), list(causes), notes
-    report.title = exercise.title
-    return report, unknown
+    summary = [
+        _tally(marks),
+        *_advice_on(questions, causes),
+        *_reasons_for_no_mark(questions, verdicts),
+        *_remark_on_decimals(questions, answers, simply_wrong),
+        *notes,
+    ]
+    rows = []
+    for blank, answer, mark in zip(questions.blanks, answers, marks):
+        yours = "" if math.isnan(answer) else answer
+        rows.append((blank.name, yours, round(blank.value, questions.decimals), mark))
+    report = Marks(questions.title(variant), "\n".join(summary), rows, list(causes), notes)
+    return report, read.unknown_names
 
 
-def _read(
-    blanks: Sequence[Blank], entries: Entries
-) -> tuple[dict[int, float], list[_Note], list[str]]:
-    """The answers by position, remarks on how they were read, and the names that are unknown."""
-    positions = {plain_name(blank.name): at for at, blank in enumerate(blanks)}
-    given, notes, unknown = dict[int, float](), [], []
-    for name, entry in entries:
-        at = positions.get(plain_name(name))
-        try:
-            if (number := read_number(entry)) is None:
-                continue
-            if at is not None and given.get(at, number) != number:
-                raise ValueError(f"it is given twice, as {given.pop(at):g} and as {number:g}")
-        except ValueError as error:
-            if at is not None:
-                notes.append(_Note(at, f"{blanks[at].name} is left unmarked: {error}."))
-                continue
-        if at is None:
-            near = difflib.get_close_matches(plain_name(name), positions, 1)
-            hint = f" Is it {blanks[positions[near[0]]].name}?" if near else ""
-            unknown.append(f"No blank is named {name!r}.{hint}")
-        elif number is not None:
-            if may_be_thousands(entry):
-                if abs(1000 * number - blanks[at].value) < abs(number - blanks[at].value):
-                    number *= 1000
-                notes.append(
-                    _Note(at, f"{blanks[at].name}: {entry!r} is read as {number:g}.", True)
-                )
-            given[at] = number
-    return given, notes, unknown
-
-
-def marks_for(solutions: Solutions, answers: Array) -> list[str]:
-    """For each blank: "right", "carried", "wrong" or "blank"."""
-    return [_mark(verdict) for verdict in verdicts_for(solutions, answers)]
-
-
-def _mark(verdict: str) -> str:
+def mark_for(verdict: str) -> str:
+    """Return the mark that a verdict comes to: "right", "carried", "wrong" or "blank"."""
     return "wrong" if verdict in REASONS else verdict
+
+
+def mistakes_that_cost_nothing(solutions: Solutions) -> list[str]:
+    """Return the known mistakes that change the answers, but by too little to cost a mark."""
+    hidden = []
+    for cause, mistaken in solutions.mistaken.items():
+        largest_change = abs(mistaken.answers - solutions.right).max()
+        if 1e-12 < largest_change < _NEVER_HIDDEN * solutions.unit:
+            written = [round(x, solutions.precision.count) for x in mistaken.answers.tolist()]
+            if "wrong" not in map(mark_for, verdicts_for(solutions, np.array(written))):
+                hidden.append(cause)
+    return hidden
+
+
+def _causes(solutions: Solutions, answers: Array, wrong: Sequence[int]) -> dict[str, int]:
+    """Return each known mistake that was made, with the first `wrong` blank that it explains."""
+    positions = {solutions.items[at]: at for at in wrong}
+    written = solutions.as_cells(answers)
+    tolerance = CARRIED_TOLERANCE * solutions.unit
+    if isinstance(solutions.sheet, GraphSheet):
+        first_items = causes_in_graph(solutions.sheet, written, positions, tolerance)
+    else:
+        items = list(positions)
+        deltas = [numbers for cell, numbers in written.items() if cell.role == "delta"]
+        if not any(np.nan_to_num(numbers).any() for numbers in deltas):
+            # A mistake can make every δ 0, but it is far likelier that none was worked out.
+            items = [item for item in items if item.ref.role != "delta"]
+        first_items = causes_of_wrong_answers(solutions.sheet, written, items, tolerance)
+    return {cause: positions[item] for cause, item in first_items.items()}
+
+
+def _count_earned(marks: Iterable[str]) -> int:
+    return sum(mark in ("right", "carried") for mark in marks)
+
+
+def _tally(marks: list[str]) -> str:
+    """Return a line such as "5 of 6 marks: 5 right, 1 wrong."."""
+    kinds = [kind for kind in ("right", "carried", "wrong", "blank") if kind in marks]
+    counts = ", ".join(f"{marks.count(kind)} {kind}" for kind in kinds)
+    line = f"{_count_earned(marks)} of {len(marks)} marks: {counts}."
+    if "carried" in marks:
+        line += " A carried answer follows from your own earlier ones."
+    return line
+
+
+def _advice_on(questions: Questions, causes: dict[str, int]) -> Iterator[str]:
+    for cause, first in causes.items():
+        yield f"{cause} (first at {questions.blanks[first].name}): {CAUSES[cause]}."
+        yield f"  The rule: {to_text(questions.advice(cause))}."
+
+
+def _reasons_for_no_mark(questions: Questions, verdicts: Sequence[str]) -> Iterator[str]:
+    for verdict, reason in REASONS.items():
+        names = [blank.name for blank, own in zip(questions.blanks, verdicts) if own == verdict]
+        if names:
+            listed = abridged(len(names), names.__getitem__, ", ", _MOST_NAMES_LISTED)
+            yield f"No mark for {listed}: {reason}."
+
+
+def _remark_on_decimals(
+    questions: Questions, answers: Sequence[float], wrong: Sequence[int]
+) -> Iterator[str]:
+    """Tell a student whose answers are wrong only because they are rounded too far."""
+    count = 0
+    for at in wrong:
+        right = questions.blanks[at].value
+        if any(answers[at] == round(right, fewer) for fewer in range(2, questions.decimals)):
+            count += 1
+    if count:
+        yield (
+            f"Of the wrong answers, {count} would be right to fewer decimals. "
+            f"The sheet asks for {questions.decimals}."
+        )
+
+
+def _as_prose(text: str) -> Prose:
+    """Return a line as plain text. It may quote a student, so none of it is taken for markup."""
+    return Prose(literal(text, _LONGEST_LINE))

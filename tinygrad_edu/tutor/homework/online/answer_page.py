@@ -1,73 +1,95 @@
-"""The one page that a student answers on: as a form to hand in, or with the marker, to practise."""
+"""This file writes the page that a student answers on.
+
+The form and the practice page are the same page. The form has a button that downloads the answers,
+and the practice page has the marker in its place.
+"""
 
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING, Any
 
-from ....sheet.writing.document import Equation, Heading
+from ....sheet.writing.document import Heading, Prose
 from ....sheet.writing.markup import to_html, to_text
 from ....show.pages import answer
 from ....show.pages.page import Page, assembled
-from ..collecting.answer_file import header
-from ..setting.questions import Questions
+from ..collecting.answer_file import file_header
+from ..setting.questions import Question, Questions
 from .marker_script import marker_script
-from .needed_numbers import Needs
+from .needed_numbers import NeededNumbers
 
-if TYPE_CHECKING:
-    from ..exercise import Exercise
-
-_ROW = """<div class="blank"><div class="question"><label for="blank-{at}">{rule}</label>
+_BLANK = """<div class="blank"><div class="question"><label for="blank-{at}">{prompt}</label>
 <input id="blank-{at}" name="{name}" placeholder="{name}" aria-describedby="verdict-{at}" \
 autocomplete="off" autocapitalize="off" spellcheck="false" enterkeyhint="next"></div>
 <p id="verdict-{at}" class="verdict" aria-live="polite"></p>
 <div id="hints-{at}" aria-live="polite"></div></div>"""
-_NAME = '<p><label>Your name: <input id="student" autocomplete="off"></label></p>'
+_NAME_FIELD = '<p><label>Your name: <input id="student" autocomplete="off"></label></p>'
+_LONGEST_FILE_NAME = 80  # characters
 
 
-def form_page(exercise: Exercise) -> Page:
-    """A field for each blank, and a button that downloads what is typed. It holds no answer."""
-    return Page(to_text(exercise.title), lambda: _written(exercise, has_marker=False))
+def form_page(questions: Questions, variant: str) -> Page:
+    """Return a page with a field for each blank, and a button that downloads what is typed."""
+
+    def write() -> str:
+        return _page_html(
+            "form",
+            questions,
+            variant,
+            HOW="Type each answer. At the end, press Download and hand in that file.",
+            BODY=f"{_NAME_FIELD}\n{_body(questions)}",
+            BUTTON='<button id="download">Download</button>',
+            MARKER="",
+        )
+
+    return Page(to_text(questions.title(variant)), write)
 
 
-def practice_page(exercise: Exercise) -> Page:
-    """The same page, which marks each answer as `mark` does, names mistakes and gives hints."""
-    return Page(to_text(exercise.title), lambda: _written(exercise, has_marker=True))
+def practice_page(questions: Questions, variant: str) -> Page:
+    """Return a page that marks each answer as `mark` does, names mistakes and gives hints."""
+
+    def write() -> str:
+        return _page_html(
+            "practice",
+            questions,
+            variant,
+            HOW="Type each answer and press Enter. For a hint, press the ? key or Hint.",
+            BODY=_body(questions),
+            BUTTON='<button id="hint">Hint</button>',
+            MARKER=f"<script>{marker_script(questions)}</script>",
+        )
+
+    return Page(to_text(questions.title(variant)), write)
 
 
-def _written(exercise: Exercise, has_marker: bool) -> str:
-    """The page has what the printed sheet has, with a field in place of each blank."""
-    paper: Questions[Any] = exercise.paper
-    needs = Needs(exercise)
-    body, blanks = [] if has_marker else [_NAME], list[dict[str, object]]()
-    for block in [Heading("Given"), *paper.given, *paper.questions()]:
-        if isinstance(block, Equation):
-            at, rule = len(blanks), to_html(f"${paper.question(block)} =$")
-            body.append(_ROW.format(at=at, name=exercise.blanks[at].name, rule=rule))
-            if paper.formulas:
-                numbers, units = needs.numbers(at), needs.units(at)
-            else:  # a choice of numbers would give the rule away
-                numbers, units = None, needs.units(at)[:1]
-            blanks.append({"symbol": needs.symbol(at), "needs": numbers, "units": units})
-        elif isinstance(block, str):
-            tag = "h2" if isinstance(block, Heading) else "p"
-            body.append(f"<{tag}>{to_html(block)}</{tag}>")
-    about = header(exercise)
+def _page_html(kind: str, questions: Questions, variant: str, **parts: str) -> str:
+    """Fill in answer.html with these parts, and give its scripts their `data`."""
+    needed = NeededNumbers(questions)
+    header = file_header(questions, variant)
+    file_name = re.sub(r"[^\w-]+", "_", f"answers {variant}".strip())[:_LONGEST_FILE_NAME]
     data = {
-        "blanks": blanks,
-        "givens": needs.givens(),
-        "header": about,
-        "key": f"{'practice' if has_marker else 'form'} {list(about.values())}",
-        "file": re.sub(r"[^\w-]+", "_", f"answers {exercise.variant}".strip())[:80] + ".json",
+        "blanks": [needed.about_blank(question) for question in questions.asked],
+        "givens": needed.about_givens(),
+        "header": header,
+        "key": f"{kind} {list(header.values())}",  # the browser keeps what is typed under this
+        "file": f"{file_name}.json",
     }
     # The diagram stays in view, so over several steps it must not show the first step's weights.
-    diagram = paper.diagram(with_numbers=exercise.blanks[-1].step == 0)
-    parts = {"DIAGRAM": diagram.figure().svg, "BODY": "\n".join(body), "MARKER": ""}
-    if has_marker:
-        parts["HOW"] = "Type each answer and press Enter. For a hint, press the ? key or Hint."
-        parts["BUTTON"] = '<button id="hint">Hint</button>'
-        parts["MARKER"] = f"<script>{marker_script(exercise)}</script>"
-    else:
-        parts["HOW"] = "Type each answer. At the end, press Download and hand in that file."
-        parts["BUTTON"] = '<button id="download">Download</button>'
-    return assembled(answer.__name__, "answer", to_text(exercise.title), data, **parts)
+    is_one_step = questions.blanks[-1].step == 0
+    diagram = questions.diagram(with_numbers=is_one_step).figure().svg
+    title = to_text(questions.title(variant))
+    return assembled(answer.__name__, "answer", title, data, DIAGRAM=diagram, **parts)
+
+
+def _body(questions: Questions) -> str:
+    """Return what the printed sheet has, with a field in place of each blank."""
+    lines = []
+    at = 0
+    for part in [Heading("Given"), *questions.given(), *questions.unanswered_work()]:
+        if isinstance(part, Question):
+            prompt = to_html(f"${questions.prompt(part)} =$")
+            lines.append(_BLANK.format(at=at, name=part.blank.name, prompt=prompt))
+            at += 1
+        elif isinstance(part, Heading):
+            lines.append(f"<h2>{to_html(part)}</h2>")
+        elif isinstance(part, Prose):
+            lines.append(f"<p>{to_html(part)}</p>")
+    return "\n".join(lines)

@@ -1,11 +1,16 @@
-"""The practice page's marker: its scripts, and the exercise's formulas, mistakes and hints."""
+"""This file writes the script with which the practice page marks answers.
+
+The scripts marker*.js in show/pages/answer/ are the same for every exercise. What they must know
+about this one is written here, as the JavaScript object `markedSheet`. It holds data, which goes as
+JSON, and formulas, which go as code.
+"""
 
 from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping
 from importlib import resources
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 from ....judge.causes import CAUSES
 from ....judge.graph_mistakes import GRAPH_MISTAKES
@@ -14,107 +19,146 @@ from ....judge.rounding import HABITS, with_slopes_from_outs
 from ....judge.slips import making
 from ....sheet.cells import Sheet
 from ....sheet.expressions import ActivationCall, Ref
-from ....sheet.graph import GraphSheet
 from ....sheet.lines import NetworkEquation
 from ....sheet.rules import describe
-from ....sheet.writing.document import Equation
 from ....sheet.writing.markup import to_html
 from ....show.pages import answer
 from ....show.pages.answer.sheet_script import SheetScript
-from ..marking.rules import CARRIED, FAILED_PER_WORKED, REASONS, RIGHT, SHORT
-from ..setting.network_questions import Paper
-
-if TYPE_CHECKING:
-    from ..exercise import Exercise
+from ..marking import rules
+from ..setting.graph_questions import GraphQuestions
+from ..setting.network_questions import NetworkQuestions
+from ..setting.questions import Question, Questions
+from ..setting.solutions import Solutions
 
 _SCRIPTS = ("marker-sheet.js", "marker-rules.js", "marker.js")
 
 
-def marker_script(exercise: Exercise) -> str:
-    """JavaScript that defines `markedSheet`, and the marker that reads it."""
-    solutions, sheet = exercise.solutions, exercise.solutions.sheet
-    script = SheetScript(sheet)
-    blanks: dict[Ref, list[object]] = {ref: [] for ref in sheet.cells}
-    for at, item in enumerate(solutions.items):
-        blanks[item.ref].append([at, item.row, item.column])
-    cells = [
-        _object(
-            {"at": script.places[ref], "role": ref.role, "shape": sheet.shapes[ref]}
-            | {"blanks": blanks[ref]},
-            formula=script.formula(formula),
-        )
-        for ref, formula in sheet.cells.items()
+class _WayToSlip(NamedTuple):
+    """This is one way of making a known mistake, at one place."""
+
+    advice: str
+    is_common: bool
+    sheet: Sheet  # with the slip in its formulas
+
+
+def marker_script(questions: Questions) -> str:
+    """Return the marker's scripts, followed by the definition of `markedSheet`."""
+    solutions = questions.solutions
+    script = SheetScript(solutions.sheet)
+    # Many slips share their advice, so each text is sent once, and is referred to by its number.
+    causes: dict[str, int] = {}
+
+    def cause_for(advice: str) -> int:
+        return causes.setdefault(advice, len(causes))
+
+    cells = _cells(solutions, script)
+    slips = []
+    for slip in _ways_to_slip(questions):
+        about = {"cause": cause_for(slip.advice), "isCommon": slip.is_common}
+        slips.append(_js_object(about, code={"formulas": script.changes(slip.sheet)}))
+    mistaken = [
+        {"cause": cause_for(_advice(questions, cause)), "answers": solution.answers.tolist()}
+        for cause, solution in solutions.mistaken.items()
     ]
-    advice, slips = dict[str, int](), []
-    for words, is_common, mistaken in _slips(exercise):
-        about = {"advice": advice.setdefault(words, len(advice)), "isCommon": is_common}
-        slips.append(_object(about, formulas=script.changes(mistaken)))
-    throughout = [
-        {"advice": advice.setdefault(_words(exercise, cause), len(advice)), "found": found.tolist()}
-        for cause, (_, found) in solutions.mistaken.items()
-    ]
-    data = {
-        "decimals": exercise.decimals,
+    data = _for_the_rules(solutions) | {
+        "mistaken": mistaken,
+        "advice": [to_html(advice) for advice in causes],
+        "hints": [_hints(question) for question in questions.asked],
+    }
+    code = {
+        "cells": f"[{','.join(cells)}]",
+        "slips": f"[{','.join(slips)}]",
+        "slopesFromOuts": script.changes(with_slopes_from_outs(solutions.sheet)),
+    }
+    definition = f"window.markedSheet=((ops)=>({_js_object(data, code)}))({script.functions()});"
+    scripts = [resources.files(answer).joinpath(name).read_text("utf-8") for name in _SCRIPTS]
+    return "\n".join([*scripts, definition])
+
+
+def _for_the_rules(solutions: Solutions) -> dict[str, object]:
+    """Return all that marking/rules.py reads, for its twin marker-rules.js."""
+    return {
+        "tolerances": {
+            "right": rules.RIGHT_TOLERANCE,
+            "carried": rules.CARRIED_TOLERANCE,
+            "short": rules.SHORT_TOLERANCE,
+        },
+        "failedPerWorked": rules.FAILED_PER_WORKED,
+        "reasons": rules.REASONS,
+        "habits": [
+            {"rounds": h.rounds, "roundsTerms": h.rounds_terms, "slopeFromOut": h.slope_from_out}
+            for h in HABITS
+        ],
+        "decimals": solutions.precision.count,
         "unit": solutions.unit,
-        "room": {"right": RIGHT, "carried": CARRIED, "short": SHORT},
-        "failedPerWorked": FAILED_PER_WORKED,
-        "reasons": REASONS,
+        "givens": [numbers.tolist() for numbers in solutions.sheet.givens.values()],
         "right": solutions.right.tolist(),
         "fromZeros": solutions.from_zeros.tolist(),
-        "extraRoom": solutions.extra_room.tolist(),
-        "mistaken": throughout,
-        "lookalikes": solutions.lookalikes.tolist(),
-        "givens": [numbers.tolist() for numbers in sheet.givens.values()],
-        "habits": [habit._asdict() for habit in HABITS],
-        "advice": [to_html(words) for words in advice],
-        "hints": [_hints(line) for line in exercise.paper.blanks],
+        "knownWrongAnswers": solutions.known_wrong_answers.tolist(),
+        "extraTolerance": solutions.extra_tolerance.tolist(),
     }
-    whole = _object(
-        data,
-        cells=f"[{','.join(cells)}]",
-        slips=f"[{','.join(slips)}]",
-        fromOuts=script.changes(with_slopes_from_outs(sheet)),
-    )
-    files = [resources.files(answer).joinpath(name).read_text("utf-8") for name in _SCRIPTS]
-    return "\n".join([*files, f"window.markedSheet=((ops)=>({whole}))({script.functions()});"])
 
 
-def _object(data: Mapping[str, object], **code: str) -> str:
-    """A JavaScript object, some of whose entries are data and some code."""
-    texts = {name: json.dumps(value).replace("<", "\\u003c") for name, value in data.items()}
-    return "{" + ",".join(f"{name}:{text}" for name, text in (texts | code).items()) + "}"
+def _cells(solutions: Solutions, script: SheetScript) -> list[str]:
+    """Return an object for each cell of the sheet, with its formula and the blanks in it."""
+    sheet = solutions.sheet
+    blanks_in: dict[Ref, list[object]] = {cell: [] for cell in sheet.cells}
+    for at, item in enumerate(solutions.items):
+        blanks_in[item.ref].append({"at": at, "row": item.row, "column": item.column})
+    cells = []
+    for cell, formula in sheet.cells.items():
+        about = {
+            "place": script.places[cell],
+            "role": cell.role,
+            "shape": sheet.shapes[cell],
+            "blanks": blanks_in[cell],
+        }
+        cells.append(_js_object(about, code={"formula": script.formula(formula)}))
+    return cells
 
 
-def _slips(exercise: Exercise) -> Iterator[tuple[str, bool, Sheet]]:
-    """For each known way to go wrong: what to say, whether it is common, and the sheet with it."""
-    sheet, paper = exercise.solutions.sheet, exercise.paper
-    if isinstance(sheet, GraphSheet):
+def _ways_to_slip(questions: Questions) -> Iterator[_WayToSlip]:
+    if isinstance(questions, GraphQuestions):
         for cause, mistake in GRAPH_MISTAKES.items():
-            for rewrite in filter(None, mistake.ways(sheet)):
-                yield _words(exercise, cause), True, sheet.with_formulas(rewrite)
-        return
-    assert isinstance(paper, Paper)
-    for slip in every_slip(paper.sheet):
-        words = _words(exercise, slip.cause)
-        if slip.target == "update":  # the δs and the changes are not at fault
-            rule = paper.example.rules["update"]
-            words = f"the weight is moved the wrong way. The rule: {rule}."
-        yield words, slip.is_common, making(paper.sheet, [slip])
+            for formulas in mistake.ways(questions.sheet):
+                if formulas:
+                    sheet = questions.sheet.with_formulas(formulas)
+                    yield _WayToSlip(_advice(questions, cause), True, sheet)
+    elif isinstance(questions, NetworkQuestions):
+        for slip in every_slip(questions.sheet):
+            if slip.target == "update":  # the δs and the changes are not at fault
+                rule = questions.example.rules["update"]
+                advice = f"the weight is moved the wrong way. The rule: {rule}."
+            else:
+                advice = _advice(questions, slip.cause)
+            yield _WayToSlip(advice, slip.is_common, making(questions.sheet, [slip]))
 
 
-def _words(exercise: Exercise, cause: str) -> str:
-    return f"{CAUSES[cause]}. The rule: {exercise.advice(cause)}."
+def _advice(questions: Questions, cause: str) -> str:
+    return f"{CAUSES[cause]}. The rule: {questions.advice(cause)}."
 
 
-def _hints(line: Equation) -> list[str]:
-    """The rule, the rule in numbers, and the answer."""
-    hints = [f"The rule: ${line.rule}$"]
-    if isinstance(line, NetworkEquation) and isinstance(
-        line.formula, ActivationCall
-    ):  # which says what f is
-        symbols, layers = line.lines.symbols, line.lines.sheet.passes[line.turn].layers
-        f, is_last = symbols.names(line.turn).f(line.layer), line.layer == len(layers) - 1
-        hints = [f"The rule: {describe(line.formula.f, f, symbols.notation, is_last)}"]
-    if line.working:
-        hints.append(f"With the right numbers: ${line.working}$")
-    return [to_html(hint) for hint in (*hints, f"The answer: ${line.result}$")]
+def _hints(question: Question) -> list[str]:
+    """Return a blank's hints in the order they are given: the rule, its numbers, the answer."""
+    equation = question.equation
+    rule = f"${equation.rule}$"
+    if isinstance(equation, NetworkEquation) and isinstance(equation.formula, ActivationCall):
+        # The question already says out = f(net), so the hint says what f is.
+        symbols = equation.lines.symbols
+        f = symbols.names(equation.turn).f(equation.layer)
+        is_last = equation.layer == len(equation.lines.sheet.passes[equation.turn].layers) - 1
+        rule = describe(equation.formula.f, f, symbols.notation, is_last)
+
+    hints = [f"The rule: {rule}"]
+    if equation.working:
+        hints.append(f"With the right numbers: ${equation.working}$")
+    hints.append(f"The answer: ${equation.result}$")
+    return [to_html(hint) for hint in hints]
+
+
+def _js_object(data: Mapping[str, object], code: Mapping[str, str]) -> str:
+    """Return the source of a JavaScript object that has all these entries."""
+    # A "<" is escaped, so that no text can close the <script> that it stands in.
+    entries = {name: json.dumps(value).replace("<", "\\u003c") for name, value in data.items()}
+    entries.update(code)
+    return "{" + ",".join(f"{name}:{source}" for name, source in entries.items()) + "}"

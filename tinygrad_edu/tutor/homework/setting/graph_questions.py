@@ -1,9 +1,7 @@
-"""What stands on the paper of an exercise on a graph: the givens, and the lines with a blank."""
+"""This file sets the questions on a graph: what a student is told, and which blanks there are."""
 
 from __future__ import annotations
 
-import functools
-import itertools
 import math
 from collections.abc import Sequence
 
@@ -21,19 +19,18 @@ from ....sheet.writing.markup import literal, to_text
 from ....show.pictures.diagram import Diagram
 from ....show.pictures.graph_diagram import graph_diagram
 from .blanks import Blank, ascii_name
-from .questions import Questions
+from .questions import Question, Questions
 
 MOST_NODES = 100
 _MOST_DIGITS = 14  # of an answer. A float has little more, and a calculator has fewer
-_LONGEST_CAPTION = 10
-_WIDEST_WITH_FORMULAS = 600  # in points. A wider diagram shrinks, and they would overlap
+_LONGEST_CAPTION = 10  # characters
+_WIDEST_WITH_FORMULAS = 600  # points. A wider diagram shrinks, and its formulas would overlap
 _SIGNS = {ops.add: "+", ops.total: "+", ops.sub: "−", ops.mul: "×", ops.div: "÷"}
-# What a reader cannot be expected to know about an op that stands in a formula.
-_NATURAL = "Here log is the natural logarithm, ln."
-_RADIANS = "Angles are in radians."
+
+# If one of these ops stands in a formula, the student is told what it means.
 _CONVENTIONS = {
-    **dict.fromkeys((ops.log, ops.log1p, ops.xlogy), _NATURAL),
-    **dict.fromkeys((ops.sin, ops.cos, ops.tan, ops.arctan), _RADIANS),
+    **dict.fromkeys((ops.log, ops.log1p, ops.xlogy), "Here log is the natural logarithm, ln."),
+    **dict.fromkeys((ops.sin, ops.cos, ops.tan, ops.arctan), "Angles are in radians."),
     ops.sigmoid: "$σ(t) = 1 / (1 + exp(−t))$.",
     ops.leaky_relu: f"A leaky relu has the slope {ops.LEAK} below 0.",
     ops.step: "$step(t)$ is 1 if $t$ is above 0, and otherwise 0.",
@@ -43,122 +40,143 @@ _CONVENTIONS = {
 }
 
 
-class GraphPaper(Questions[EquationByHand]):
-    """The questions on a graph.
+class GraphQuestions(Questions):
+    """These are the questions on the values and the gradients of a graph.
 
-    `value` is a copy of the teacher's graph, so neither is changed by what happens to the other.
+    `output` ends a copy of the teacher's graph, so neither is changed by what happens to the other.
     """
 
     def __init__(
-        self,
-        value: Value,
-        precision: Precision,
-        ask: Sequence[str] | None = None,
-        formulas: bool = True,
+        self, value: Value, precision: Precision, ask: Sequence[str] | None, formulas: bool
     ) -> None:
         _require_workable(value)
-        self.value, self.precision = copy_of(value, {}), precision
-        self.sheet = SheetByHand(self.value)
+        self.output = copy_of(value, {})
+        self.sheet = SheetByHand(self.output)
         self.example = WorkedGraphExample(self.sheet, precision)
-        forward, backward = self.example.forward(), self.example.backward()
-        _require_writable([*forward, *backward], precision)
-        start = self.example.symbols.leaf(self.sheet.gradient(self.value))[0]
-        work: list[DocumentBlock] = [Heading("Forward pass"), *forward, Heading("Backward pass")]
-        known = self._conventions("value")
-        new = [text for text in self._conventions("local slope") if text not in known]
-        work += [Prose(" ".join([f"Start from ${start} = 1$.", *new])), *backward]
-        super().__init__(work, self._blanks_for([*forward, *backward]), ask, formulas)
-
-    @property
-    def items(self) -> list[Item]:
-        """For each blank, its number on the sheet."""
-        return [Item(line.cell) for line in self.blanks]
+        self._forward = self.example.forward()
+        backward = self.example.backward()
+        _require_writable(self._forward + backward, precision.count)
+        work: list[DocumentBlock] = [
+            Heading("Forward pass"),
+            *self._forward,
+            Heading("Backward pass"),
+            self._start_of_backward_pass(),
+            *backward,
+        ]
+        possible = self._questions_on(self._forward + backward)
+        super().__init__(self.sheet, precision, work, possible, ask, formulas)
 
     def heading(self) -> str:
-        """As markup."""
-        return f"Backpropagation in the graph of ${self.sheet.names[self.value]}$"
+        """Return a heading such as "Backpropagation in the graph of L"."""
+        return f"Backpropagation in the graph of ${self.sheet.names[self.output]}$"
 
-    @functools.cached_property
-    def given(self) -> list[DocumentBlock]:
-        """The leaves' numbers, what the ops mean, and what is wanted."""
-        sheet, digits = self.sheet, self.example.in_full
-        leaves = [node for node in sheet.names if node.op is None]
-        inputs = ", ".join(f"${sheet.names[leaf]} = {digits.text(leaf.data)}$" for leaf in leaves)
-        wanted = " ".join([f"Give {self.precision.count} decimals.", *self._conventions("value")])
-        definitions = [] if self.formulas else [self.definitions]
-        return [Prose(f"Inputs: {inputs}."), *definitions, Prose(wanted)]
-
-    @functools.cached_property
-    def definitions(self) -> Prose:
-        """How each node is computed. Without these formulas there is no question to answer."""
-        rules = [f"${line.rule}$" for line in self.example.forward()]
-        return Prose(f"The graph: {', '.join(rules)}.")
-
-    def diagram(self, with_numbers: bool) -> Diagram:
-        """The nodes with their ops, and perhaps the leaves' numbers. It holds no answer."""
-        captions = {node: self._caption(node) for node in self.sheet.names if node.op is not None}
-        for leaf in (node for node in self.sheet.names if node.op is None and with_numbers):
-            text = self.example.in_full.text(leaf.data)
-            if len(text) <= _LONGEST_CAPTION:  # a learner works from the diagram: it never rounds
-                captions[leaf] = text
-        diagram = graph_diagram(self.sheet, captions)
-        if diagram.width <= _WIDEST_WITH_FORMULAS:
-            return diagram
-        signs = {node: _sign_of(node.op) for node in captions if node.op is not None}
-        return graph_diagram(self.sheet, captions | signs)
-
-    def wanted(self, line: EquationByHand) -> str:
-        """The node's name, or the symbol of its gradient."""
-        return line.symbol
+    def symbol_of(self, item: Item) -> str:
+        """Return a node's name, or the symbol of its gradient."""
+        return self.example.symbols.leaf(item)[0]
 
     def advice(self, cause: str) -> str:
-        """The rule that mends a mistake, as markup."""
+        """Return the rule that mends a known mistake."""
         return GRAPH_MISTAKES[cause].advice
 
+    # What the student is told
+
+    def given(self) -> list[DocumentBlock]:
+        """Return the leaves' numbers, how many decimals to give, and what the ops mean."""
+        inputs = [
+            f"${name} = {self.example.in_full.text(node.data)}$"
+            for node, name in self.sheet.names.items()
+            if node.op is None
+        ]
+        blocks: list[DocumentBlock] = [Prose(f"Inputs: {', '.join(inputs)}.")]
+        if not self.shows_formulas:  # without the forward formulas there would be no question
+            rules = [f"${equation.rule}$" for equation in self._forward]
+            blocks.append(Prose(f"The graph: {', '.join(rules)}."))
+        sentences = [f"Give {self.decimals} decimals.", *self._conventions("value")]
+        return [*blocks, Prose(" ".join(sentences))]
+
+    def _start_of_backward_pass(self) -> Prose:
+        """Say where the pass starts, and explain any op that only the slopes bring in."""
+        gradient = self.symbol_of(Item(self.sheet.gradient(self.output)))
+        told_already = self._conventions("value")
+        news = [text for text in self._conventions("local slope") if text not in told_already]
+        return Prose(" ".join([f"Start from ${gradient} = 1$.", *news]))
+
     def _conventions(self, role: str) -> list[str]:
-        """What a reader must be told about the ops in the cells that have this role."""
-        formulas = [formula for cell, formula in self.sheet.cells.items() if cell.role == role]
-        used = {part.op for each in formulas for part in walk(each) if isinstance(part, OpCall)}
+        """Return the sentences that explain the ops in the cells that have this role."""
+        used: set[ops.Op] = set()
+        for cell, formula in self.sheet.cells.items():
+            if cell.role == role:
+                used.update(part.op for part in walk(formula) if isinstance(part, OpCall))
         return list(dict.fromkeys(text for op, text in _CONVENTIONS.items() if op in used))
 
-    def _caption(self, node: Value) -> str:
-        """A node's formula if that is short, and otherwise its op."""
-        assert node.op is not None
+    # The diagram
+
+    def diagram(self, with_numbers: bool) -> Diagram:
+        """Return the graph, with a caption for each op and perhaps for each leaf's number."""
+        numbers: dict[Value, str] = {}
+        formulas: dict[Value, str] = {}
+        signs: dict[Value, str] = {}
+        for node in self.sheet.names:
+            if node.op is not None:
+                signs[node] = _sign_of(node.op)
+                formulas[node] = self._short_formula(node) or signs[node]
+            elif with_numbers:
+                text = self.example.in_full.text(node.data)
+                if len(text) <= _LONGEST_CAPTION:  # students work from it, so it is never rounded
+                    numbers[node] = text
+        diagram = graph_diagram(self.sheet, formulas | numbers)
+        if diagram.width <= _WIDEST_WITH_FORMULAS:
+            return diagram
+        return graph_diagram(self.sheet, signs | numbers)
+
+    def _short_formula(self, node: Value) -> str | None:
+        """Return a node's formula, or None if it is too long for a caption."""
         formula = show(self.sheet.formula(node), self.example.symbols)
-        if len(to_text(formula)) <= _LONGEST_CAPTION:
-            # A stacked fraction would reach into the node's circle.
-            return literal(to_text(formula)) if node.op is ops.div else formula
-        return _sign_of(node.op)
+        if len(to_text(formula)) > _LONGEST_CAPTION:
+            return None
+        if node.op is ops.div:  # a stacked fraction would reach into the node's circle
+            return literal(to_text(formula))
+        return formula
 
-    def _blanks_for(self, lines: Sequence[EquationByHand]) -> dict[EquationByHand, Blank]:
-        """Such as q and dL_dq. The names differ even if case is ignored, as it is in marking."""
-        names, taken = self.sheet.names, set[str]()
+    # The blanks and their names
 
-        def free(name: str) -> str:
-            tries = itertools.chain([name], (f"{name}_{n}" for n in itertools.count(2)))
-            found = next(each for each in tries if each.lower() not in taken)
-            taken.add(found.lower())
-            return found
+    def _questions_on(self, equations: Sequence[EquationByHand]) -> list[Question]:
+        """Return a question for each equation. Their blanks have names such as q and dL_dq."""
+        taken: set[str] = set()  # in lower case, since marking ignores case
 
-        typed = {node: free(ascii_name(name, "node")) for node, name in names.items()}
-        blanks = {}
-        for line in lines:
-            kind, name = line.cell.role, typed[line.node]
+        def unique(name: str) -> str:
+            candidate, count = name, 1
+            while candidate.lower() in taken:
+                count += 1
+                candidate = f"{name}_{count}"
+            taken.add(candidate.lower())
+            return candidate
+
+        symbols = self.sheet.names
+        names = {node: unique(ascii_name(symbol, "node")) for node, symbol in symbols.items()}
+        questions = []
+        for equation in equations:
+            kind = equation.cell.role
+            name = names[equation.node]
             if kind == "gradient":
-                name = free(f"d{typed[self.value]}_d{name}")
-            blanks[line] = Blank(name, kind, (to_text(names[line.node]),), line.value)
-        return blanks
+                name = unique(f"d{names[self.output]}_d{name}")
+            place = (to_text(symbols[equation.node]),)
+            questions.append(Question(equation, Blank(name, kind, place, equation.value)))
+        return questions
 
 
 def _sign_of(op: ops.Op) -> str:
+    """Return an op's sign, such as ×, or its name if it has none."""
     return literal(_SIGNS.get(op, to_text(op_name(op))), _LONGEST_CAPTION)
 
 
 def _require_workable(value: Value) -> None:
+    """Refuse a graph that has nothing to work out, too much, or numbers that are out of date."""
     nodes = all_nodes(require_value(value, "an exercise on a graph"))
     if value.op is None:
         raise ValueError("this Value is a leaf, so there is nothing to work out: pass the output")
-    if (count := sum(not node.is_constant for node in nodes)) > MOST_NODES:
+    count = sum(not node.is_constant for node in nodes)
+    if count > MOST_NODES:
         raise ValueError(
             f"{count:,} nodes are too many to work on paper: the limit is {MOST_NODES}"
         )
@@ -168,13 +186,15 @@ def _require_workable(value: Value) -> None:
             raise ValueError(f"{node.label or 'a leaf'} is {node.data}: givens must be finite")
 
 
-def _require_writable(lines: Sequence[EquationByHand], precision: Precision) -> None:
-    for line in lines:
-        symbol = to_text(line.symbol)
-        if not math.isfinite(line.value):
-            raise ValueError(f"{symbol} is {line.value}, which is no answer: use other numbers")
-        if abs(line.value) >= 10.0 ** (_MOST_DIGITS - precision.count):
+def _require_writable(equations: Sequence[EquationByHand], decimals: int) -> None:
+    """Refuse an answer that nobody could write down to so many decimals."""
+    for equation in equations:
+        symbol = to_text(equation.symbol)
+        answer = equation.value
+        if not math.isfinite(answer):
+            raise ValueError(f"{symbol} is {answer}, which is no answer: use other numbers")
+        if abs(answer) >= 10.0 ** (_MOST_DIGITS - decimals):
             raise ValueError(
-                f"{symbol} is {line.value:.3g}, which is too large to give to {precision.count} "
-                "decimals: use smaller numbers"
+                f"{symbol} is {answer:.3g}, which is too large to give to {decimals} decimals: "
+                "use smaller numbers"
             )
