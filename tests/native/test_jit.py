@@ -197,18 +197,23 @@ def test_long_sums_are_taken_in_parts_in_both_directions(batch, optimizer):
 def test_a_large_batch_takes_several_calls_so_that_ctrl_c_is_heard(
     monkeypatch, optimizer, callback
 ):
-    calls, run = [], tape.Tape.run
+    calls, train = [], tape.Tape.train
     monkeypatch.setattr(tape, "_INSTRUCTIONS_PER_CALL", 1)  # a tile at a time
-    monkeypatch.setattr(tape.Tape, "run", lambda *given: calls.append(1) or run(*given))
+
+    def counted(self, **given):
+        calls.append(1)
+        return train(self, **given)
+
+    monkeypatch.setattr(tape.Tape, "train", counted)
     model, (X, D) = nn.MLP(2, [3, 1], "tanh", seed=0), tg.datasets.moons(400, seed=0)
     assert_same_path(model, X, D, optimizer, batch_size=300, callback=callback)
     assert len(calls) >= 2 * 400 / 64
 
-    def interrupted(*given):
-        run(*given)
+    def interrupted(self, **given):
+        train(self, **given)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(tape.Tape, "run", interrupted)
+    monkeypatch.setattr(tape.Tape, "train", interrupted)
     before = weights(model)
     with pytest.raises(KeyboardInterrupt):
         tg.fit(model, X, D, callback=callback, jit=True)

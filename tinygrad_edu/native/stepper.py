@@ -28,7 +28,7 @@ from .compiler.layout import ALIGNMENT
 from .compiler.llvm.tape import Tape
 from .compiler.llvm.training_driver import NOT_FINITE, TrainingOptions
 from .compiler.pipeline import Pipeline
-from .compiler.symbols import SettingKind, UpdateRule
+from .compiler.updates import SettingKind, UpdateRule
 from .guard import Guard
 from .recorder import Trace
 
@@ -258,13 +258,21 @@ class NativeStepper:
         job, most_rows = self.job, self.tape.rows_per_call
         settings = job.optimizer.settings() if self.updates_natively else [0.0]
         shared = [0.0 if isinstance(x, np.ndarray) else x for x in settings]
-        data = job.training.X, job.training.D, orders, losses
-        optimizer = self.optimizer_memory, np.array(shared, np.float64)
-        steps = orders.shape[1], self._rows_before(step), count, self.checkpoint.steps + 1.0
         taken = first = 0
         while taken == 0:
-            part = first, first + most_rows
-            taken = int(self.tape.run("train", *data, *optimizer, *steps, *part, stop_at))
+            taken = self.tape.train(
+                X=job.training.X,
+                D=job.training.D,
+                orders=orders,
+                losses=losses,
+                optimizer_memory=self.optimizer_memory,
+                settings=np.array(shared, np.float64),
+                start=self._rows_before(step),
+                steps=count,
+                step_number=self.checkpoint.steps + 1,
+                rows=range(first, first + most_rows),
+                stop_at=stop_at,
+            )
             first += most_rows
         return taken
 

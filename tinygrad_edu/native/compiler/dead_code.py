@@ -1,18 +1,23 @@
-"""Dead code elimination."""
+"""Dead code elimination drops the nodes that nothing needs.
 
-import copy
+    v0 = mul x0 x1
+    v1 = sin x0          →          v0 = mul x0 x1
+    results v0                      results v0
 
-from .graph import EFFECTS, Graph, Scan
+This is the shortest pass from a graph to a graph, and so it is the one to copy for a new pass.
+"""
+
+from .graph import EFFECTS, Graph, Node, Scan
 
 
 def pruned(graph: Graph) -> Graph:
-    """The graph without the nodes that lead to no result and no effect."""
-    needed, kept = set(graph.results), []
-    for node in reversed(graph.nodes):
-        may_check = isinstance(node.detail, Scan) and not node.detail.is_backward
-        if node in needed or node.kind in EFFECTS or may_check:
-            needed.update(node.inputs)
+    """Return the graph without the nodes that lead to no result and to no side effect."""
+    live = set(graph.results)
+    kept: list[Node] = []
+    for node in reversed(graph.nodes):  # each node is met before its inputs
+        may_hold_checks = isinstance(node.detail, Scan) and not node.detail.is_backward
+        if node in live or node.kind in EFFECTS or may_hold_checks:
+            live.update(node.inputs)
             kept.append(node)
-    smaller = copy.copy(graph)
-    smaller.nodes, smaller._known = kept[::-1], {}
-    return smaller
+    kept.reverse()
+    return graph.with_only(kept)

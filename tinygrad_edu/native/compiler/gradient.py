@@ -1,157 +1,243 @@
-"""The backward pass, as more nodes. Each op's own rule gives its slopes."""
+"""Reverse-mode differentiation adds the backward pass to a graph, as more nodes.
+
+    v0 = mul x0 x1               v0 = mul x0 x1
+    v1 = sin v0          →       v1 = sin v0
+    results v1                   v2 = cos v0          the slope of sin, from its own rule
+                                 v3 = mul v2 x1       ∂v1/∂x0
+                                 v4 = mul v2 x0       ∂v1/∂x1
+                                 results v1 v3 v4
+
+It is the algorithm of `Value.backward`, which here makes a node wherever that computes a number.
+"""
 
 from collections.abc import Iterable, Iterator
 
 from ... import ops
-from .graph import Application, Graph, Matrix, Node, Scan, Source
+from .graph import Application, Graph, Matrix, Node, Scan, Source, append_in_order
 from .symbols import slopes
 
 
 def with_gradients(graph: Graph, wanted: list[Node]) -> Graph:
-    """The graph with more results: the slope of its first result for each of these nodes."""
+    """Return the graph with more results: the slope of its first result for each wanted node."""
     graph = graph.copy()
-    sums, _ = _backward(graph, {graph.results[0]: graph.one}, wanted, 0)
-    graph.results = [*graph.results, *(sums.get(node, graph.zero) for node in wanted)]
+    gradients = _BackwardPass(graph, wanted).run({graph.results[0]: graph.one})
+    graph.results = graph.results + [gradients.get(node, graph.zero) for node in wanted]
     return graph
 
 
 def with_training(graph: Graph, trained_size: int) -> Graph:
-    """The graph with effects that add seed·∂result/∂w to each trained weight's gradient.
+    """Return the graph with side effects that add seed·∂result/∂w to each weight's gradient.
 
-    They come last, so that plain descent can add straight to the weights.
+    That is done for the weights whose addresses are below `trained_size`. The side effects come
+    last of all, so that plain gradient descent can add straight to the weights.
     """
     graph = graph.copy()
     weights = [node for node in graph.nodes if node.kind == "weight" and node.index < trained_size]
     weights.sort(key=lambda node: node.index)
-    sums, outers = _backward(
-        graph, {graph.results[0]: graph.node("seed", ())}, weights, trained_size
-    )
-    for matrix, uses in outers.items():
-        graph.node("add_outer", tuple(uses), matrix)
-    for weight in filter(sums.__contains__, weights):
-        graph.node("add_gradient", (sums[weight],), weight.detail)
+    seed = graph.node("seed", ())
+    backward = _BackwardPass(graph, weights, trained_size)
+    gradients = backward.run({graph.results[0]: seed})
+    for matrix, factors in backward.outer_factors.items():
+        graph.node("add_outer", tuple(factors), matrix)
+    for weight in weights:
+        if weight in gradients:
+            graph.node("add_gradient", (gradients[weight],), weight.index)
     return graph
 
 
-def _early_slopes(graph: Graph, moving: set[Node]) -> dict[Node, tuple[Application, list[Node]]]:
-    """Each op's slopes, found right after its value, as in eager mode. So the two share work."""
-    found, order = {}, dict[Node, None]()
+class _BackwardPass:
+    """This adds the nodes for the gradients of the `wanted` nodes, and of the trained matrices."""
 
-    def place(nodes: Iterable[Node]) -> None:
-        for node in nodes:
-            if node not in order:
-                place(node.inputs)
-                order[node] = None
+    def __init__(self, graph: Graph, wanted: Iterable[Node], trained_size: int = 0) -> None:
+        self.graph = graph
+        self.trained_size = trained_size
+        self.forward = graph.nodes.copy()
+        self.active = self._active_nodes(wanted)
+        self.gradients: dict[Node, Node] = {}
+        self.outer_factors: dict[Matrix, list[Node]] = {}  # the inputs for an "add_outer" node
 
-    for node in graph.nodes.copy():
-        order[node] = None
-        rule = Application(node.kind, node.inputs) if isinstance(node.kind, ops.Op) else node.detail
-        if node in moving and isinstance(rule, Application):
-            found[node] = rule, slopes(graph, rule, node, [])
-            place(found[node][1])
-    graph.nodes = list(order | dict.fromkeys(graph.nodes))
-    return found
-
-
-def _backward(
-    graph: Graph, seeds: dict[Node, Node], wanted: Iterable[Node], trained_size: int
-) -> tuple[dict[Node, Node], dict[Matrix, list[Node]]]:
-    """Each node's gradient, and for each trained matrix what its gradient is made of."""
-    forward, moving = graph.nodes.copy(), set(wanted)  # those that depend on something wanted
-    for node in forward:
-        detail = node.detail
-        sources = detail.operands if isinstance(detail, Application) else node.inputs
-        is_cut = node.kind in ("python", "check") or (node.kind == "alias" and detail is None)
-        is_trained = isinstance(detail, Matrix) and detail.start < trained_size
-        if is_trained or not (is_cut or moving.isdisjoint(sources)):
-            moving.add(node)
-    slopes_of = _early_slopes(graph, moving)
-    sums, outers = dict(seeds), dict[Matrix, list[Node]]()
-    items_of: dict[Node, list[Node]] = {}  # those of each loop that have a gradient
-
-    def send(node: Node, term: Node) -> None:
-        sums[node] = graph.apply(ops.add, sums[node], term) if node in sums else term
-
-    for node in reversed(forward):
-        if node not in moving:
-            continue
-        if node.kind == "item" and node.inputs[0].kind == "scan" and node in sums:
-            items_of.setdefault(node.inputs[0], []).append(node)
-        elif node in items_of:
-            gradients = {item.index: sums[item] for item in items_of[node]}
-            for source, share in _through_scan(graph, node, gradients, moving):
-                send(source, share)
-        elif isinstance(matrix := node.detail, Matrix):  # dot's rule, for a whole layer at once
-            items = graph.items("product", node.inputs, matrix, matrix.output_count)
-            if sums.keys().isdisjoint(items):
+    def run(self, seeds: dict[Node, Node]) -> dict[Node, Node]:
+        """Start from the gradients in `seeds`, and return the gradient of each node reached."""
+        slopes_of = self._add_slopes()
+        self.gradients.update(seeds)
+        scan_items: dict[Node, list[Node]] = {}  # each scan's items that have a gradient
+        for node in reversed(self.forward):
+            if node not in self.active:
                 continue
-            deltas = [sums.get(item, graph.zero) for item in items]
-            if matrix.start < trained_size:
-                use = [*deltas, *node.inputs] if matrix.is_transposed else [*node.inputs, *deltas]
-                outers.setdefault(matrix._replace(is_transposed=False), []).extend(use)
-            if not moving.isdisjoint(node.inputs):
-                back = matrix._replace(is_transposed=not matrix.is_transposed, is_backward=True)
-                shares = graph.items("product", deltas, back, len(node.inputs))
-                for source, share in zip(node.inputs, shares):
-                    if source in moving:
-                        send(source, share)
-        elif node in sums and node in slopes_of:
-            (op, operands), partials = slopes_of[node]
-            for source, slope in zip(operands, partials):
-                if source in moving and not (op.selects and slope is graph.zero):
-                    send(source, graph.apply(ops.mul, sums[node], slope))
-    return sums, outers
+            if node in slopes_of:
+                if node in self.gradients:
+                    self._through_op(node, slopes_of[node])
+            elif isinstance(node.detail, Matrix):
+                self._through_product(node, node.detail)
+            elif node.kind == "item" and node.inputs[0].kind == "scan" and node in self.gradients:
+                scan_items.setdefault(node.inputs[0], []).append(node)
+            elif node in scan_items:
+                for source, term in _BackwardScan(self, node).input_gradients(scan_items[node]):
+                    self._accumulate(source, term)
+        return self.gradients
+
+    def _active_nodes(self, wanted: Iterable[Node]) -> set[Node]:
+        """Return the nodes that vary with something wanted. This is activity analysis."""
+        active = set(wanted)
+        for node in self.forward:
+            detail = node.detail
+            if node.kind in ("python", "check") or (node.kind == "alias" and detail is None):
+                continue  # no gradient goes through these
+            sources = detail.operands if isinstance(detail, Application) else node.inputs
+            is_trained = isinstance(detail, Matrix) and detail.start < self.trained_size
+            if is_trained or not active.isdisjoint(sources):
+                active.add(node)
+        return active
+
+    def _add_slopes(self) -> dict[Node, list[Node]]:
+        """Add the partial derivatives of each active op, and return them.
+
+        They are moved to just after the op's value, so that the two can share their work.
+        """
+        slopes_of = {}
+        order: dict[Node, None] = {}
+        for node in self.forward:
+            order[node] = None
+            if node not in self.active:
+                continue
+            application = _application(node)
+            if application is not None:
+                slopes_of[node] = slopes(self.graph, application, node, [])
+                append_in_order(slopes_of[node], order)
+        self.graph.nodes = list(order | dict.fromkeys(self.graph.nodes))
+        return slopes_of
+
+    def _through_op(self, node: Node, partials: list[Node]) -> None:
+        """Apply the chain rule: each operand gets the node's gradient times its own slope."""
+        application = _application(node)
+        assert application is not None
+        for operand, slope in zip(application.operands, partials):
+            is_never_chosen = application.op.selects and slope is self.graph.zero
+            if operand in self.active and not is_never_chosen:
+                self._accumulate(operand, self.graph.apply(ops.mul, self.gradients[node], slope))
+
+    def _through_product(self, product: Node, matrix: Matrix) -> None:
+        """For y = W·x with the gradient δ, the gradient of W is δ·xᵀ, and that of x is Wᵀ·δ."""
+        graph, inputs = self.graph, product.inputs
+        outputs = graph.items("product", inputs, matrix, matrix.output_count)  # these exist already
+        if self.gradients.keys().isdisjoint(outputs):
+            return
+        deltas = [self.gradients.get(output, graph.zero) for output in outputs]
+        if matrix.start < self.trained_size:
+            factors = self.outer_factors.setdefault(matrix._replace(is_transposed=False), [])
+            factors += [*deltas, *inputs] if matrix.is_transposed else [*inputs, *deltas]
+        if not self.active.isdisjoint(inputs):
+            transposed = matrix.transposed()._replace(is_backward=True)
+            terms = graph.items("product", deltas, transposed, len(inputs))
+            for source, term in zip(inputs, terms):
+                if source in self.active:
+                    self._accumulate(source, term)
+
+    def _accumulate(self, node: Node, term: Node) -> None:
+        """Add a term to a node's gradient."""
+        if node in self.gradients:
+            term = self.graph.apply(ops.add, self.gradients[node], term)
+        self.gradients[node] = term
 
 
-def _through_scan(
-    graph: Graph, loop: Node, gradients: dict[int, Node], moving: set[Node]
-) -> Iterator[tuple[Node, Node]]:
-    """What a loop passes back to each of its inputs, given the gradients of its items.
+def _application(node: Node) -> Application | None:
+    """Return the op whose rule differentiates this node, with its operands, if there is one."""
+    if isinstance(node.kind, ops.Op):
+        return Application(node.kind, node.inputs)
+    return node.detail if isinstance(node.detail, Application) else None
 
-    This is backpropagation through time. It is a second loop, with the turns in reverse, which
-    carries a gradient wherever the first carried a number.
+
+class _BackwardScan:
+    """This differentiates a scan, by backpropagation through time.
+
+    The result is a second scan, with the iterations in reverse. It carries a gradient wherever
+    the first one carried a number:
+
+        y = x0                               g = the gradient of the last y;  total = 0
+        for t = 0, 1, …, 499:        →       for t = 499, …, 1, 0:
+            y = y · x1                           total = total + g · (y before iteration t)
+                                                 g = g · x1
     """
-    scan = loop.detail
-    assert isinstance(scan, Scan)
-    body, turns = scan.body.copy(), scan.turns
-    inputs = {
-        node: source
-        for node, source in scan.sources.items()
-        if source.kind == "carried" or not moving.isdisjoint(source.nodes)
-    }
-    sources: dict[Node, Source] = {}
-    seeds: dict[Node, list[Node]] = {}
-    for r in sorted({index // turns for index in gradients}):
-        each_turn = tuple([gradients.get(r * turns + t, graph.zero) for t in range(turns)])
-        sources[seed := body.new_input()] = Source("each", each_turn)
-        seeds.setdefault(scan.results[r], []).append(seed)
-    # From the later turns comes a carried number's gradient, or a fixed one's sum so far.
-    later = {node: body.new_input() for node, source in inputs.items() if source.kind != "each"}
-    for node, source in inputs.items():
-        if source.inner is not None:
-            seeds.setdefault(source.inner, []).append(later[node])
-    given = {*sources, *later.values()}
-    sums, _ = _backward(
-        body, {node: body.fold(ops.add, xs) for node, xs in seeds.items()}, inputs, 0
-    )
-    results = []
-    for node, source in inputs.items():
-        results.append(sums.get(node, body.zero))
-        if source.kind == "fixed":
-            results[-1] = body.apply(ops.add, later[node], results[-1])
-        if node in later:
-            sources[later[node]] = Source("carried", (graph.zero,), results[-1])
 
-    # The first loop computes all that does not depend on a gradient, such as the slopes.
-    for node in body.nodes:
-        if not given.isdisjoint(node.inputs):
-            given.add(node)
-    for node in (source for user in body.nodes if user in given for source in user.inputs):
-        if node not in given and node.number is None:
-            is_from_outside = node in scan.sources and scan.sources[node].kind != "carried"
-            sources[node] = scan.sources[node] if is_from_outside else Source("kept", (loop,), node)
-    back = graph.scan(Scan(body, sources, results, turns, is_backward=True))
-    for r, source in enumerate(inputs.values()):
-        for turn, node in enumerate(source.nodes):
-            if node in moving:
-                yield node, graph.item_of(back, r, turn)
+    def __init__(self, outside: _BackwardPass, loop: Node) -> None:
+        assert isinstance(loop.detail, Scan)
+        self.outside = outside
+        self.loop = loop
+        self.forward = loop.detail
+        self.body = self.forward.body.copy()
+        self.sources: dict[Node, Source] = {}
+        self.seeds: dict[Node, list[Node]] = {}  # the terms that a gradient in the body starts from
+        # These inputs of the forward body need a gradient.
+        self.wanted = {
+            node: source
+            for node, source in self.forward.sources.items()
+            if source.kind == "carried" or not outside.active.isdisjoint(source.nodes)
+        }
+
+    def input_gradients(self, items: list[Node]) -> Iterator[tuple[Node, Node]]:
+        """Given the loop's items that have gradients, yield each input with a term of its own."""
+        self._seed_results(items)
+        results = self._differentiate_body()
+        self._read_from_forward_loop()
+        graph = self.outside.graph
+        scan = Scan(self.body, self.sources, results, self.forward.iterations, is_backward=True)
+        loop = graph.scan(scan)
+        # A source with just one node gets iteration 0's result, which is the last to be computed.
+        for result, source in enumerate(self.wanted.values()):
+            for iteration, node in enumerate(source.nodes):
+                if node in self.outside.active:
+                    yield node, graph.scan_item(loop, result, iteration)
+
+    def _seed_results(self, items: list[Node]) -> None:
+        """Give the body an input for the gradient that each result gets from after the loop."""
+        zero = self.outside.graph.zero
+        gradients: dict[int, list[Node]] = {}  # of each result, in each iteration
+        for item in items:
+            result, iteration = self.forward.locate(item)
+            if result not in gradients:
+                gradients[result] = [zero] * self.forward.iterations
+            gradients[result][iteration] = self.outside.gradients[item]
+        for result in sorted(gradients):
+            seed = self.body.new_input()
+            self.sources[seed] = Source("per_iteration", tuple(gradients[result]))
+            self.seeds.setdefault(self.forward.results[result], []).append(seed)
+
+    def _differentiate_body(self) -> list[Node]:
+        """Add the backward pass of one iteration, and return the gradient of each wanted input."""
+        body = self.body
+        # From the later iterations comes a carried number's gradient, or an invariant's total.
+        from_later = {}
+        for node, source in self.wanted.items():
+            if source.kind != "per_iteration":
+                from_later[node] = body.new_input()
+            if source.inner is not None:
+                self.seeds.setdefault(source.inner, []).append(from_later[node])
+
+        seeds = {node: body.fold(ops.add, terms) for node, terms in self.seeds.items()}
+        gradients = _BackwardPass(body, self.wanted).run(seeds)
+        results = []
+        for node, source in self.wanted.items():
+            gradient = gradients.get(node, body.zero)
+            if source.kind == "invariant":
+                gradient = body.apply(ops.add, from_later[node], gradient)
+            if node in from_later:
+                initial = self.outside.graph.zero
+                self.sources[from_later[node]] = Source("carried", (initial,), gradient)
+            results.append(gradient)
+        return results
+
+    def _read_from_forward_loop(self) -> None:
+        """Have the forward loop compute and save all that needs no gradient, such as the slopes."""
+        backward = set(self.sources)  # so far, each source brings a gradient
+        operands: list[Node] = []
+        for node in self.body.nodes:
+            if not backward.isdisjoint(node.inputs):
+                backward.add(node)
+                operands += node.inputs
+        for node in operands:
+            if node in backward or node.number is not None:
+                continue
+            source = self.forward.sources.get(node)
+            if source is None or source.kind == "carried":
+                source = Source("saved", (self.loop,), node)
+            self.sources[node] = source

@@ -1,187 +1,160 @@
-"""Finding the dense layers in a trace, and a place in memory for every weight.
+"""This pass gives every weight an address, so that a dense layer's weights form a matrix.
 
-A dense layer is several sums of weight × input over the same inputs, however they were written:
-with `dot`, with `*` and `+`, or as look-ups by `take`. Its weights are placed as a matrix.
+    a = w0·x0 + w1·x1 + w2               address   0   1   …   8   9   …   16  17
+    c = w3·x0 + w4·x1 + w5       →       weight    w0  w3      w1  w4      w2  w5
+
+An address is a position in one array of floats. Each row of a matrix starts at a cache line. The
+trained weights come before the frozen ones, so that an optimizer can update them in one sweep.
 """
 
+import functools
 import itertools
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ... import ops
 from ...engine import Value
-from ..recorder import CONSTANT, INPUT, Trace
+from ...support.tables import Index, Mask
+from ..recorder import Trace
+from .dense_layers import DenseLayer
 from .graph import Matrix
 
-Places = NDArray[np.int64]
-ALIGNMENT = 8  # numbers in a cache line, and in the widest vector
-_FEWEST_WEIGHTS = 20  # below this, single multiplications are quicker than a matrix product
-_SUMS = (ops.add, ops.total)
+ALIGNMENT = 8  # so many numbers fill a cache line, and the widest vector
+_NOWHERE = -1
 
 
-class Row(NamedTuple):
-    """A step that equals Σ weights·inputs + Σ others. Each of the others is a product of steps."""
+class PlacedLayer(NamedTuple):
+    """This is a dense layer whose weights lie in a matrix."""
 
-    step: int
-    weights: list[int]
-    others: list[tuple[int, ...]]
-    absorbed: list[int]
-
-
-class Sums(NamedTuple):
-    """Rows over the same steps, or, for a `lookup`, over the one-hot code of that step."""
-
-    rows: list[Row]
-    inputs: tuple[int, ...]
-    lookup: int | None
+    layer: DenseLayer
+    matrix: Matrix
 
 
 class WeightLayout:
-    """`places` has each weight's, in the trace's order. Those below `trained_size` are trained."""
+    """This says where in memory each weight is."""
 
-    def __init__(self, trace: Trace, trained: Sequence[Value] = ()) -> None:
-        self.layers: list[tuple[Sums, Matrix]] = []
-        self.addresses: Places = np.full(len(trace.weights), -1)
+    layers: list[PlacedLayer]  # a layer whose weights could not form a matrix is left out
+    addresses: Index  # of each weight of the trace
+    trained_addresses: Index  # of each of the `trained` Values
+    trained_size: int  # every address below this is trained, or is padding
+    frozen: list[Value]  # the weights that are not trained
+    frozen_addresses: Index
+    size: int
+
+    def __init__(self, trace: Trace, trained: Sequence[Value], layers: list[DenseLayer]) -> None:
+        self.layers = []
+        self.addresses = np.full(len(trace.weights), _NOWHERE)
         self.size = 0
-        self._placed: dict[tuple[int, int], Matrix] = {}  # by the places of two of its corners
-        which = _positions(trained, trace.weights)
-        is_trained = np.zeros(len(self.addresses), bool)
-        is_trained[which[which >= 0]] = True
-        found = [
-            (sums, ~np.array([row.weights for row in sums.rows], np.int64)) for sums in _sums(trace)
-        ]
-        found.sort(key=lambda pair: -pair[1].size)
+        self._matrices: dict[tuple[int, int], Matrix] = {}  # by their first and last addresses
 
-        self._place(found, is_trained)
-        self.trained_addresses: Places = np.append(self.addresses, 0)[which]
-        unused = np.flatnonzero(which < 0)  # they get no gradient, but may still decay
-        self.trained_addresses[unused] = self._reserve(len(unused)) + np.arange(len(unused))
-        self.trained_size = self._reserve(0)
-        self._place(found, ~is_trained)
+        # Layers may share weights, and then the largest has the first choice.
+        layers = sorted(layers, key=lambda layer: -layer.weight_count)
+        grids = [_weight_grid(layer) for layer in layers]
+        positions = _positions(trained, trace.weights)
+        is_used = positions != _NOWHERE
+        is_trained = np.zeros(len(trace.weights), bool)
+        is_trained[positions[is_used]] = True
+
+        self._place(layers, grids, is_trained)
+        self.trained_addresses = np.empty(len(trained), np.int64)
+        self.trained_addresses[is_used] = self.addresses[positions[is_used]]
+        # A parameter that the function never uses gets no gradient, but it may still decay.
+        self.trained_addresses[~is_used] = self._allocate(int((~is_used).sum()))
+        self.trained_size = self.size
+
+        self._place(layers, grids, ~is_trained)
         self.frozen = list(itertools.compress(trace.weights, (~is_trained).tolist()))
         self.frozen_addresses = self.addresses[~is_trained]
-        self._reserve(0)
 
-    def _place(self, found: list[tuple[Sums, Places]], is_wanted: NDArray[np.bool_]) -> None:
-        """Give places to these weights: to matrices first, and then to the loose ones."""
-        for sums, grid in found:
-            if is_wanted[grid].all() and (matrix := self._as_matrix(grid)):
-                self.layers.append((sums, matrix))
-        loose = np.flatnonzero(is_wanted & (self.addresses < 0))
-        self.addresses[loose] = self._reserve(len(loose)) + np.arange(len(loose))
+    @functools.cached_property
+    def steps_in_layers(self) -> set[int]:
+        """The steps of the trace whose work the matrix products take over."""
+        steps = set()
+        for placed in self.layers:
+            for unit in placed.layer.units:
+                steps.add(unit.step)
+                steps.update(unit.absorbed)
+        return steps
 
-    def _as_matrix(self, grid: Places) -> Matrix | None:
-        """Place a grid of weights, [to][from], or find it placed already, as shared ones are."""
-        now = self.addresses[grid]
-        if (now < 0).all():
-            # Vectors run along a row, so the units go there, unless there are very few.
-            is_turned = len(grid) < min(4, grid.shape[1])
-            rows, columns = grid.shape if is_turned else grid.T.shape
-            pitch = round_up(columns) + ALIGNMENT * (columns % 64 == 0)  # or rows share a cache set
-            matrix = Matrix(self._reserve(0), rows, columns, pitch, is_turned)
-            self.addresses[grid] = now = _places(matrix)
-            if (self.addresses[grid] != now).any():  # a weight occurs twice
-                self.addresses[grid] = -1
-                return None
-            self._reserve(rows * pitch)
-            self._placed[int(now[0, 0]), int(now[-1, -1])] = matrix
-        if known := self._placed.get((int(now[0, 0]), int(now[-1, -1]))):
-            for matrix in (known, known._replace(is_transposed=not known.is_transposed)):
-                if np.array_equal(_places(matrix), now):
+    def _place(self, layers: list[DenseLayer], grids: list[Index], is_wanted: Mask) -> None:
+        """Give addresses to the wanted weights: first to whole matrices, and then to the rest."""
+        for layer, grid in zip(layers, grids):
+            if not is_wanted[grid].all():
+                continue
+            if (self.addresses[grid] == _NOWHERE).all():
+                matrix = self._new_matrix(grid)
+            else:
+                matrix = self._shared_matrix(grid)
+            if matrix is not None:
+                self.layers.append(PlacedLayer(layer, matrix))
+        rest = np.flatnonzero(is_wanted & (self.addresses == _NOWHERE))
+        self.addresses[rest] = self._allocate(len(rest))
+
+    def _new_matrix(self, grid: Index) -> Matrix | None:
+        """Place a grid of weights as a matrix. Return None if a weight occurs in it twice."""
+        units, inputs = grid.shape
+        # A vector runs along a row. So a row has a weight for each unit, unless there are very few.
+        is_transposed = units < min(4, inputs)
+        rows, columns = (units, inputs) if is_transposed else (inputs, units)
+        stride = round_up(columns)
+        if columns % 64 == 0:  # the rows would compete for the same few places in the cache
+            stride += ALIGNMENT
+        matrix = Matrix(self.size, rows, columns, stride, is_transposed)
+
+        addresses = _addresses_in(matrix)
+        self.addresses[grid] = addresses
+        if (self.addresses[grid] != addresses).any():
+            self.addresses[grid] = _NOWHERE
+            return None
+        self.size += rows * stride
+        self._matrices[_corners(addresses)] = matrix
+        return matrix
+
+    def _shared_matrix(self, grid: Index) -> Matrix | None:
+        """Return the matrix that already holds just these weights, as in a convolution, or None."""
+        addresses = self.addresses[grid]
+        known = self._matrices.get(_corners(addresses))
+        if known is not None:
+            for matrix in (known, known.transposed()):
+                if np.array_equal(_addresses_in(matrix), addresses):
                     return matrix
         return None
 
-    def _reserve(self, count: int) -> int:
-        start = round_up(self.size)
-        self.size = start + count
-        return start
-
-
-def _positions(values: Sequence[Value], among: list[Value]) -> Places:
-    """Where each Value is in the list, or −1."""
-    if list(values) == among:  # a model mostly uses its parameters in their own order
-        return np.arange(len(among))
-    position_of = dict(zip(map(id, among), itertools.count())) if values else {}
-    found = map(position_of.get, map(id, values), itertools.repeat(-1))
-    return np.fromiter(found, np.int64, len(values))
+    def _allocate(self, count: int) -> Index:
+        """Return so many new addresses. The next free address is again at a cache line."""
+        addresses = np.arange(self.size, self.size + count)
+        self.size += round_up(count)
+        return addresses
 
 
 def round_up(count: int, unit: int = ALIGNMENT) -> int:
-    """To a whole number of units."""
-    return -(-count // unit) * unit
+    """Return the first multiple of `unit` that is at least `count`."""
+    return (count + unit - 1) // unit * unit
 
 
-def _places(matrix: Matrix) -> Places:
-    """The place of each weight, [to][from]."""
-    down, across = np.ogrid[: matrix.rows, : matrix.columns]
-    grid: Places = matrix.start + down * matrix.stride + across
-    return grid if matrix.is_transposed else grid.T
+def _weight_grid(layer: DenseLayer) -> Index:
+    """Return the position of each of a layer's weights among those of the trace."""
+    steps = np.array([unit.weights for unit in layer.units], np.int64)  # (units, inputs)
+    return ~steps  # the steps −1, −2, … are the weights 0, 1, …
 
 
-def _sums(trace: Trace) -> Iterator[Sums]:
-    """Each large enough group of rows that share their inputs. A weight's step is negative."""
-    if len(trace.weights) < _FEWEST_WEIGHTS:
-        return
-    steps = trace.steps
-    computed = [i for i, (kind, _) in enumerate(steps) if kind not in (INPUT, CONSTANT)]
-    uses = Counter(trace.outputs)
-    for operands, count in Counter(_used(*steps[step]) for step in computed).items():
-        uses.update(operands * min(count, 2))  # what matters is only whether a step has one user
-    groups: dict[tuple[tuple[int, ...], int | None], list[Row]] = {}
-    absorbed: set[int] = set()
-    for step in reversed(computed):  # a sum is met before its own terms
-        kind, operands = steps[step]
-        if kind is ops.take and len(operands) > 2 and max(operands[:-1]) < 0 <= operands[-1]:
-            if steps[operands[-1]][0] != CONSTANT:
-                row = Row(step, list(operands[:-1]), [], [])
-                groups.setdefault((tuple(range(len(row.weights))), operands[-1]), []).append(row)
-        elif (kind in _SUMS or kind is ops.dot) and step not in absorbed:
-            row, inputs = _as_row(trace, step, uses)
-            absorbed.update(row.absorbed)
-            if len(inputs) > 1:
-                groups.setdefault((inputs, None), []).append(row)
-    for (inputs, index), rows in groups.items():
-        if len(rows) * len(inputs) >= _FEWEST_WEIGHTS:
-            yield Sums(rows[::-1], inputs, index)
+def _addresses_in(matrix: Matrix) -> Index:
+    """Return the address of each weight of a matrix, in the shape (units, inputs)."""
+    row, column = np.ogrid[: matrix.rows, : matrix.columns]
+    addresses: Index = matrix.start + row * matrix.stride + column
+    return addresses if matrix.is_transposed else addresses.T
 
 
-def _used(kind: object, operands: tuple[int, ...]) -> tuple[int, ...]:
-    """The operands, but for a neuron's weights. What is left is the same for a whole layer."""
-    half = len(operands) // 2
-    return operands[half:] if kind is ops.dot and max(operands[:half], default=0) < 0 else operands
+def _corners(addresses: Index) -> tuple[int, int]:
+    """Return a grid's first and last addresses, which transposing does not change."""
+    return int(addresses[0, 0]), int(addresses[-1, -1])
 
 
-def _as_row(trace: Trace, step: int, uses: Counter[int]) -> tuple[Row, tuple[int, ...]]:
-    """Open up a sum, through all the sums and products that nothing else uses."""
-    row, inputs, pending = Row(step, [], [], []), list[int](), [step]
-    while pending:
-        part = pending.pop()
-        kind, operands = trace.steps[part] if part >= 0 else (None, ())
-        is_shared = part != step and uses[part] > 1
-        if is_shared or kind not in (*_SUMS, ops.dot, ops.mul) or not operands:
-            row.others.append((part,))
-            continue
-        if part != step:
-            row.absorbed.append(part)
-        if kind in _SUMS:
-            pending += reversed(operands)
-            continue
-        left, right = operands[: len(operands) // 2], operands[len(operands) // 2 :]
-        if trace.constants.get(right[-1]) == 1.0:  # a bias
-            row.others.append((left[-1],))
-            left, right = left[:-1], right[:-1]
-        if left and max(left) < 0 <= min(right):  # the usual case, in one go
-            row.weights.extend(left)
-            inputs += right
-            continue
-        for a, b in zip(left, right):
-            if (a < 0) == (b < 0):
-                row.others.append((a, b))
-            else:
-                row.weights.append(min(a, b))
-                inputs.append(max(a, b))
-    return row, tuple(inputs)
+def _positions(values: Sequence[Value], among: list[Value]) -> Index:
+    """Return where each of the Values is in the list, or `_NOWHERE`."""
+    if not values or list(values) == among:  # a model mostly uses its parameters in their order
+        return np.arange(len(values))
+    position_of = dict(zip(map(id, among), itertools.count()))
+    found = map(position_of.get, map(id, values), itertools.repeat(_NOWHERE))
+    return np.fromiter(found, np.int64, len(values))

@@ -1,126 +1,183 @@
-"""From a trace to a graph."""
+"""Lowering turns a trace, which has the user's ops, into a graph of simpler ones.
 
+    mean(x0, x1)                 v0 = add x0 x1
+    log of that          →       v1 = div v0 2
+                                 v2 = log v1
+                                 check v2
+
+An op that can raise an error in eager mode gets a `check`. A dense layer becomes one matrix
+product, and a long loop becomes one scan.
+"""
+
+import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from ... import ops
 from ..recorder import CONSTANT, DETACH, INPUT, Trace
-from .graph import Application, Graph, Matrix, Node, Scan, Source
-from .layout import Row, Sums, WeightLayout
-from .scans import Operand, Repeat, repeats
-from .symbols import compute, one_hot, slopes
+from .dense_layers import Unit
+from .expansions import one_hot
+from .graph import Application, Graph, Node, Scan, Source
+from .layout import PlacedLayer, WeightLayout
+from .scans import InnerOperand, OuterOperand, TracedLoop
+from .symbols import compute, slopes
 
 
-def lowered(trace: Trace, layout: WeightLayout, *, with_scans: bool = True) -> Graph:
-    """The graph whose results are the traced outputs.
-
-    Dense layers become matrix products, and long loops become scans if the back end has those.
-    """
-    nodes = _Nodes(trace, layout)
-    rows = {row.step: (sums, matrix) for sums, matrix in layout.layers for row in sums.rows}
-    absorbed = {step for sums, _ in layout.layers for row in sums.rows for step in row.absorbed}
-    loops = repeats(trace, absorbed | rows.keys()) if with_scans else ()
-    loop_at = {int(loop.steps[0, 0]): loop for loop in loops}
-    done = 0  # the steps before this one have been lowered
+def lowered(trace: Trace, layout: WeightLayout, loops: list[TracedLoop]) -> Graph:
+    """Return the graph whose results are the trace's outputs."""
+    lowering = _Lowering(trace, layout)
+    graph = lowering.graph
+    loop_from = {int(loop.steps[0, 0]): loop for loop in loops}
+    end_of_loop = 0  # the steps before this one were lowered along with the latest loop
     for step, (kind, operands) in enumerate(trace.steps):
-        if step < done or kind is INPUT or kind is CONSTANT or step in absorbed:
+        if step < end_of_loop or kind is INPUT or kind is CONSTANT:
             continue
-        if step in loop_at:
-            nodes.add_loop(loop_at[step])
-            done = int(loop_at[step].steps[-1, -1]) + 1
-        elif step in rows:
-            nodes.add_row(step, *rows[step])
-        else:
-            nodes[step] = _computed(nodes.graph, kind, nodes.of(operands))
-    nodes.graph.results = nodes.of(trace.outputs)
-    return nodes.graph
+        if step in loop_from:
+            lowering.add_loop(loop_from[step])
+            end_of_loop = int(loop_from[step].steps[-1, -1]) + 1
+        elif step in lowering.units:
+            lowering.add_unit(step)
+        elif step not in layout.steps_in_layers:
+            lowering.nodes[step] = _lower_step(graph, kind, lowering.nodes_for(operands))
+    graph.results = lowering.nodes_for(trace.outputs)
+    return graph
 
 
-class _Nodes(dict[int, Node]):
-    """The node for each step. A weight, a constant or a loop's result gets one when it is used."""
+class _UnitInLayer(NamedTuple):
+    unit: Unit
+    placed: PlacedLayer
+
+
+class _LoopResult(NamedTuple):
+    loop: Node
+    result: int
+    iteration: int
+
+
+class _Lowering:
+    """This holds the graph so far, and the node for each step that has been lowered."""
 
     def __init__(self, trace: Trace, layout: WeightLayout) -> None:
-        self.trace, self.layout, self.graph = trace, layout, Graph(trace.inputs)
-        self.update(enumerate(self.graph.inputs))
-        self.products: dict[int, tuple[Row, Node]] = {}
-        self.in_loops: dict[int, tuple[Node, int, int]] = {}  # the loop, the result and the turn
+        self.trace = trace
+        self.layout = layout
+        self.graph = Graph(trace.inputs)
+        # Each of these tables is looked up by a step.
+        self.nodes = dict(enumerate(self.graph.inputs))
+        self.units = {
+            unit.step: _UnitInLayer(unit, placed)
+            for placed in layout.layers
+            for unit in placed.layer.units
+        }
+        self.weighted_sums: dict[int, Node] = {}  # a unit's item of its layer's product
+        self.loop_results: dict[int, _LoopResult] = {}
 
-    def of(self, steps: Sequence[int]) -> list[Node]:
-        return [self[step] for step in steps]
+    def nodes_for(self, steps: Sequence[int]) -> list[Node]:
+        """Return the node for each of these steps."""
+        nodes = self.nodes
+        return [nodes[step] if step in nodes else self._add_leaf(step) for step in steps]
 
-    def __missing__(self, step: int) -> Node:
+    def _add_leaf(self, step: int) -> Node:
+        """Make the node for a weight, a loop's result or a constant, now that it is used."""
         if step < 0:
-            self[step] = self.graph.node("weight", (), int(self.layout.addresses[~step]))
-        elif step in self.in_loops:
-            self[step] = self.graph.item_of(*self.in_loops[step])
+            node = self.graph.node("weight", (), int(self.layout.addresses[~step]))
+        elif step in self.loop_results:
+            node = self.graph.scan_item(*self.loop_results[step])
         else:
-            self[step] = self.graph.constant(self.trace.constants[step])
-        return self[step]
+            node = self.graph.constant(self.trace.constants[step])
+        self.nodes[step] = node
+        return node
 
-    def add_row(self, step: int, sums: Sums, matrix: Matrix) -> None:
-        """One unit of a dense layer. The first brings the product for them all."""
-        graph = self.graph
-        if step not in self.products:
-            risks: list[Node] = []
-            if sums.lookup is None:
-                inputs = self.of(sums.inputs)
-            else:
-                inputs = one_hot(graph, self[sums.lookup], len(sums.inputs), risks)
-            items = graph.items("product", inputs, matrix, len(sums.rows))
-            self.products.update((row.step, (row, item)) for row, item in zip(sums.rows, items))
-            _check(graph, risks)
-        row, item = self.products[step]
-        others = [graph.fold(ops.mul, self.of(factors)) for factors in row.others]
-        self[step] = graph.fold(ops.add, [item, *others])
+    def add_unit(self, step: int) -> None:
+        """Lower one unit of a dense layer. The first unit brings the product for them all."""
+        unit, placed = self.units[step]
+        if step not in self.weighted_sums:
+            self._add_product(placed)
+        others = [self.graph.fold(ops.mul, self.nodes_for(term)) for term in unit.other_terms]
+        self.nodes[step] = self.graph.fold(ops.add, [self.weighted_sums[step], *others])
 
-    def add_loop(self, loop: Repeat) -> None:
-        body, sources = Graph(), dict[Node, Source]()
-        turns, period = loop.steps.shape
-        inner: dict[int, Node] = {}  # by position
-        outer: dict[tuple[Node, ...], Node] = {}
+    def _add_product(self, placed: PlacedLayer) -> None:
+        layer, matrix = placed
+        to_check: list[Node] = []
+        if layer.lookup is None:
+            inputs = self.nodes_for(layer.units[0].inputs)
+        else:
+            (index,) = self.nodes_for([layer.lookup])
+            inputs = one_hot(self.graph, index, matrix.input_count, to_check)
+        items = self.graph.items("product", inputs, matrix, matrix.output_count)
+        for unit, item in zip(layer.units, items):
+            self.weighted_sums[unit.step] = item
+        _add_checks(self.graph, to_check)
 
-        def node_for(operand: Operand) -> Node:
-            if operand.position is not None:
-                # A number from several turns back is handed on through each turn between.
-                for position in range(operand.position, 0, period):
-                    if position not in inner:
-                        inner[position] = body.new_input()
-                return inner[operand.position]
-            nodes = tuple(self.of(operand.steps))
-            if len(nodes) == 1 and nodes[0].number is not None:
-                return body.constant(nodes[0].number)
-            if nodes not in outer:
-                outer[nodes] = body.new_input()
-                sources[outer[nodes]] = Source("fixed" if len(nodes) == 1 else "each", nodes)
-            return outer[nodes]
-
-        for position, operands in enumerate(loop.operands):
-            kind = self.trace.steps[loop.steps[0, position]][0]
-            inner[position] = _computed(body, kind, list(map(node_for, operands)))
-        for position, node in inner.items():
-            if position < 0:
-                first = self[int(loop.before[position])]
-                sources[node] = Source("carried", (first,), inner[position + period])
-        results = [inner[position] for position in loop.used_later]
-        scan = self.graph.scan(Scan(body, sources, results, turns))
+    def add_loop(self, loop: TracedLoop) -> None:
+        """Lower a whole loop to one scan."""
+        scan = self.graph.scan(_LoopBody(self, loop).as_scan())
         for result, position in enumerate(loop.used_later):
-            for turn, step in enumerate(loop.steps[:, position].tolist()):
-                self.in_loops[step] = scan, result, turn
+            for iteration, step in enumerate(loop.steps[:, position].tolist()):
+                self.loop_results[step] = _LoopResult(scan, result, iteration)
 
 
-def _computed(graph: Graph, kind: ops.Op | str, inputs: list[Node]) -> Node:
-    """The node for one step, and the checks on it."""
+class _LoopBody:
+    """This lowers one iteration of a loop, to a graph of its own."""
+
+    def __init__(self, outside: _Lowering, loop: TracedLoop) -> None:
+        self.outside = outside
+        self.loop = loop
+        self.iterations, self.period = loop.steps.shape
+        self.body = Graph()
+        self.sources: dict[Node, Source] = {}
+        self.nodes: dict[int, Node] = {}  # by position. Below 0, it is a carried input
+        self.outer_inputs: dict[tuple[Node, ...], Node] = {}  # by the nodes that they stand for
+
+    def as_scan(self) -> Scan:
+        """Lower the body, and say where each of its inputs comes from."""
+        for position, operands in enumerate(self.loop.operands):
+            kind, _ = self.outside.trace.steps[self.loop.steps[0, position]]
+            inputs = [
+                self._inner(operand) if isinstance(operand, InnerOperand) else self._outer(operand)
+                for operand in operands
+            ]
+            self.nodes[position] = _lower_step(self.body, kind, inputs)
+        for position, node in self.nodes.items():
+            if position < 0:
+                (initial,) = self.outside.nodes_for([int(self.loop.steps_before[position])])
+                following = self.nodes[position + self.period]
+                self.sources[node] = Source("carried", (initial,), following)
+        results = [self.nodes[position] for position in self.loop.used_later]
+        return Scan(self.body, self.sources, results, self.iterations)
+
+    def _inner(self, operand: InnerOperand) -> Node:
+        # A number from several iterations back is carried through each iteration in between.
+        for position in range(operand.position, 0, self.period):
+            if position not in self.nodes:
+                self.nodes[position] = self.body.new_input()
+        return self.nodes[operand.position]
+
+    def _outer(self, operand: OuterOperand) -> Node:
+        nodes = tuple(self.outside.nodes_for(operand.steps))
+        is_invariant = len(nodes) == 1
+        if is_invariant and nodes[0].number is not None:
+            return self.body.constant(nodes[0].number)
+        if nodes not in self.outer_inputs:
+            node = self.outer_inputs[nodes] = self.body.new_input()
+            self.sources[node] = Source("invariant" if is_invariant else "per_iteration", nodes)
+        return self.outer_inputs[nodes]
+
+
+def _lower_step(graph: Graph, kind: ops.Op | str, inputs: list[Node]) -> Node:
+    """Return the node for one step, and add the checks that it needs."""
     if not isinstance(kind, ops.Op):
         assert kind is DETACH
         return graph.node("alias", tuple(inputs))
-    risks: list[Node] = []
-    node = compute(graph, kind, inputs, risks)
-    if not kind.is_built_in:  # eager mode runs its rule at once, which may raise
-        risks += slopes(graph, Application(kind, tuple(inputs)), node, risks)
-    _check(graph, risks)
+    to_check: list[Node] = []
+    node = compute(graph, kind, inputs, to_check)
+    if not kind.is_built_in:  # eager mode finds its slopes at once, and that may raise too
+        partials = slopes(graph, Application(kind, tuple(inputs)), node, to_check)
+        to_check += partials
+    _add_checks(graph, to_check)
     return node
 
 
-def _check(graph: Graph, risks: list[Node]) -> None:
-    for node in risks:
-        if node.number is None or node.number * 0 != 0:
+def _add_checks(graph: Graph, nodes: list[Node]) -> None:
+    for node in nodes:
+        if node.number is None or not math.isfinite(node.number):
             graph.node("check", (node,))

@@ -1,315 +1,217 @@
-"""From a graph to a list of calls: loops over small kernels, and matrix products.
+"""Scheduling turns a graph into a list of calls, and gives each number an address.
 
-All numbers live in one array. First come the weights, then their gradients, and then a *slot* for
-each node that outlives its kernel. A slot has a number for each of the `lanes`, which are the
-patterns that run side by side.
+    v0 = matmul 3→20 x0 x1 x2            1. a matrix product, from the inputs' slots to 20 others
+    v1 = add v0[0] w72
+    v2 = tanh v1                 →       2. the kernel (load, load, add, tanh, store), in a loop
+    v3 = add v0[1] w73                      over a table with 20 rows of addresses
+    v4 = tanh v3
+    … and 18 more such pairs
+
+A node gets a slot only if it is read outside its own kernel. The others stay in registers.
 """
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from ... import ops
-from .graph import Callback, Graph, Kind, Matrix, Node, Scan, Source
-from .layout import Places, round_up
+from .calls import (
+    Kernel,
+    KernelLoop,
+    MatrixProduct,
+    OuterProducts,
+    PythonCall,
+    ScheduledCall,
+    Wiring,
+    wiring_of,
+)
+from .graph import Callback, Graph, Matrix, Node, Scan
+from .layout import WeightLayout
 from .rolling import cost, rolled
+from .scan_kernels import ScanKernels
+from .single_lane import vectorized, with_carries
+from .slots import Allocator, Slots, is_uniform
 
 _LEAVES = ("input", "weight", "constant", "seed", "item")
-_WHOLE = ("product", "python", "add_outer")
-_MOST_LEFT_UNROLLED = 450  # a graph this small stays in registers
-Steps = tuple[tuple[Kind, tuple[int, ...]], ...]
+_MOST_COST_LEFT_UNROLLED = 450  # a graph this small is quickest as one kernel, all in registers
 
 
-class Kernel(NamedTuple):
-    """Straight code, with its addresses left open.
+class Schedule(NamedTuple):
+    """These are the calls that run a graph, and the addresses that a caller needs to know."""
 
-    A step's operands are earlier steps, or ~i for the i-th of the `loads`. A load is True if it is
-    a vector, and False if it is one number for all lanes. `stores` are the steps to write down.
+    calls: list[ScheduledCall]
+    allocator: Allocator
+    lanes: int
+    inputs: int  # the first of the inputs' slots
+    input_count: int
+    results: int  # the first of the results' slots
+    result_count: int
+    seed: int
+    check: int  # this slot stays 0 for as long as all that is checked is finite
+    gradients: int  # a weight's gradient is so far past the weight: at 0, it is added to the weight
+    trained_size: int  # how many weights have gradients
+
+
+def scheduled(
+    graph: Graph, layout: WeightLayout, lanes: int, width: int, keeps_gradients_apart: bool
+) -> Schedule:
+    """Return the schedule for so many `lanes`, on a processor with `width` numbers to a vector.
+
+    Unless it `keeps_gradients_apart`, a gradient is added straight to its weight.
     """
-
-    steps: Steps
-    loads: tuple[bool, ...]
-    stores: tuple[int, ...]
-    is_across: bool = False  # with one lane: its vectors hold neighbouring nodes instead
-    carried: tuple[tuple[int, int], ...] = ()  # loads that get what a step gave in the row before
+    return _Scheduler(graph, layout, lanes, width, keeps_gradients_apart).run()
 
 
-class Loop(NamedTuple):
-    """A kernel, run for each row of addresses: first those of its loads, and then its stores."""
+class _Scheduler:
+    def __init__(
+        self,
+        graph: Graph,
+        layout: WeightLayout,
+        lanes: int,
+        width: int,
+        keeps_gradients_apart: bool,
+    ) -> None:
+        self.graph = graph
+        self.lanes = lanes
+        self.trained_size = layout.trained_size
+        self.allocator = allocator = Allocator(layout.size, width)
+        self.gradients = allocator.reserve(layout.trained_size) if keeps_gradients_apart else 0
+        self.work: list[Node | ScheduledCall] = []  # in order. The nodes will be cut into kernels
+        self.slots = Slots(allocator, lanes, add_copy=self.work.append)
+        self.scans = ScanKernels(graph, self.slots)
+        self.outputs: dict[Node, int] = {}  # where each product or callback puts its results
+        self.check = allocator.reserve(lanes)
+        self.seed = allocator.reserve(lanes)
 
-    kernel: Kernel
-    table: Places
-
-
-class Whole(NamedTuple):
-    """A product, an outer product or a callback. `blocks` are the addresses of its blocks of slots,
-    and then for a callback the number of its inputs."""
-
-    kind: Kind
-    detail: Matrix | Callback
-    blocks: list[int]
-
-
-class Schedule:
-    """`calls`, and the addresses of the `inputs`, the `results`, the `seed` and the `check`."""
-
-    def __init__(self, graph: Graph, lanes: int, width: int, gradients: int, start: int) -> None:
-        self.lanes, self.width, self.gradients, self.size = lanes, width, gradients, start
-        self.calls: list[Loop | Whole] = []
-        self.constants: dict[int, float | None] = {}  # by address
-        self._address: dict[Node, int] = {}
-        self._blocks: dict[tuple[Node, ...], int] = {}
-        self.check, self.seed = self.reserve(lanes), self.reserve(lanes)
-        self.inputs = self._place(graph.inputs)
-        order: list[Node | Whole | Loop] = []
-        products: dict[Node, int] = {}
-        self._kept = _kept_by_scans(graph)
-        self._columns: dict[tuple[Node, Node], int] = {}  # by a scan and a node of its body
-        for node in graph.nodes:
-            if node.kind in _WHOLE:
-                order.append(whole := self._whole(node, order))
-                products[node] = whole.blocks[1]
+    def run(self) -> Schedule:
+        """Place all whose address is dictated, and then cut the other nodes into kernels."""
+        inputs = self.slots.new_array(self.graph.inputs)
+        for node in self.graph.nodes:
+            if node.kind in _LEAVES:
+                self._place_leaf(node)
+            elif isinstance(node.detail, (Matrix, Callback)):
+                self.work.append(self._call_on_arrays(node, node.detail))
             elif isinstance(node.detail, Scan):
-                order.append(self._scan(node, node.detail, order))
-            elif node.kind in _LEAVES:
-                self._address[node] = self._address_of_leaf(node, products)
+                self.work.append(self.scans.as_loop(node, node.detail))
             else:
-                order.append(node)
-        self.results = self._block(tuple(graph.results), order)
-        runs: list[Whole | Loop | list[Sequence[Node]]] = []
-        is_small = sum(cost(x.kind) for x in order if isinstance(x, Node)) <= _MOST_LEFT_UNROLLED
-        for _, (*group,) in itertools.groupby(order, type):
-            runs += [call for call in group if not isinstance(call, Node)]
-            if nodes := [node for node in group if isinstance(node, Node)]:
-                runs += [[nodes]] if is_small else rolled(nodes)
-        pieces = [piece for run in runs if isinstance(run, list) for piece in run]
-        self._wiring = {id(piece): _wiring(piece) for piece in pieces}
-        self._stored = {node for _, loads in self._wiring.values() for node in loads}
-        for run in runs:
-            self.calls += self._loops(run) if isinstance(run, list) else [run]
-        del self._address, self._blocks, self._wiring, self._stored, self._kept, self._columns
+                self.work.append(node)
+        results = self.slots.side_by_side(tuple(self.graph.results))
+        return Schedule(
+            self._calls(),
+            self.allocator,
+            self.lanes,
+            inputs=inputs,
+            input_count=len(self.graph.inputs),
+            results=results,
+            result_count=len(self.graph.results),
+            seed=self.seed,
+            check=self.check,
+            gradients=self.gradients,
+            trained_size=self.trained_size,
+        )
 
-    def reserve(self, count: int) -> int:
-        """Room for so many numbers, from the start of a vector. What pads it out stays 0."""
-        start = round_up(self.size, self.width)
-        self.size = round_up(start + count, self.width)
-        return start
+    def _place_leaf(self, node: Node) -> None:
+        """Note the address of a node that takes no work. The inputs have theirs already."""
+        address = self.slots.address
+        if node.number is not None:
+            address[node] = self.allocator.constant(node.number)
+        elif node.kind == "weight":
+            address[node] = node.index
+        elif node.kind == "seed":
+            address[node] = self.seed
+        elif node.kind == "item" and node.inputs[0].kind == "scan":
+            address[node] = self.scans.address_of(node)
+        elif node.kind == "item":
+            address[node] = self.outputs[node.inputs[0]] + node.index * self.lanes
 
-    def _address_of_leaf(self, node: Node, products: dict[Node, int]) -> int:
-        if node.kind == "constant":
-            self.constants[self.size], self.size = node.number, self.size + 1
-            return self.size - 1
-        if node.kind in ("seed", "weight"):
-            return self.seed if node.kind == "seed" else node.index
-        if node.inputs and isinstance(scan := node.inputs[0].detail, Scan):
-            result, turn = divmod(node.index, scan.turns)
-            return self._columns[node.inputs[0], scan.results[result]] + turn * self.lanes
-        return (products[node.inputs[0]] if node.inputs else self.inputs) + node.index * self.lanes
-
-    def _place(self, nodes: Sequence[Node]) -> int:
-        start = self._blocks[tuple(nodes)] = self.reserve(len(nodes) * self.lanes)
-        self._address.update(zip(nodes, itertools.count(start, self.lanes)))
-        return start
-
-    def _block(self, nodes: tuple[Node, ...], order: list[Node | Whole | Loop]) -> int:
-        """Slots for these nodes, side by side. Those that have one elsewhere are copied."""
-        if self.lanes > 1 and nodes and (first := self._address.get(nodes[0])) is not None:
-            # They may lie side by side already, as a pattern does among the inputs. With one lane
-            # that is not enough, since a product also reads the zeros that pad a block out.
-            places = range(first, first + len(nodes) * self.lanes, self.lanes)
-            is_slot = all(node.kind not in ("weight", "constant") for node in nodes)
-            if is_slot and list(map(self._address.get, nodes)) == list(places):
-                return first
-        if nodes not in self._blocks:
-            own: dict[Node, None] = {}
-            for node in nodes:
-                if node in self._address or node in own:
-                    order.append(node := Node(ops.identity, (node,), None))
-                own[node] = None
-            self._blocks[nodes] = self._place(list(own))
-        return self._blocks[nodes]
-
-    def _whole(self, node: Node, order: list[Node | Whole | Loop]) -> Whole:
-        detail, inputs = node.detail, node.inputs
-        assert isinstance(detail, (Matrix, Callback))
+    def _call_on_arrays(self, node: Node, detail: Matrix | Callback) -> ScheduledCall:
+        """Return the call for a node that needs the slots of its inputs side by side."""
         if isinstance(detail, Matrix) and node.kind == "add_outer":
-            sizes = [detail.rows, detail.columns] * (len(inputs) // (detail.rows + detail.columns))
-            cuts = itertools.pairwise(itertools.accumulate(sizes, initial=0))
-            return Whole(node.kind, detail, [self._block(inputs[a:b], order) for a, b in cuts])
-        count = detail.output_count if isinstance(detail, Matrix) else detail.size or 1
-        blocks = [self._block(inputs, order), self.reserve(count * self.lanes)]
-        return Whole(node.kind, detail, blocks + [len(inputs)] * isinstance(detail, Callback))
+            factors = detail.outer_factors(node.inputs)
+            return OuterProducts(detail, [self.slots.side_by_side(nodes) for nodes in factors])
+        inputs = self.slots.side_by_side(node.inputs)
+        outputs = self.outputs[node] = self.allocator.reserve(detail.output_count * self.lanes)
+        if isinstance(detail, Matrix):
+            return MatrixProduct(detail, inputs, outputs)
+        return PythonCall(detail, inputs, outputs, len(node.inputs))
 
-    def _loops(self, run: list[Sequence[Node]]) -> Iterable[Loop]:
-        """Pieces with the same ops may yet be wired differently, as the first and the last are."""
-
-        def shape(piece: Sequence[Node]) -> tuple[Steps, tuple[bool, ...]]:
-            steps, loads = self._wiring[id(piece)]
-            return steps, tuple([not _is_shared(node) for node in loads])
-
-        for (steps, loads), group in itertools.groupby(run, shape):
-            pieces = list(group)
-            columns = {
-                step: nodes
-                for step, nodes in enumerate(zip(*pieces))
-                if nodes[0].kind == "add_gradient"
-                or not (self._stored.isdisjoint(nodes) and self._address.keys().isdisjoint(nodes))
-            }
-            read = list(zip(*(self._wiring[id(piece)][1] for piece in pieces)))
-            address, written = self._address, list(columns.values())
-            ends = [(address.get(n[0], 0), address.get(n[-1], 0)) for n in (*written, *read)]
-            is_falling = next((a > b for a, b in ends if a != b and a and b), False)
-            for nodes in written:  # in step with the others, so that vectors can be used
-                for node in nodes[:: -1 if is_falling else 1]:
-                    self._give_slot(node)
-            table = [list(map(address.__getitem__, nodes)) for nodes in (*read, *written)]
-            loop = Loop(Kernel(steps, loads, tuple(columns)), np.array(table, np.int64).T)
-            yield (_across(loop, self.width) or _carrying(loop)) if self.lanes == 1 else loop
-
-    def _scan(self, loop: Node, scan: Scan, order: list[Node | Whole | Loop]) -> Loop:
-        """A scan as a kernel with a row for each turn. What it keeps has a slot for each turn."""
-        kept, lanes = self._kept[loop], self.lanes
-        piece = _needed(scan, kept)
-        # What is kept must be the result of a step, and not only loaded.
-        copies = {node: Node(ops.identity, (node,), None) for node in kept if node not in piece}
-        steps, loads = _wiring([*piece, *copies.values()])
-        step_of = {node: step for step, node in enumerate([*piece, *copies])}
-        turns, stores = np.arange(scan.turns) * lanes, []
-        for node in kept:
-            self._columns[loop, node] = self.reserve(scan.turns * lanes)
-            stores.append(self._columns[loop, node] + turns)
-
-        def addresses(source: Source) -> Places:
-            if source.kind == "kept":
-                return self._columns[source.nodes[0], source.inner] + turns  # type: ignore[index]
-            slots = {node: self._slot_for(node, order) for node in dict.fromkeys(source.nodes)}
-            own = np.array([slots[node] for node in source.nodes])
-            if source.inner is None:
-                return np.broadcast_to(own, scan.turns)
-            handed = self._columns[loop, source.inner] + turns
-            return np.append(handed[1:], own) if scan.is_backward else np.append(own, handed[:-1])
-
-        columns, are_vectors = [], []
-        for node in loads:
-            source = scan.sources.get(node)
-            outer = [node] if source is None else source.nodes
-            is_vector = not (source is None or source.inner is None) or not all(
-                map(_is_shared, outer)
-            )
-            if source is None:  # a constant
-                columns.append(np.full(scan.turns, self._address_of_leaf(node, {})))
-            elif is_vector:
-                columns.append(addresses(source))
+    def _calls(self) -> list[ScheduledCall]:
+        """Return the work, with each stretch of nodes replaced by loops over kernels."""
+        work = list(self._in_blocks())
+        loaded: set[Node] = set()
+        for item in work:
+            if isinstance(item, list):
+                for wiring in item:
+                    loaded.update(wiring.loads)
+        calls: list[ScheduledCall] = []
+        for item in work:
+            if isinstance(item, list):
+                # Blocks with the same ops may yet be wired differently, as the first often is.
+                for _, alike in itertools.groupby(item, _signature):
+                    calls.append(self._loop(list(alike), loaded))
             else:
-                columns.append(np.broadcast_to([self._address[x] for x in outer], scan.turns))
-            are_vectors.append(is_vector)
-        table = np.array([*columns, *stores], np.int64).T[:: -1 if scan.is_backward else 1]
-        made = Loop(Kernel(steps, tuple(are_vectors), tuple(step_of[x] for x in kept)), table)
-        return _carrying(made) if lanes == 1 else made
+                calls.append(item)
+        return calls
 
-    def _slot_for(self, node: Node, order: list[Node | Whole | Loop]) -> int:
-        """Where a node has a number for each lane. One that all lanes share is copied."""
-        if _is_shared(node):
-            return self._block((node,), order)
-        self._give_slot(node)
-        return self._address[node]
+    def _in_blocks(self) -> Iterator[ScheduledCall | list[Wiring]]:
+        """Yield the work in order. The nodes come as lists of blocks that have the same ops."""
+        total_cost = sum(cost(item.kind) for item in self.work if isinstance(item, Node))
+        for _, group in itertools.groupby(self.work, type):
+            nodes = []
+            for item in group:
+                if isinstance(item, Node):
+                    nodes.append(item)
+                else:
+                    yield item
+            if nodes and total_cost <= _MOST_COST_LEFT_UNROLLED:
+                yield [wiring_of(nodes)]
+            elif nodes:
+                for blocks in rolled(nodes):
+                    yield [wiring_of(block) for block in blocks]
 
-    def _give_slot(self, node: Node) -> None:
-        if node.kind == "add_gradient":
-            self._address[node] = self.gradients + node.index
-        elif node not in self._address:
-            self.size = round_up(self.size, min(self.lanes, self.width)) + self.lanes
-            self._address[node] = self.size - self.lanes
+    def _loop(self, rows: list[Wiring], loaded: set[Node]) -> KernelLoop:
+        """Return the loop that runs these blocks, which all have the same kernel."""
+        address = self.slots.address
+        # Each column has a node for each row.
+        load_columns = list(zip(*(row.loads for row in rows)))
+        store_columns = {}
+        for position, nodes in enumerate(zip(*(row.block for row in rows))):
+            is_read_elsewhere = not (loaded.isdisjoint(nodes) and address.keys().isdisjoint(nodes))
+            if is_read_elsewhere or nodes[0].kind == "add_gradient":
+                store_columns[position] = nodes
 
+        # The new addresses run the same way as the others, so that the loop can be vectorized.
+        is_falling = self._addresses_fall([*store_columns.values(), *load_columns])
+        for nodes in store_columns.values():
+            for node in reversed(nodes) if is_falling else nodes:
+                if node.kind == "add_gradient":
+                    address[node] = self.gradients + node.index
+                elif node not in address:
+                    address[node] = self.allocator.reserve_slot(self.lanes)
 
-def _is_shared(node: Node) -> bool:
-    """Whether it is one number for all lanes."""
-    return node.kind == "weight" or node.kind == "constant"
+        columns = [*load_columns, *store_columns.values()]
+        table = np.array([list(map(address.__getitem__, nodes)) for nodes in columns], np.int64).T
+        kernel = Kernel(rows[0].instructions(), _load_is_vector(rows[0]), tuple(store_columns))
+        loop = KernelLoop(kernel, table)
+        if self.lanes > 1:
+            return loop
+        return vectorized(loop, self.allocator.width) or with_carries(loop)
 
-
-def _kept_by_scans(graph: Graph) -> dict[Node, dict[Node, None]]:
-    """For each scan, the nodes of its body that are read in another turn, or after the loop."""
-    kept: dict[Node, dict[Node, None]] = {}
-    for node in graph.nodes:
-        if isinstance(node.detail, Scan):
-            kept[node] = {}
-            for source in node.detail.sources.values():
-                if source.inner is not None:
-                    kept[source.nodes[0] if source.kind == "kept" else node][source.inner] = None
-        elif node.kind == "item" and isinstance(scan := node.inputs[0].detail, Scan):
-            kept[node.inputs[0]][scan.results[node.index // scan.turns]] = None
-    return kept
-
-
-def _needed(scan: Scan, kept: Iterable[Node]) -> dict[Node, None]:
-    """What a turn must compute, each node after its inputs."""
-    needed: dict[Node, None] = {}
-    checks = [node for node in scan.body.nodes if node.kind == "check" and not scan.is_backward]
-    pending = [*checks, *kept]
-    for node in pending:  # the list grows as we go
-        if node not in needed and node not in scan.sources and node.number is None:
-            needed[node] = None
-            pending += node.inputs
-    # The slopes that the backward loop asks for are not in this body, and so come last.
-    order: dict[Node, None] = {}
-
-    def place(node: Node) -> None:
-        if node in needed and node not in order:
-            for source in node.inputs:
-                place(source)
-            order[node] = None
-
-    for node in (*scan.body.nodes, *kept):
-        place(node)
-    return order
+    def _addresses_fall(self, columns: Sequence[tuple[Node, ...]]) -> bool:
+        """Say whether the first column whose addresses are known to change goes downward."""
+        for nodes in columns:
+            first = self.slots.address.get(nodes[0])
+            last = self.slots.address.get(nodes[-1])
+            if first and last and first != last:
+                return first > last
+        return False
 
 
-def _carrying(loop: Loop) -> Loop:
-    """The loop with what each row hands to the next left in registers, which is quicker."""
-    kernel, table = loop
-    loads = len(kernel.loads)
-    if len(table) < 3 or any(kind == "add_gradient" for kind, _ in kernel.steps):
-        return loop
-    store_at = {address: column for column, address in enumerate(table[0, loads:].tolist())}
-    carried = []
-    for load, address in enumerate(table[1, :loads].tolist()):
-        store = store_at.get(address)
-        if store is not None and (table[1:, load] == table[:-1, loads + store]).all():
-            carried.append((load, kernel.stores[store]))
-    return Loop(kernel._replace(carried=tuple(carried)), table)
+def _signature(wiring: Wiring) -> object:
+    """Return what two blocks with the same ops must have in common to share a kernel."""
+    return wiring.operands, _load_is_vector(wiring)
 
 
-def _wiring(piece: Sequence[Node]) -> tuple[Steps, list[Node]]:
-    """A piece's steps, and the nodes from outside it that it loads."""
-    known: dict[Node, int] = {}
-    steps, loads = [], list[Node]()
-    for step, node in enumerate(piece):
-        for source in node.inputs:
-            if source not in known:
-                known[source] = ~len(loads)
-                loads.append(source)
-        steps.append((node.kind, tuple([known[source] for source in node.inputs])))
-        known[node] = step
-    return tuple(steps), loads
-
-
-def _across(loop: Loop, width: int) -> Loop | None:
-    """The loop with a vector of rows at a time, if they are independent and lie side by side."""
-    kernel, table = loop
-    count, loads = len(table), len(kernel.loads)
-    adds = any(kind == "add_gradient" for kind, _ in kernel.steps)
-    if count < width or (adds and count % width) or not kernel.stores:
-        return None
-    table = table if table[0, -1] < table[-1, -1] else table[::-1]
-    strides = np.diff(table, axis=0)
-    is_vector = (strides == 1).all(axis=0)
-    if not (is_vector | (strides == 0).all(axis=0)).all() or not is_vector[loads:].all():
-        return None
-    if not set(table[:, :loads].ravel().tolist()).isdisjoint(table[:, loads:].ravel().tolist()):
-        return None
-    # The last vector overlaps the one before, and so computes some numbers a second time.
-    rows = np.minimum(np.arange(0, count, width), count - width)
-    across = kernel._replace(loads=tuple(is_vector[:loads].tolist()), is_across=True)
-    return Loop(across, table[rows])
+def _load_is_vector(wiring: Wiring) -> tuple[bool, ...]:
+    return tuple([not is_uniform(node) for node in wiring.loads])

@@ -1,61 +1,74 @@
-"""Running ordinary Python on a graph's nodes, in place of numbers.
+"""Symbolic execution runs ordinary Python on a graph's nodes, in place of numbers.
 
-This is how native code gets each op's value and rule, and each optimizer's, from the one place
-where they are written. It takes in users' own ops the same way.
+    def elu(x):                              v0 = less 0 x0
+        if x > 0:                    →       v1 = exp x0
+            return x                         v2 = sub v1 1
+        return math.exp(x) - 1               v3 = select v0 x0 v2
+
+This is how the compiler gets each op's value and slopes from the one place where they are written.
+It takes in users' own ops and the optimizers' rules in the same way.
+
+Several functions here take a list `to_check`. To that they add each node that is inf or NaN where
+eager mode may raise an error.
 """
 
 from __future__ import annotations
 
-import enum
 import math
 import types
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, NoReturn
+from collections.abc import Callable, Iterable, Sequence
+from typing import NoReturn
 
 from ... import ops
 from ...ops.failures import counted_slopes
 from ...support.arguments import as_float
 from ...support.errors import TraceError
-from .dead_code import pruned
+from .expansions import EXPANSIONS
 from .graph import Application, Callback, Graph, Kind, Node
 
-# The ops that a back end must know. Every other is spelled out in these, by its own code.
+# A back end must know the ops that Python has in C. Every other op is spelled out in these.
 PRIMITIVES = {op for op in ops.TABLE.values() if isinstance(op.forward, types.BuiltinFunctionType)}
 IN_MATH = {op for op in PRIMITIVES if op.forward.__module__ == "math"}  # and so in C's library
+
+# What these ops are rewritten as would have other slopes at a tie, or 0 × inf at 0.
+_KEEP_THEIR_RULE = (ops.pow, ops.power, ops.monomial, ops.largest)
 _MOST_PATHS = 16
-Code = Callable[..., Any]  # written for floats
+
+OnFloats = Callable[..., object]  # a function that was written for floats
 
 
-def compute(graph: Graph, op: ops.Op, operands: Sequence[Node], risks: list[Node]) -> Node:
-    """The node for any op. `risks` gains those that must be finite for eager mode not to raise."""
+def compute(graph: Graph, op: ops.Op, operands: Sequence[Node], to_check: list[Node]) -> Node:
+    """Return the node for the value of any op, be it built in or a user's."""
     if not op.is_built_in:
-        (value,) = _users(graph, op, operands, None, risks)
+        (value,) = _inline_or_call_back(graph, op, Callback(op.forward, None), operands, to_check)
         node = graph.node("alias", (value,), Application(op, tuple(operands)))
-    elif op in _SPELLED_OUT:
-        node = _SPELLED_OUT[op](graph, operands, risks)
+    elif op in EXPANSIONS:
+        node = EXPANSIONS[op](graph, operands, to_check)
     else:
         node = graph.apply(op, *operands)
-    if op in (ops.pow, ops.power, ops.monomial, ops.largest) and node.number is None:
-        # What it has become would have other slopes at a tie, or 0 × inf at 0.
+    if op in _KEEP_THEIR_RULE and node.number is None:
         node = graph.node("alias", (node,), Application(op, tuple(operands)))
+
     if op is ops.div:  # only the divisor can be at fault: a mask of -inf may be divided
-        risks.append(graph.apply(ops.div, graph.one, operands[1]))
+        to_check.append(graph.apply(ops.div, graph.one, operands[1]))
     elif op.needs or not op.is_built_in:  # it may raise in eager mode
-        risks.append(node)
+        to_check.append(node)
     return node
 
 
-def slopes(graph: Graph, rule: Application, out: Node, risks: list[Node]) -> list[Node]:
-    """A node for each of an op's partial derivatives, from its own rule."""
-    op, operands = rule
+def slopes(graph: Graph, application: Application, out: Node, to_check: list[Node]) -> list[Node]:
+    """Return a node for each of an op's partial derivatives. `out` is the node for its value."""
+    op, operands = application
     if not op.is_built_in:
-        return _users(graph, op, (out, *operands), len(operands), risks)
-    path = _Path(graph, [])
-    return list(map(path.node, op.partials(*map(path.symbol, (out, *operands)))))
+        rule = Callback(op.partials, len(operands))
+        return _inline_or_call_back(graph, op, rule, (out, *operands), to_check)
+    path = _Path(graph, [])  # one run is enough, since a built-in rule has no `if` on a number
+    partials = op.partials(*map(path.symbol, (out, *operands)))
+    return [path.node(slope) for slope in partials]
 
 
 def spelled_out(graph: Graph, kind: Kind, operands: Sequence[Node]) -> Node:
-    """The node for an op, in primitives and selects alone."""
+    """Return the node for an op such as sigmoid, made of primitives and selects alone."""
     if not isinstance(kind, ops.Op):
         return graph.node(kind, tuple(operands))
     if kind in PRIMITIVES:
@@ -63,172 +76,142 @@ def spelled_out(graph: Graph, kind: Kind, operands: Sequence[Node]) -> Node:
     return inlined(graph, kind.forward, operands, None, [])[0]
 
 
-class SettingKind(enum.Enum):
-    """This says how compiled code gets one of an optimizer's settings."""
-
-    ZERO = enum.auto()  # it is known to be 0, so its terms are left out
-    SHARED = enum.auto()  # it is one number for all the weights
-    PER_WEIGHT = enum.auto()  # it is an array, with a number for each weight
-
-
-class UpdateRule(NamedTuple):
-    """This is all that the code for an optimizer's update depends on."""
-
-    function: Code  # such as `optim.SGD.rule`
-    settings_type: Callable[..., object]  # such as `optim.SGDSettings`
-    setting_kinds: tuple[SettingKind, ...]
-
-
-def update_graph(rule: UpdateRule) -> Graph:
-    """Return the graph from w, g, m, v, the step and the settings, to the new w, m and v."""
-
-    def update(w: object, g: object, m: object, v: object, step: object, *rest: object) -> object:
-        return rule.function(w, g, m, v, step, rule.settings_type(*rest))
-
-    graph = Graph(5 + len(rule.setting_kinds))
-    given = list(graph.inputs[:5])
-    for node, kind in zip(graph.inputs[5:], rule.setting_kinds):
-        given.append(graph.zero if kind is SettingKind.ZERO else node)
-    graph.results = inlined(graph, update, given, 3, [])
-    return pruned(graph)
-
-
-def one_hot(graph: Graph, index: Node, count: int, risks: list[Node]) -> list[Node]:
-    """1 at the index and 0 elsewhere. A bad index matches nothing, which a check then finds."""
-    marks = [graph.apply(ops.equals, index, graph.constant(i)) for i in range(count)]
-    risks.append(graph.apply(ops.div, graph.one, graph.fold(ops.add, marks)))
-    return marks
-
-
-def _dot(graph: Graph, both: Sequence[Node], risks: list[Node]) -> Node:
-    # A bias goes first, so that every product has a sum to fuse with.
-    pairs = sorted(zip(both, both[len(both) // 2 :]), key=lambda pair: graph.one not in pair)
-    return graph.fold(ops.add, [graph.apply(ops.mul, x, y) for x, y in pairs])
-
-
-def _logsumexp(graph: Graph, xs: Sequence[Node], risks: list[Node]) -> Node:
-    top = graph.node("alias", (graph.fold(ops.maximum, xs),))
-    gaps = [graph.apply(ops.sub, x, top) for x in xs]
-    # The largest share is 1. It is taken out before the others are added, so that none is lost.
-    pairs = [(graph.apply(ops.exp, x), graph.apply(ops.equals, x, graph.zero)) for x in gaps]
-    others = graph.fold(ops.add, [graph.apply(ops.sub, *pair) for pair in pairs])
-    ties = graph.apply(ops.sub, graph.fold(ops.add, [is_top for _, is_top in pairs]), graph.one)
-    result = graph.apply(ops.add, top, graph.apply(ops.log1p, graph.apply(ops.add, others, ties)))
-    risks.append(result)  # an infinite input gives NaN here, but not in eager mode
-    return result
-
-
-def _take(graph: Graph, xs_and_index: Sequence[Node], risks: list[Node]) -> Node:
-    *xs, index = xs_and_index
-    if index.number is not None:
-        return xs[int(index.number)]
-    marks = zip(one_hot(graph, index, len(xs), risks), xs)
-    return graph.fold(ops.add, [graph.apply(ops.where, mark, x, graph.zero) for mark, x in marks])
-
-
-_SPELLED_OUT: dict[ops.Op, Callable[[Graph, Sequence[Node], list[Node]], Node]] = {
-    **{ops.dot: _dot, ops.logsumexp: _logsumexp, ops.take: _take},
-    ops.total: lambda graph, xs, _: graph.fold(ops.add, xs),
-    ops.largest: lambda graph, xs, _: graph.fold(ops.maximum, xs),
-    ops.mean: lambda g, xs, _: g.apply(ops.div, g.fold(ops.add, xs), g.constant(len(xs))),
-}
-
-
-def _users(
-    graph: Graph, op: ops.Op, operands: Sequence[Node], size: int | None, risks: list[Node]
+def _inline_or_call_back(
+    graph: Graph, op: ops.Op, callback: Callback, operands: Sequence[Node], to_check: list[Node]
 ) -> list[Node]:
-    """A user's value, or `size` slopes: in built-in ops, or from Python if it needs numbers."""
-    function, found = op.forward if size is None else op.partials, list[Node]()
+    """Return the results of a user's function. If it needs real numbers, Python will run it."""
+    found: list[Node] = []
     try:
-        first, second = (inlined(graph, function, operands, size, found) for _ in range(2))
+        first = inlined(graph, callback.function, operands, callback.size, found)
+        second = inlined(graph, callback.function, operands, callback.size, found)
     except (Exception, _NeedsNumber):
-        return graph.items("python", operands, Callback(function, size), size or 1)
+        return graph.items("python", operands, callback, callback.output_count)
     if first != second:
         raise TraceError(f"the op {op.name} did something different when traced again")
-    risks += found
+    to_check += found
     return first
 
 
 def inlined(
-    graph: Graph, function: Code, operands: Sequence[Node], size: int | None, risks: list[Node]
+    graph: Graph,
+    function: OnFloats,
+    operands: Sequence[Node],
+    size: int | None,
+    to_check: list[Node],
 ) -> list[Node]:
-    """What a function gives: one node, or `size` of them.
+    """Return the nodes for a function's `size` results, or for its one result if that is None.
 
-    At an `if` on a number, the function is run again for the other way, and a select joins the two.
+    At an `if` on a number, the function is run once for each answer, and a select joins the two
+    results. That is called if-conversion.
     """
-    function, runs = _with_ops_for_math(function), iter(range(_MOST_PATHS))
+    function = _with_ops_for_math(function)
+    paths = 0
 
     def explore(answers: list[bool]) -> list[Node]:
-        next(runs)  # a loop that depends on the numbers has no end of paths
+        """Follow each path that begins with these answers. The last node is the one to check."""
+        nonlocal paths
+        paths += 1
+        if paths > _MOST_PATHS:  # a loop that depends on the numbers has no end of paths
+            raise _NeedsNumber
         path = _Path(graph, answers.copy())
-        given = function(*map(path.symbol, operands))
-        results = [given] if size is None else counted_slopes(given, size)
-        risk = [graph.apply(ops.mul, node, graph.zero) for node in path.risks] or [graph.zero]
-        joined = [*map(path.node, results), graph.fold(ops.add, risk)]
-        for depth in reversed(range(len(answers), len(path.asked))):
-            pairs = zip(joined, explore([*path.answers[:depth], False]))
-            question = path.asked[depth]
-            joined = [a if a is b else graph.node("select", (question, a, b)) for a, b in pairs]
-        return joined
+        results = as_results(function(*map(path.symbol, operands)), size)
+        # x·0 is NaN unless x is finite. So one sum can stand for all of this path's checks.
+        zeros = [graph.apply(ops.mul, node, graph.zero) for node in path.to_check]
+        nodes = [*map(path.node, results), graph.fold(ops.add, zeros or [graph.zero])]
+        # Each further question was answered with True. Go back to try False, from the last one.
+        for depth in reversed(range(len(answers), len(path.questions))):
+            if_false = explore([*path.answers[:depth], False])
+            nodes = [_select(graph, path.questions[depth], a, b) for a, b in zip(nodes, if_false)]
+        return nodes
 
-    *results, risk = explore([])
-    risks.append(risk)
+    *results, check = explore([])
+    to_check.append(check)
     return results
 
 
+def as_results(returned: object, size: int | None) -> list[object]:
+    """Return what a function gave as a list. That was a bare number if `size` is None."""
+    if size is None:
+        return [returned]
+    if not isinstance(returned, Iterable):
+        raise TypeError(f"expected {size} numbers, but got only one")
+    return counted_slopes(list(returned), size)
+
+
+def _select(graph: Graph, condition: Node, if_true: Node, if_false: Node) -> Node:
+    if if_true is if_false:
+        return if_true
+    return graph.node("select", (condition, if_true, if_false))
+
+
 class _NeedsNumber(BaseException):
-    """Not an Exception, so that a user's own `except` cannot turn it into a frozen branch."""
+    """This is no Exception, so that a user's own `except` cannot turn it into a frozen branch."""
 
 
 class _Path:
-    """One run of a function. Its comparisons get these `answers`, and after those, True."""
+    """This is one run of a function. Its comparisons get these `answers`, and after those, True."""
 
     def __init__(self, graph: Graph, answers: list[bool]) -> None:
-        self.graph, self.answers = graph, answers
-        self.asked: list[Node] = []
-        self.risks: list[Node] = []
+        self.graph = graph
+        self.answers = answers
+        self.questions: list[Node] = []  # the comparisons that the function has made
+        self.to_check: list[Node] = []
 
     def symbol(self, node: Node) -> _Symbol | float:
-        return _Symbol(self, node) if node.number is None else node.number
+        """Return what the function gets in place of a node."""
+        number = node.number
+        return _Symbol(self, node) if number is None else number
 
     def node(self, x: object) -> Node:
+        """Return the node for something that the function has computed."""
         return x.node if isinstance(x, _Symbol) else self.graph.constant(as_float(x, "an op"))
 
-    def ask(self, kind: Kind, a: object, b: object) -> bool:
-        question = self.graph.node(kind, (self.node(a), self.node(b)))
-        if question not in self.asked:
-            self.asked.append(question)
-            self.answers += [True] * (len(self.asked) - len(self.answers))
-        if len(self.asked) > _MOST_PATHS:
+    def ask(self, comparison: Kind, a: object, b: object) -> bool:
+        """Return this run's answer to a comparison."""
+        question = self.graph.node(comparison, (self.node(a), self.node(b)))
+        if question not in self.questions:
+            self.questions.append(question)
+            if len(self.answers) < len(self.questions):
+                self.answers.append(True)
+        if len(self.questions) > _MOST_PATHS:
             raise _NeedsNumber
-        return self.answers[self.asked.index(question)]
+        return self.answers[self.questions.index(question)]
 
 
-def _method(op: ops.Op, order: int = 1) -> Callable[..., _Symbol | float]:
-    return lambda *operands: operands[0].from_op(op, operands[::order])
+def _method(op: ops.Op) -> Callable[..., _Symbol | float]:
+    """Return a method such as `__sub__`."""
+    return lambda self, *others: self.from_op(op, (self, *others))
+
+
+def _reflected_method(op: ops.Op) -> Callable[..., _Symbol | float]:
+    """Return a method such as `__rsub__`, for which the symbol is on the right."""
+    return lambda self, other: self.from_op(op, (other, self))
 
 
 class _Symbol:
-    """A node that takes part in arithmetic. `Op.__call__` finds `from_op`, as on a Value."""
+    """This stands in for a float. Arithmetic on it adds nodes to the graph."""
 
     __slots__ = ("node", "path")
 
     def __init__(self, path: _Path, node: Node) -> None:
-        self.path, self.node = path, node
+        self.path = path
+        self.node = node
 
     def from_op(self, op: ops.Op, operands: Sequence[object]) -> _Symbol | float:
+        """Apply an op. `Op.__call__` looks for this method, which a Value has too."""
         path = self.path
         if op in PRIMITIVES and len(operands) != op.partials.__code__.co_argcount - 1:
-            raise _NeedsNumber  # as for math.log(x, base)
-        return path.symbol(compute(path.graph, op, list(map(path.node, operands)), path.risks))
+            raise _NeedsNumber  # as for math.log(x, base), since our log takes only x
+        nodes = [path.node(operand) for operand in operands]
+        return path.symbol(compute(path.graph, op, nodes, path.to_check))
 
-    __add__, __radd__ = _method(ops.add), _method(ops.add, -1)
-    __sub__, __rsub__ = _method(ops.sub), _method(ops.sub, -1)
-    __mul__, __rmul__ = _method(ops.mul), _method(ops.mul, -1)
-    __pow__, __rpow__ = _method(ops.pow), _method(ops.pow, -1)
-    __truediv__, __rtruediv__ = _method(ops.div), _method(ops.div, -1)
-    __neg__, __abs__ = _method(ops.neg), _method(ops.absolute)
-    vars().update({name: _method(op) for name, op in ops.TABLE.items()})  # for NumPy's functions
+    __add__, __radd__ = _method(ops.add), _reflected_method(ops.add)
+    __sub__, __rsub__ = _method(ops.sub), _reflected_method(ops.sub)
+    __mul__, __rmul__ = _method(ops.mul), _reflected_method(ops.mul)
+    __pow__, __rpow__ = _method(ops.pow), _reflected_method(ops.pow)
+    __truediv__, __rtruediv__ = _method(ops.div), _reflected_method(ops.div)
+    __neg__ = _method(ops.neg)
+    __abs__ = _method(ops.absolute)
 
     def __lt__(self, other: object) -> bool:
         return self.path.ask("less", self, other)
@@ -252,26 +235,36 @@ class _Symbol:
         raise _NeedsNumber
 
     __float__ = __hash__ = __repr__ = __format__ = __mod__ = __floordiv__ = __round__ = _refuse
-    __class__ = property(lambda self: float)  # for `isinstance`
+    __class__ = property(lambda self: float)  # so that `isinstance(x, float)` holds
 
 
-_MATH_AS_OPS = {op.forward: op for op in ops.TABLE.values() if op in IN_MATH}
-_MATH = types.SimpleNamespace(
-    **{k: _MATH_AS_OPS.get(v, v) for k, v in vars(math).items() if k[0] != "_"}
-)
+# On an object that it does not know, np.sqrt(x) calls x.sqrt(), and so on.
+for _name, _op in ops.TABLE.items():
+    setattr(_Symbol, _name, _method(_op))
 
 
-def _with_ops_for_math(function: Code) -> Code:
-    """A copy of the function that sees our `exp` for `math.exp`, and so on."""
-
-    def swapped(thing: Any) -> Any:
-        is_built_in = isinstance(thing, types.BuiltinFunctionType)
-        return _MATH if thing is math else _MATH_AS_OPS.get(thing, thing) if is_built_in else thing
-
+def _with_ops_for_math(function: OnFloats) -> OnFloats:
+    """Return a copy of the function that sees our op `exp` in place of `math.exp`, and so on."""
+    if isinstance(function, types.BuiltinFunctionType):
+        return _OP_FOR.get(function, function)
     if not isinstance(function, types.FunctionType):
-        return swapped(function)  # type: ignore[no-any-return]
-    code, names = function.__code__, function.__globals__
-    used = {name: swapped(names[name]) for name in code.co_names if name in names}
-    copy = types.FunctionType(code, names | used, None, function.__defaults__, function.__closure__)
+        return function
+    names = function.__globals__.copy()
+    for name in function.__code__.co_names:
+        found = names.get(name)
+        if found is math:
+            names[name] = _MATH_WITH_OPS
+        elif isinstance(found, types.BuiltinFunctionType):
+            names[name] = _OP_FOR.get(found, found)
+    copy = types.FunctionType(
+        function.__code__, names, argdefs=function.__defaults__, closure=function.__closure__
+    )
     copy.__kwdefaults__ = function.__kwdefaults__
     return copy
+
+
+# `pow` and `power` both have math.pow. Going through the table makes the choice the same each time.
+_OP_FOR: dict[object, OnFloats] = {op.forward: op for op in ops.TABLE.values() if op in IN_MATH}
+_MATH_WITH_OPS = types.SimpleNamespace(
+    **{name: _OP_FOR.get(x, x) for name, x in vars(math).items() if not name.startswith("_")}
+)

@@ -1,4 +1,4 @@
-"""The processor to compile for, and machine code that is freed once it is out of use."""
+"""This has LLVM turn assembly text into machine code, for the processor that it runs on."""
 
 import functools
 import threading
@@ -8,23 +8,23 @@ from typing import NamedTuple
 
 import llvmlite.binding as llvm
 
-from .assembly import Function
+from .assembly import FunctionBuilder
 
 _LINES_AT_ONCE = 4000  # Ctrl-C is heard between modules
-_MOST_LINES_OPTIMISED = 30_000
+_MOST_LINES_OPTIMISED = 30_000  # past this, optimizing would take LLVM too long
 _starting = threading.Lock()
 
 
 class Target(NamedTuple):
-    """A processor, as LLVM names it."""
+    """This is a processor, as LLVM names it."""
 
-    triple: str
-    cpu: str
-    features: str
+    triple: str  # such as "x86_64-unknown-linux-gnu"
+    cpu: str  # such as "skylake"
+    features: str  # such as "+avx,+fma,-avx512f"
 
     @property
     def width(self) -> int:
-        """The numbers in a vector register."""
+        """How many numbers a vector register holds."""
         if self.has_avx512:
             return 8
         return 4 if "+avx" in self.features.split(",") else 2
@@ -45,14 +45,14 @@ class Target(NamedTuple):
         return 16 if self.is_x86 and not self.has_avx512 else 32
 
     def machine(self, level: int) -> llvm.TargetMachine:
-        """LLVM's code generator for it."""
+        """Return LLVM's code generator for it, at this level of optimization."""
         target = llvm.Target.from_triple(self.triple)
         return target.create_target_machine(self.cpu, self.features, level, jit=True)
 
 
 @functools.cache
 def host() -> Target:
-    """The processor that this runs on."""
+    """Return the processor that this runs on."""
     with _starting:
         llvm.initialize_native_target()
         llvm.initialize_native_asmprinter()
@@ -60,20 +60,27 @@ def host() -> Target:
     return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
 
 
-def modules(functions: Sequence[Function]) -> Iterator[str]:
-    """The functions' text, a few at a time."""
-    batch: list[Function] = []
+def modules(functions: Sequence[FunctionBuilder]) -> Iterator[str]:
+    """Yield the functions' text, a few at a time. LLVM calls such a text a module."""
+    texts: dict[str, str] = {}  # by a function's name
+    lines = 0
     for function in functions:
-        batch.append(function)
-        if function is functions[-1] or sum(len(f.lines) for f in batch) > _LINES_AT_ONCE:
-            declared = {name: text for f in batch for name, text in f.declarations.items()}
-            yield "\n".join((declared | {f.name: str(f) for f in batch}).values())
-            batch = []
+        for name, declaration in function.declarations.items():
+            texts.setdefault(name, declaration)  # unless this module defines it
+        texts[function.name] = str(function)
+        lines += len(function.lines)
+        if lines > _LINES_AT_ONCE or function is functions[-1]:
+            yield "\n".join(texts.values())
+            texts = {}
+            lines = 0
 
 
 @functools.lru_cache(maxsize=8)  # a search trains the same net again and again
 class Code:
-    """Compiled modules. Each function must come after those that it calls."""
+    """This is the machine code of some modules, which is freed once it is out of use.
+
+    Each function must come after those that it calls.
+    """
 
     def __init__(self, texts: tuple[str, ...], target: Target) -> None:
         is_huge = sum(text.count("\n") for text in texts) > _MOST_LINES_OPTIMISED
@@ -88,7 +95,7 @@ class Code:
             self._engine.finalize_object()
 
     def address(self, name: str) -> int:
-        """Where a function starts."""
+        """Return where a function's machine code starts."""
         return int(self._engine.get_function_address(name))
 
 

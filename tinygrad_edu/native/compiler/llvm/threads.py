@@ -1,4 +1,4 @@
-"""Running native code on several cores at once. Python's lock is free while it runs."""
+"""This runs native code on several cores at once. Python's global lock is free meanwhile."""
 
 import functools
 import os
@@ -7,14 +7,14 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 
 def cores() -> int:
-    """How many this process may use."""
+    """Return how many cores this process may use."""
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
 
 
 def side_by_side(work: Callable[..., float], calls: Sequence[tuple[int, ...]]) -> list[float]:
-    """What `work` gives for each of these arguments. This thread takes the first itself."""
+    """Return `work(*arguments)` for each of the calls. This thread does the first one itself."""
     if len(calls) == 1:
         return [work(*calls[0])]
     others = [_workers(os.getpid()).submit(work, *arguments) for arguments in calls[1:]]
@@ -27,5 +27,5 @@ def side_by_side(work: Callable[..., float], calls: Sequence[tuple[int, ...]]) -
 
 @functools.cache
 def _workers(process: int) -> ThreadPoolExecutor:
-    """A forked process has none of its parent's threads, so each process has its own."""
+    """Return this process's own pool, since a forked one has none of its parent's threads."""
     return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="tinygrad_edu")

@@ -1,207 +1,200 @@
-"""The loop around a graph's code that takes the steps of training."""
+"""This driver is a whole training loop.
+
+for each step:
+    for each tile of the batch:
+        copy each row into a lane of the inputs' slots
+        graph(memory), which adds to the gradients
+    stop if the loss is not finite
+    update the weights
+    stop if an epoch is over, and its loss is low enough
+"""
 
 import contextlib
-from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from .... import ops
-from ..graph import Node
-from ..symbols import SettingKind, UpdateRule, update_graph
-from .assembly import Function, Index, Register, least
-from .drivers import Shape
-from .kernels import emitted
-from .machine import Target
-from .transposition import Table, transpose
+from ..schedule import Schedule
+from ..updates import UpdateRule
+from .assembly import FunctionBuilder, Integer, Register, minimum
+from .tiling import Tile
+from .transposition import RowTable, transpose
+from .update_loop import UpdateArrays, flushing_subnormals, write_update
 
 NOT_FINITE = -1
-_FLUSH_TO_ZERO = 1 << 15  # a bit in x86's control register
-_FEWEST_FLUSHED = 200  # for fewer weights, setting that bit takes longer than it can save
+_FEWEST_WEIGHTS_FLUSHED = 200  # for fewer, turning flushing on takes longer than it can save
 
 
 class TrainingOptions(NamedTuple):
-    """How a step is made. With no `rule`, the gradients are only summed."""
+    """This is all that the code of a training step depends on, besides the graph."""
 
     batch: int
-    is_mean: bool = False
-    rule: UpdateRule | None = None
+    is_mean: bool = False  # whether a batch's gradient is the mean over its rows, or the sum
+    rule: UpdateRule | None = None  # with none, the gradients are only summed
     has_averages: bool = False  # whether the rule may use m and v
     keeps_gradients: bool = True  # for Python to read. If not, the update sets them back to 0
     is_in_place: bool = False  # the seed is −lr, and gradients are added straight to the weights
 
 
-def train_function(shape: Shape, training: TrainingOptions, size: int) -> Function:
-    """The function that takes up to `steps` steps. `size` is that of the trained weights.
+class _Arguments(NamedTuple):
+    """The function takes these. `Tape.train` explains them."""
 
-    It begins `start` entries into the `orders`, which have so many `rows` to an epoch. Of each
-    batch it takes only the rows from `first` until `last`: if the batch has more, the next call
-    must go on from there. It gives the number of whole steps that it took, or NOT_FINITE.
-    """
-    f = Function("train", *["ptr"] * 7, *["i64"] * 3, "double", "i64", "i64", "double", gives="i64")
-    memory, X, D, orders, losses, averages, settings = f.arguments[:7]
-    rows, start, steps, step_number, first, last, stop_at = f.arguments[7:]
-    plan, (lanes, used, target) = shape.plan, shape.tile
-    seeds, results, checks = map(memory.at, (plan.seed, plan.results, plan.check))
-    gradients, has_many_tiles = memory.at(plan.gradients), used < training.batch
-    is_flushed = target.is_x86 and training.has_averages and size >= _FEWEST_FLUSHED
-    f.flags, spare = " contract", f.emit("alloca i64", "ptr")
-    rate = -settings.load() if training.is_in_place else f.constant(1.0)
+    memory: Register
+    X: Register
+    D: Register
+    orders: Register
+    losses: Register
+    optimizer_memory: Register
+    settings: Register
+    rows_per_epoch: Register
+    start: Register
+    steps: Register
+    step_number: Register
+    first_row: Register
+    end_row: Register
+    stop_at: Register
 
-    def run_tile(order: Register, filled: Register, seed: Register, loss: Register) -> Register:
-        """Run the first `filled` rows of the order, and add their losses to `loss`."""
 
-        def prepare(lane: Index) -> None:
-            seeds.at(lane).store((filled > lane).select(seed, 0.0))
-            checks.at(lane).store(f.constant(0.0))
+_ARGUMENT_TYPES = ["ptr"] * 7 + ["i64", "i64", "i64", "double", "i64", "i64", "double"]
 
-        def add(lane: Index, loss: Register) -> list[Register]:
-            return [loss + (results.at(lane).load() + checks.at(lane).load())]
 
-        f.repeat(lanes, prepare)
-        inputs = memory.at(plan.inputs)
-        for data, columns in zip((X, D), shape.columns):
-            _fill_lanes(Table(data, columns, filled, columns, order), inputs, lanes, plan.width)
-            inputs = inputs.at(columns, lanes)
-        f.call("graph", memory)
-        return f.repeat(filled if lanes > 1 else 1, add, loss)[0]
-
-    def run_batch(order: Register, count: Register) -> Register:
-        """Add up the gradients of the batch's rows from `first` until `last`. Give their loss."""
-        is_shared = training.is_mean and training.batch > 1
-        seed = rate / count.cast("sitofp", "double") if is_shared else rate
-        if not has_many_tiles:
-            return run_tile(order, count, seed, f.constant(0.0))
-        end = least(count, last)
-
-        def tile(t: Register, loss: Register) -> list[Register]:
-            row = first + t * used
-            return [run_tile(order.at(row), least(end - row, used), seed, loss)]
-
-        return f.repeat((end - first + (used - 1)) / used, tile, f.constant(0.0))[0]
-
-    def step(i: Register, at: Register, epoch: Register, left: Register) -> Sequence[Register]:
-        """`at` is the place in the orders, and `left` counts the rows to the end of the epoch."""
-        count = least(left, training.batch) if training.batch > 1 else left.like(1)
-        if training.keeps_gradients:
-            zero = f.constant(0.0, width=plan.width)
-            with f.when(first.equals(0)):
-                f.repeat(size // plan.width, lambda v: gradients.at(v, plan.width).store(zero))
-        loss = run_batch(orders.at(at), count)
-        with f.when((loss - loss).equals(0.0) ^ 1):
-            f.give(i.like(NOT_FINITE))
-        total = losses.at(epoch).load() + loss
-        losses.at(epoch).store(total)
-        if has_many_tiles:
-            with f.when(last < count):
-                f.give(i)
-        if training.rule is not None and not training.is_in_place:
-            row_count = 2 + training.rule.setting_kinds.count(SettingKind.PER_WEIGHT)
-            arrays = [memory, gradients, *(averages.at(row * size) for row in range(row_count))]
-            number = step_number + i.cast("sitofp", "double")
-            with _flushing(spare) if is_flushed else contextlib.nullcontext():
-                _update(training, arrays, settings, number, size, target)
-        is_over = left.equals(count)
-        with f.when(is_over), f.when(total / rows.cast("sitofp", "double") <= stop_at):
-            f.give(i + 1)
-        return [at + count, is_over.select(epoch + 1, epoch), is_over.select(rows, left - count)]
-
-    epoch = start / rows
-    f.repeat(steps, step, start, epoch, rows * (epoch + 1) - start)
-    f.give(steps)
+def train_function(
+    schedule: Schedule, tile: Tile, columns: tuple[int, int], options: TrainingOptions
+) -> FunctionBuilder:
+    """Return the function that `Tape.train` calls."""
+    f = FunctionBuilder("train", *_ARGUMENT_TYPES, returns="i64")
+    f.may_fuse = True
+    _TrainingWriter(f, schedule, tile, columns, options).write()
     return f
 
 
-def _fill_lanes(table: Table, to: Register, lanes: int, width: int) -> None:
-    """Put a row in each lane. Spare lanes repeat the last row, so that they too stay finite."""
-    if lanes > 1:
-        transpose(table, to, lanes, width, pads_with_0=False)
-        return
-    assert table.order is not None
-    row = table.start.at(table.order.load(1, "i64"), table.pitch)
-    vectors = table.columns // width if table.columns > 2 * width else 0
-    to.function.repeat(vectors, lambda v: to.at(v, width).store(row.at(v, width).load(width)))
-    for column in range(vectors * width, table.columns):
-        to.at(column).store(row.at(column).load())
+class _TrainingWriter:
+    def __init__(
+        self,
+        f: FunctionBuilder,
+        schedule: Schedule,
+        tile: Tile,
+        columns: tuple[int, int],
+        options: TrainingOptions,
+    ) -> None:
+        self.f = f
+        self.schedule = schedule
+        self.tile = tile
+        self.columns = columns
+        self.options = options
+        self.given = given = _Arguments(*f.arguments)
+        self.seeds = given.memory.at(schedule.seed)
+        self.results = given.memory.at(schedule.results)
+        self.checks = given.memory.at(schedule.check)
+        self.gradients = given.memory.at(schedule.gradients)
+        self.scratch = f.emit("alloca i64", "ptr")  # room for one integer, on the stack
+        # Each gradient is multiplied by this. The first setting is the learning rate.
+        self.scale = -given.settings.load() if options.is_in_place else f.constant(1.0)
+        self.has_many_tiles = tile.used < options.batch
+
+    def write(self) -> None:
+        """Write the loop over the steps."""
+        given = self.given
+        epoch = given.start / given.rows_per_epoch
+        rows_left = given.rows_per_epoch * (epoch + 1) - given.start
+        self.f.repeat(given.steps, self._step, given.start, epoch, rows_left)
+        self.f.ret(given.steps)
+
+    def _step(
+        self, step: Register, position: Register, epoch: Register, rows_left: Register
+    ) -> list[Register]:
+        """Write one step. `position` is in the orders, and `rows_left` are this epoch's."""
+        f, given, options = self.f, self.given, self.options
+        rows = minimum(rows_left, options.batch) if options.batch > 1 else f.integer(1)
+        if options.keeps_gradients:
+            with f.when(given.first_row.equals(0)):
+                self._clear_gradients()
+
+        loss = self._batch(given.orders.at(position), rows)
+        is_finite = (loss - loss).equals(0.0)
+        with f.when(~is_finite):
+            f.ret(f.integer(NOT_FINITE))
+        epoch_loss = given.losses.at(epoch).load() + loss
+        given.losses.at(epoch).store(epoch_loss)
+        if self.has_many_tiles:
+            with f.when(given.end_row < rows):  # the next call will go on with this batch
+                f.ret(step)
+
+        if options.rule is not None and not options.is_in_place:
+            self._update(options.rule, step)
+        ends_epoch = rows_left.equals(rows)
+        with f.when(ends_epoch):
+            mean_loss = epoch_loss / given.rows_per_epoch.as_float()
+            with f.when(mean_loss <= given.stop_at):
+                f.ret(step + 1)
+        return [
+            position + rows,
+            ends_epoch.select(epoch + 1, epoch),
+            ends_epoch.select(given.rows_per_epoch, rows_left - rows),
+        ]
+
+    def _clear_gradients(self) -> None:
+        width = self.tile.width
+        zero = self.f.constant(0.0, width=width)
+        vectors = self.schedule.trained_size // width
+        self.f.repeat(vectors, lambda v: self.gradients.at(v, width).store(zero))
+
+    def _batch(self, order: Register, rows: Register) -> Register:
+        """Add up the gradients of this call's part of a batch, and return that part's loss."""
+        f, used, first_row = self.f, self.tile.used, self.given.first_row
+        seed = self.scale
+        if self.options.is_mean and self.options.batch > 1:
+            seed = seed / rows.as_float()
+        if not self.has_many_tiles:
+            return self._tile(order, rows, seed, f.constant(0.0))
+        end = minimum(rows, self.given.end_row)
+
+        def run_tile(t: Register, loss: Register) -> list[Register]:
+            row = first_row + t * used
+            return [self._tile(order.at(row), minimum(end - row, used), seed, loss)]
+
+        tiles = (end - first_row + (used - 1)) / used
+        (loss,) = f.repeat(tiles, run_tile, f.constant(0.0))
+        return loss
+
+    def _tile(self, order: Register, rows: Register, seed: Register, loss: Register) -> Register:
+        """Run so many rows of the order side by side, and return `loss` plus their losses."""
+        f, given, lanes = self.f, self.given, self.tile.lanes
+
+        def prepare(lane: Integer) -> None:
+            self.seeds.at(lane).store((rows > lane).select(seed, 0.0))  # a spare lane counts for 0
+            self.checks.at(lane).store(f.constant(0.0))
+
+        def add_loss(lane: Integer, loss: Register) -> list[Register]:
+            return [loss + (self.results.at(lane).load() + self.checks.at(lane).load())]
+
+        f.repeat(lanes, prepare)
+        slots = given.memory.at(self.schedule.inputs)
+        for data, columns in zip((given.X, given.D), self.columns):
+            if lanes == 1:
+                row = data.at(order.load(scalar="i64"), columns)
+                _copy(row, slots, columns, self.tile.width)
+            else:  # spare lanes repeat the last row, so that they too stay finite
+                table = RowTable(data, rows, columns, stride=columns, order=order)
+                transpose(table, slots, lanes, self.tile.width, pads_with_0=False)
+            slots = slots.at(columns, lanes)
+        f.call("graph", given.memory)
+        (loss,) = f.repeat(rows if lanes > 1 else 1, add_loss, loss)
+        return loss
+
+    def _update(self, rule: UpdateRule, step: Register) -> None:
+        given, options, size = self.given, self.options, self.schedule.trained_size
+        m, v, *per_weight = [given.optimizer_memory.at(row * size) for row in range(rule.row_count)]
+        arrays = UpdateArrays(given.memory, self.gradients, m, v, per_weight, given.settings, size)
+        step_number = given.step_number + step.as_float()
+        target = self.tile.target
+        with contextlib.ExitStack() as stack:
+            if target.is_x86 and options.has_averages and size >= _FEWEST_WEIGHTS_FLUSHED:
+                stack.enter_context(flushing_subnormals(self.scratch))
+            write_update(rule, arrays, step_number, target, options.keeps_gradients)
 
 
-def _update(
-    training: TrainingOptions,
-    arrays: list[Register],
-    settings: Register,
-    step: Register,
-    size: int,
-    target: Target,
-) -> None:
-    """Emit an optimizer's rule. The `arrays` are w, g, m, v, and the per-weight settings."""
-    assert training.rule is not None
-    f, width, graph = step.function, target.width, update_graph(training.rule)
-    w, g, m, v, step_input, *setting_inputs = graph.inputs
-    per_weight = [w, g, m, v]
-    for node, kind in zip(setting_inputs, training.rule.setting_kinds):
-        if kind is SettingKind.PER_WEIGHT:
-            per_weight.append(node)
-
-    def number(node: Node) -> Register:
-        if node is step_input:
-            return step
-        if node in setting_inputs:
-            return settings.at(setting_inputs.index(node)).load()
-        return f.constant(node.number or 0.0)
-
-    # What is the same for every weight, such as Adam's factors, is found once, before the loop.
-    varying, fixed = set(per_weight), dict[Node, Register]()
-    for node in graph.nodes:
-        if node in varying or not varying.isdisjoint(node.inputs):
-            varying.add(node)
-        else:
-            emitted(node, fixed, number)
-    spread = {node: register.spread(width) for node, register in fixed.items()}
-
-    def vector(i: Index) -> None:
-        known, places = spread.copy(), dict(zip(per_weight, (a.at(i, width) for a in arrays)))
-
-        def value(node: Node) -> Register:
-            return emitted(node, known, lambda leaf: places[leaf].load(width))
-
-        if target.has_avx512:
-            for node in graph.nodes:
-                if node.kind is ops.sqrt and node in varying:
-                    known[node] = _square_root(value(node.inputs[0]))
-        values = list(map(value, graph.results))
-        for old, new, result in zip((w, m, v), graph.results, values):
-            if new is not old:
-                places[old].store(result)
-        if not training.keeps_gradients:
-            places[g].store(f.constant(0.0, width=width))
-
-    f.repeat(size // width, vector)
-
-
-@contextlib.contextmanager
-def _flushing(spare: Register) -> Iterator[None]:
-    """In here, a result below 2e-308 becomes 0. `spare` points to room for one integer.
-
-    The averages and weights of an unused input decay that far, and such subnormal numbers can
-    take an x86 processor a hundred times as long.
-    """
-    f = spare.function
-    f.call("llvm.x86.sse.stmxcsr", spare)
-    usual = spare.load(1, "i32")
-    spare.store(usual | _FLUSH_TO_ZERO)
-    f.call("llvm.x86.sse.ldmxcsr", spare)
-    yield
-    spare.store(usual)
-    f.call("llvm.x86.sse.ldmxcsr", spare)
-
-
-def _square_root(x: Register) -> Register:
-    """√x by products alone, which leaves the processor's slow divider free for Adam's division.
-
-    AVX-512 estimates 1/√x to 14 bits, and each step of Newton's method doubles them.
-    """
-    f, is_zero = x.function, x.equals(0.0)
-    name, every_lane = "llvm.x86.avx512.rsqrt14.pd.512", f.constant(-1, "i8")
-    estimate = is_zero.select(x, f.call(name, x, x, every_lane, gives=x))
-    root, half_reciprocal = x * estimate, 0.5 * estimate
-    error = 0.5 - root * half_reciprocal
-    root, half_reciprocal = root + root * error, half_reciprocal + half_reciprocal * error
-    return root + (x - root * root) * half_reciprocal
+def _copy(source: Register, to: Register, count: int, width: int) -> None:
+    """Copy so many numbers: in vectors if there are many, and the rest one by one."""
+    vectors = count // width if count > 2 * width else 0
+    to.function.repeat(vectors, lambda v: to.at(v, width).store(source.at(v, width).load(width)))
+    for i in range(vectors * width, count):
+        to.at(i).store(source.at(i).load())

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from .... import losses, optim
-from ....native.compiler.symbols import SettingKind, UpdateRule, update_graph
+from ....native.compiler.updates import SettingKind, UpdateRule, update_graph
 from ....nn import Module
 from ....sheet.notation import Notation, notation_named
 from ....sheet.writing.markup import printable, to_simple_html

@@ -1,0 +1,59 @@
+"""This lets machine code call a user's op that only Python can run."""
+
+import ctypes
+import math
+from collections.abc import Sequence
+from typing import Protocol
+
+from ....ops.failures import checked_result
+from ..calls import PythonCall
+from ..graph import Callback
+from ..symbols import as_results
+
+_TAKES_MEMORY = ctypes.CFUNCTYPE(None, ctypes.POINTER(ctypes.c_double))
+
+
+class _Memory(Protocol):
+    """This is ctypes's pointer to a tape's numbers."""
+
+    def __getitem__(self, addresses: slice) -> list[float]: ...
+
+    def __setitem__(self, address: int, number: float) -> None: ...
+
+
+class Callbacks:
+    """This holds a tape's C functions, which would otherwise be freed."""
+
+    def __init__(self) -> None:
+        self.functions: list[object] = []
+        # Ctrl-C cannot pass through machine code. It waits here, until that code has returned.
+        self.interruptions: list[BaseException] = []
+
+    def add(self, call: PythonCall, lanes: int) -> int | None:
+        """Make a C function that does this call for each lane, and return its address."""
+        interruptions = self.interruptions
+        end_of_inputs = call.inputs + call.input_count * lanes
+
+        def run(memory: _Memory) -> None:
+            if interruptions:
+                return
+            try:
+                for lane in range(lanes):
+                    operands = memory[call.inputs + lane : end_of_inputs : lanes]
+                    for i, result in enumerate(_results(call.callback, operands)):
+                        memory[call.outputs + i * lanes + lane] = result
+            except BaseException as interruption:
+                interruptions.append(interruption)
+
+        function = _TAKES_MEMORY(run)
+        self.functions.append(function)
+        return ctypes.cast(function, ctypes.c_void_p).value
+
+
+def _results(callback: Callback, operands: Sequence[float]) -> list[float]:
+    """Run a user's function. NaN stands for an error, which eager mode will then raise."""
+    try:
+        results = as_results(callback.function(*operands), callback.size)
+        return list(map(checked_result, results))
+    except Exception:
+        return [math.nan] * callback.output_count
