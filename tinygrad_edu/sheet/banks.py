@@ -1,7 +1,9 @@
-"""Banks: a model's parameters, sorted into the arrays that a sheet has cells for.
+"""A *bank* is an array of parameters that a sheet has one cell for, such as a weight matrix.
 
 In an MLP, each layer's weights are a bank, and so are its biases. Layers that share their weights
 share the bank. Parameters that form no such array, as when just two are tied, lie in a column.
+
+A parameter's *place* is its position in the flat list of all the model's parameters.
 """
 
 from __future__ import annotations
@@ -16,17 +18,13 @@ from .expressions import Expr, Gather, Ref, Reshaped, Scatter
 
 
 class Bank(NamedTuple):
-    """Its `role` is "weight" or "bias", and `places` says which parameter each item is.
+    """This is one array of weights, or of biases."""
 
-    `at` is the first layer that uses it, or -1, and `block` which of that layer's blocks it is.
-    It `is_whole` if that block is just this array.
-    """
-
-    role: str
-    places: Index
-    at: int
-    block: int
-    is_whole: bool
+    role: str  # "weight" or "bias"
+    places: Index  # which parameter each item is
+    at: int  # the first layer that uses it, or -1 if none does
+    block: int  # which of that layer's blocks of weights it is in
+    is_whole: bool  # whether that block is just this array
 
     @property
     def change_role(self) -> str:
@@ -35,7 +33,10 @@ class Bank(NamedTuple):
 
 
 class Banks(list[Bank]):
-    """The banks so far. `bank_of` and `position_of` say where each parameter lies, row by row."""
+    """These are a model's banks. They are known by their numbers in this list.
+
+    For each parameter, `bank_of` has its bank, and `position_of` its position there, row by row.
+    """
 
     def __init__(self, network: Network) -> None:
         self.is_bias = network.is_bias
@@ -47,57 +48,76 @@ class Banks(list[Bank]):
         """Give a bank to those parameters among these places that have none yet."""
         if self.whole(places) is not None:
             return
-        known = places[places < len(self.bank_of)]
+        learning = places[places < len(self.bank_of)]  # Any others are fixed weights.
         is_new = np.zeros(len(self.bank_of), bool)
-        is_new[known] = True
-        is_new &= self.bank_of < 0
+        is_new[learning] = self.bank_of[learning] < 0
         for role, is_of_role in (("weight", ~self.is_bias), ("bias", self.is_bias)):
             new = np.flatnonzero(is_new & is_of_role)
             if not len(new):
                 continue
-            is_whole = len(new) == places.size and at >= 0
-            if is_whole:
-                self._wholes[len(places), places.tobytes()] = len(self)
-            own = places if is_whole else new[:, None]
-            self.bank_of[own.ravel()], self.position_of[own.ravel()] = (
-                len(self),
-                np.arange(own.size),
-            )
-            self.append(Bank(role, own, at, block, is_whole))
+            if len(new) == places.size and at >= 0:
+                self._wholes[_key(places)] = len(self)
+                self._add(Bank(role, places, at, block, is_whole=True))
+            else:
+                self._add(Bank(role, new[:, None], at, block, is_whole=False))
+
+    def _add(self, bank: Bank) -> None:
+        places = bank.places.ravel()
+        self.bank_of[places] = len(self)
+        self.position_of[places] = np.arange(len(places))
+        self.append(bank)
 
     def whole(self, places: Index) -> int | None:
-        """The bank that has just these places, in this arrangement."""
-        return self._wholes.get((len(places), places.tobytes()))
+        """Return the bank that has just these places in this arrangement, if there is one."""
+        return self._wholes.get(_key(places))
 
     def ref(self, bank: int, step: int) -> Ref:
-        """The bank's numbers before this step."""
+        """Return the given or the cell that has the bank's numbers before this step."""
         return Ref(self[bank].role, bank, step)
 
     def formula(self, places: Index, fixed: Array, step: int) -> Expr:
-        """The array of the weights at these places. Those past the parameters are `fixed`."""
-        if (bank := self.whole(places)) is not None:
-            return self.ref(bank, step)
-        flat, count = places.ravel(), len(self.bank_of)
+        """Return the array of the weights at these places. Any past the parameters are `fixed`."""
+        whole = self.whole(places)
+        if whole is not None:
+            return self.ref(whole, step)
+        # Each bank is laid out as a column. The weights are gathered from those, and reshaped.
+        flat = places.ravel()
         banks = np.append(self.bank_of, np.full(len(fixed), -1))[flat]
-        used = np.unique(banks[banks >= 0])
-        parts = tuple(
-            Reshaped(self.ref(b, step), self[b].places.shape[1], 1) for b in used.tolist()
-        )
-        which = np.where(banks >= 0, np.searchsorted(used, banks), -1)
         rows = np.append(self.position_of, np.zeros(len(fixed), np.int64))[flat]
-        numbers = np.append(np.zeros(count), fixed)[flat]
-        return Reshaped(Gather(parts, which, rows, numbers), 1, places.shape[1])
+        constants = np.append(np.zeros(len(self.bank_of)), fixed)[flat]
+        used = np.unique(banks[banks >= 0])
+        columns = [_as_column(self.ref(bank, step), self[bank].places) for bank in used.tolist()]
+        which = np.where(banks >= 0, np.searchsorted(used, banks), -1)
+        return _shaped_like(Gather(tuple(columns), which, rows, constants), places)
 
     def shares(self, places: Index, term: Expr) -> dict[int, Expr]:
-        """What each bank gets of a term that has a number for each of these places."""
-        if (bank := self.whole(places)) is not None:
-            return {bank: term}
+        """Return what each bank gets of a term that has a number for each of these places.
+
+        This is the reverse of `formula`.
+        """
+        whole = self.whole(places)
+        if whole is not None:
+            return {whole: term}
         flat = places.ravel()
         learning = np.flatnonzero(flat < len(self.bank_of))
-        banks, shares = self.bank_of[flat[learning]], dict[int, Expr]()
+        banks = self.bank_of[flat[learning]]
+        shares: dict[int, Expr] = {}
         for bank in np.unique(banks).tolist():
-            sources, own = learning[banks == bank], self[bank].places
-            column = Reshaped(term, places.shape[1], 1)
-            spread = Scatter(column, sources, self.position_of[flat[sources]], own.size)
-            shares[bank] = Reshaped(spread, 1, own.shape[1])
+            sources = learning[banks == bank]
+            targets = self.position_of[flat[sources]]
+            column = Scatter(_as_column(term, places), sources, targets, self[bank].places.size)
+            shares[bank] = _shaped_like(column, self[bank].places)
         return shares
+
+
+def _key(places: Index) -> tuple[int, bytes]:
+    """Return what stands for an array in a dict: its number of rows, and its contents."""
+    return len(places), places.tobytes()
+
+
+def _as_column(array: Expr, places: Index) -> Expr:
+    return Reshaped(array, inner_columns=places.shape[1], columns=1)
+
+
+def _shaped_like(column: Expr, places: Index) -> Expr:
+    return Reshaped(column, inner_columns=1, columns=places.shape[1])

@@ -1,4 +1,4 @@
-"""The numbers of a sheet: exactly, or as a learner gets them from their own earlier answers."""
+"""This works out a sheet's numbers: exactly, or as a learner does from their earlier answers."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import ops
 from ..support.tables import Array
-from .cells import Numbers, Sheet
+from .cells import Numbers, Shape, Sheet
 from .expressions import (
     ActivationCall,
     Expr,
@@ -28,7 +28,7 @@ from .expressions import (
 
 
 class Rounding(NamedTuple):
-    """What a learner makes of each cell's result before using it, and of each term of a sum."""
+    """This says how a learner rounds each cell's result, and each term of a sum."""
 
     result: Callable[[Ref, Array], Array]
     term: Callable[[Array], Array] | None = None
@@ -37,58 +37,67 @@ class Rounding(NamedTuple):
 def evaluate(
     sheet: Sheet, written: Mapping[Ref, Array] | None = None, rounding: Rounding | None = None
 ) -> Numbers:
-    """The givens, and what each cell's formula gives.
+    """Return the givens, and what each cell's formula gives.
 
     Later cells go on from the numbers that are `written`, where those are not NaN. So a learner's
     errors are carried forward, and each result is what follows from their own earlier answers.
     A given may be written too, as when a page shows it rounded.
     """
-    found, used = dict(sheet.givens), dict(sheet.givens)
-    for ref in (ref for ref in written or () if ref in sheet.givens):
-        used[ref] = np.where(np.isnan(written[ref]), used[ref], written[ref])  # type: ignore[index]
+    written = written or {}
+    found = dict(sheet.givens)
+    used = dict(sheet.givens)  # Later cells read these.
+    for ref in written:
+        if ref in sheet.givens:
+            used[ref] = _where_written(written[ref], otherwise=used[ref])
     calculator = Calculator(used, rounding.term if rounding else None)
-    with np.errstate(all="ignore"):  # overflow gives inf, as it does for a Value
+    with np.errstate(all="ignore"):  # Overflow gives inf, as it does for a Value.
         for ref, formula in sheet.cells.items():
             found[ref] = used[ref] = calculator.array(formula, sheet.shapes[ref])
             if rounding is not None:
                 used[ref] = rounding.result(ref, used[ref])
-            if written is not None and ref in written:
-                used[ref] = np.where(np.isnan(written[ref]), used[ref], written[ref])
+            if written and ref in written:
+                used[ref] = _where_written(written[ref], otherwise=used[ref])
     return found
 
 
+def _where_written(written: Array, otherwise: Array) -> Array:
+    return np.where(np.isnan(written), otherwise, written)
+
+
 class Calculator:
-    """Works out formulas on arrays, from the `numbers` of the givens and cells that they name."""
+    """This works out formulas on arrays, from the `numbers` of the cells that they name."""
 
     def __init__(
         self, numbers: Mapping[Ref, Array], round_term: Callable[[Array], Array] | None = None
     ) -> None:
-        self.numbers, self.round_term = numbers, round_term
-        self._spread: dict[Expr, Array] = {}  # many layers may each take their rows of one product
+        self.numbers = numbers
+        self.round_term = round_term
+        # Many layers may each scatter some rows of one product, which is worked out only once.
+        self._spread: dict[Expr, Array] = {}
 
-    def array(self, formula: Expr, shape: tuple[int, int]) -> Array:
-        """The formula's numbers, stretched to this shape."""
+    def array(self, formula: Expr, shape: Shape) -> Array:
+        """Return the formula's numbers, stretched to this shape."""
         result = self.value(formula)
-        return result if getattr(result, "shape", ()) == shape else np.broadcast_to(result, shape)
+        return result if result.shape == shape else np.broadcast_to(result, shape)
 
     def value(self, expr: Expr) -> Array:
-        """The formula's numbers. For a formula of plain numbers, that is just a float."""
+        """Return the formula's numbers. For a formula of plain numbers, the array has no axes."""
         # Nearly every part of a formula is one of the first three, and `match` is slow.
         if type(expr) is Ref:
             return self.numbers[expr]
         if type(expr) is OpCall:
             function = expr.op.on_arrays or _item_by_item(expr.op)
-            return function(*map(self.value, expr.operands))  # type: ignore[return-value]
+            return np.asarray(function(*map(self.value, expr.operands)))
         if type(expr) is Part:
             return self.part(expr)
         match expr:
-            case float():
-                return expr  # type: ignore[return-value]
+            case float() | int():
+                return np.asarray(expr)
             case Product():
                 return self._product(expr)
             case ActivationCall():
                 f = expr.f.f_prime if expr.is_slope else expr.f.f
-                return f(self.value(expr.inner))
+                return np.asarray(f(self.value(expr.inner)))
             case Transposed():
                 return self.value(expr.inner).T
             case Reduced():
@@ -100,32 +109,35 @@ class Calculator:
             case Selection():
                 return _selection(self.value(expr.inner), expr.ties)
             case Gather():
-                return self._rows(expr)
+                return self._gather(expr)
             case Scatter():
-                return self._spread_rows(expr)
+                return self._scatter(expr)
             case Reshaped():
                 return self.value(expr.inner).reshape(-1, expr.columns)
-        return expr  # type: ignore[return-value]
+        raise TypeError(f"{expr} is no formula on arrays")
 
     def part(self, part: Part) -> Array:
-        """A named part's numbers. A subclass may make a mistake here."""
+        """Return a named part's numbers. A subclass may make a mistake here."""
         return self.value(part.inner)
 
     def _product(self, expr: Product) -> Array:
-        left, right = self.value(expr.left), self.value(expr.right)
-        if self.round_term is None or (expr.over == "patterns" and len(right) == 1):
+        left = self.value(expr.left)  # (n, k)
+        right = self.value(expr.right)  # (k, m)
+        is_one_pattern = expr.over == "patterns" and len(right) == 1  # There is no sum, then.
+        if self.round_term is None or is_one_pattern:
             return left @ right
-        return np.asarray(self.round_term(left[:, :, None] * right).sum(axis=1))
+        terms = left[:, :, None] * right  # (n, k, m)
+        return np.asarray(self.round_term(terms).sum(axis=1))
 
     def _softmax(self, scores: Array) -> Array:
-        shares = np.exp(scores - scores.max(axis=0))  # which cannot overflow
-        if self.round_term is not None:  # on paper, nobody takes the largest off first
+        shares = np.exp(scores - scores.max(axis=0))  # This cannot overflow.
+        if self.round_term is not None:  # On paper, nobody takes the largest off first.
             rounded = self.round_term(np.exp(scores))
             is_usable = np.isfinite(rounded).all(axis=0) & rounded.any(axis=0)
             shares = np.where(is_usable, rounded, shares)
         return np.asarray(shares / shares.sum(axis=0))
 
-    def _rows(self, expr: Gather) -> Array:
+    def _gather(self, expr: Gather) -> Array:
         parts = [self.value(part) for part in expr.parts]
         rows = np.repeat(expr.numbers[:, None], expr.columns, axis=1)
         for which, part in enumerate(parts):
@@ -133,7 +145,7 @@ class Calculator:
             rows[is_own] = part[expr.rows[is_own]]
         return rows
 
-    def _spread_rows(self, expr: Scatter) -> Array:
+    def _scatter(self, expr: Scatter) -> Array:
         if expr.inner not in self._spread:
             self._spread[expr.inner] = self.value(expr.inner)
         inner = self._spread[expr.inner]
@@ -143,12 +155,12 @@ class Calculator:
 
 
 def _item_by_item(op: ops.Op) -> Callable[..., Array]:
-    """The op on arrays. A learner's wrong number may lie outside its domain, and then gives NaN."""
+    """Make the op work on arrays. A learner's wrong number outside its domain gives NaN."""
 
     def forward(*numbers: float) -> float:
         try:
             return float(op.forward(*numbers))
-        except Exception:  # a user's op may refuse a number in any way
+        except Exception:  # A user's op may refuse a number in any way.
             return np.nan
 
     return np.vectorize(forward, otypes=[float])

@@ -1,4 +1,4 @@
-"""Formulas as trees. Python's operators build them, so `(d - out) * slope` is a formula.
+"""Formulas are trees. Python's operators build them, so `(d - out) * slope` is a formula.
 
 Every array has two axes. It has a row for each unit and a column for each pattern, but weights are
 [to][from]. An axis of length 1 is stretched to fit, as in NumPy.
@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -20,11 +20,11 @@ if TYPE_CHECKING:
     from ..delta.transfers import Transfer
 
 Axis = Literal["units", "patterns"]
-Position = int | str  # along an axis. A letter stands for any, as in a general rule
+Position = int | str  # A letter stands for any row or column, as in a general rule.
 
 
 class Formula:
-    """The base of all formulas but plain numbers."""
+    """This is the base class of all formulas but plain numbers."""
 
     __slots__ = ()
 
@@ -59,7 +59,7 @@ class Formula:
         return OpCall(ops.div, (other, self))
 
     def from_op(self, op: ops.Op, operands: Sequence[Expr]) -> OpCall:
-        """Calling an op on a formula, as in `ops.log(out)`, comes here, as it does for a Value."""
+        """Return the formula for an op. A call such as `ops.log(out)` comes here."""
         return OpCall(op, tuple(operands))
 
 
@@ -67,15 +67,18 @@ Expr = Formula | float
 
 
 class OutputCount(float):
-    """The number of outputs, which a general rule writes as a letter."""
+    """This is the number of outputs, which a general rule writes as the letter K."""
 
 
 @dataclass(slots=True, unsafe_hash=True)
 class Ref(Formula):
-    """A given or a cell: its `role`, such as "net", and which one of that role.
+    """A Ref names a given or a cell, as B3 does in a spreadsheet.
 
-    For a unit's numbers, `at` is the layer and `turn` the pass. For weights and their changes, `at`
-    is the bank and `turn` the step of training. -1 means that it belongs to no layer.
+    `role` says what kind of numbers it has. `at` and `turn` say which ones, counting from 0:
+
+        Ref("net", 1, 2)    the nets of layer 1, in pass 2
+        Ref("dw", 1, 2)     the changes of bank 1 of the weights, in step 2 of training
+        Ref("error", -1, 2) the errors in pass 2, which belong to no layer
     """
 
     role: str
@@ -85,7 +88,7 @@ class Ref(Formula):
 
 @dataclass(slots=True, unsafe_hash=True)
 class Item(Formula):
-    """One number of a given or a cell."""
+    """An Item names one number of a given or a cell."""
 
     ref: Ref
     row: Position = 0
@@ -94,7 +97,7 @@ class Item(Formula):
 
 @dataclass(slots=True, eq=False)
 class OpCall(Formula):
-    """An op, item by item."""
+    """This applies an op item by item, as NumPy's `+` does."""
 
     op: ops.Op
     operands: tuple[Expr, ...]
@@ -102,7 +105,7 @@ class OpCall(Formula):
 
 @dataclass(slots=True, eq=False)
 class ActivationCall(Formula):
-    """f(inner) or f′(inner), by the name that a course gives the f of layer `at`."""
+    """This is f(inner) or f′(inner). It prints with a course's name for the f of layer `at`."""
 
     f: Transfer
     inner: Expr
@@ -112,7 +115,7 @@ class ActivationCall(Formula):
 
 @dataclass(slots=True, eq=False)
 class Softmax(Formula):
-    """Down each column, which has `count` rows."""
+    """This takes the softmax of each column, which has `count` rows."""
 
     inner: Expr
     count: int
@@ -120,7 +123,7 @@ class Softmax(Formula):
 
 @dataclass(slots=True, eq=False)
 class Product(Formula):
-    """The matrix product. Each of its numbers is a sum of `count` terms, `over` that axis."""
+    """This is a matrix product. Each of its numbers is a sum of `count` terms, `over` that axis."""
 
     left: Expr
     right: Expr
@@ -130,14 +133,14 @@ class Product(Formula):
 
 @dataclass(slots=True, eq=False)
 class Transposed(Formula):
-    """Rows as columns."""
+    """This turns rows into columns."""
 
     inner: Expr
 
 
 @dataclass(slots=True, eq=False)
 class Reduced(Formula):
-    """`ops.total` or `ops.largest` of the `count` rows or columns, which leaves one."""
+    """This takes `ops.total` or `ops.largest` of the `count` rows or columns, which leaves one."""
 
     op: ops.Op
     inner: Expr
@@ -147,7 +150,10 @@ class Reduced(Formula):
 
 @dataclass(slots=True, eq=False)
 class Selection(Formula):
-    """How far each row is the largest of its column. A tie goes to the "first", or is "even"."""
+    """This is 1 for the largest number of each column and 0 for the others, as a pool's slope is.
+
+    `ties` says whether a tie goes to the "first", or is split into "even" shares.
+    """
 
     inner: Expr
     ties: str
@@ -155,7 +161,7 @@ class Selection(Formula):
 
 @dataclass(slots=True, eq=False)
 class Gather(Formula):
-    """Rows picked from several arrays: row r is `parts[which[r]][rows[r]]`.
+    """This picks rows from several arrays: row r is `parts[which[r]][rows[r]]`.
 
     Where `which` is -1, the row has the constant `numbers[r]` in each of its `columns`.
     """
@@ -169,7 +175,10 @@ class Gather(Formula):
 
 @dataclass(slots=True, eq=False)
 class Scatter(Formula):
-    """The reverse of picking: `size` rows of 0, with row `sources[n]` added to row `targets[n]`."""
+    """This is the reverse of a Gather, which the backward pass needs.
+
+    It starts from `size` rows of 0, and adds row `sources[n]` of `inner` to row `targets[n]`.
+    """
 
     inner: Expr
     sources: Index
@@ -179,7 +188,7 @@ class Scatter(Formula):
 
 @dataclass(slots=True, eq=False)
 class Reshaped(Formula):
-    """The same numbers, row by row, in rows of `columns` where they had `inner_columns`."""
+    """This has the same numbers in the same order, in `columns` where they had `inner_columns`."""
 
     inner: Expr
     inner_columns: int
@@ -188,7 +197,7 @@ class Reshaped(Formula):
 
 @dataclass(slots=True, eq=False)
 class Part(Formula):
-    """A part of a formula that has a `name`, so that a mistake can rewrite it.
+    """This gives a `name` to a part of a formula, so that a mistake can find it and rewrite it.
 
     It belongs to one `block` of the weights into the layer `at`, in the pass `turn`.
     """
@@ -202,73 +211,100 @@ class Part(Formula):
 
 @dataclass(slots=True, eq=False)
 class Series(Formula):
-    """`ops.total` or `ops.largest` of single numbers, whose terms are made only when asked for."""
+    """This takes `ops.total` or `ops.largest` of single numbers, with a term for each position.
+
+    A term is made only when it is asked for, since a long sum is printed without its middle.
+    """
 
     op: ops.Op
     positions: Sequence[Position]
-    term: Callable[[Position], Expr]
+    make_term: Callable[[Position], Expr]
     over: Axis = "units"
+    _terms: dict[Position, Expr] = field(default_factory=dict, init=False, repr=False)
+
+    def term(self, position: Position) -> Expr:
+        """Return the term at one of the positions."""
+        if position not in self._terms:
+            self._terms[position] = self.make_term(position)
+        return self._terms[position]
 
 
-# d / p, taken as 0 wherever d is: an output with no target has no part in a cross-entropy.
+# Each of these is made of one other formula, which is its `inner`.
+_WRAPPERS = (Part, ActivationCall, Softmax, Transposed, Reduced, Selection, Scatter, Reshaped)
+
+# This is d / p, but 0 wherever d is: an output with no target has no part in a cross-entropy.
 SHARE_OVER = ops.Op("div", lambda d, p: ops.ratio(d, p) if d else 0.0, ops.ratio.partials)
 SHARE_OVER.on_arrays = lambda d, p: d / np.where(d == 0.0, 1.0, p)
 
 
 def ratio(numerator: float, denominator: float) -> Expr:
-    """A fraction of plain numbers that is printed as one, such as ½."""
+    """Return a fraction of plain numbers that is printed as one, such as ½."""
     return numerator if denominator == 1 else OpCall(ops.div, (numerator, denominator))
 
 
 def times(factor: Expr, expr: Expr) -> Expr:
-    """The product, but a factor of 1 is left out."""
+    """Return the product. A factor of 1 is left out."""
     return expr if factor == 1 else OpCall(ops.mul, (factor, expr))
 
 
 def total(terms: Sequence[Expr]) -> Expr:
-    """The sum of any number of terms."""
-    if len(terms) < 2:
-        return terms[0] if terms else 0.0
+    """Return the sum of any number of terms."""
+    if not terms:
+        return 0.0
+    if len(terms) == 1:
+        return terms[0]
     return OpCall(ops.total, tuple(terms))
 
 
 def without_name(expr: Expr) -> Expr:
-    """What a Part holds, and any other formula as it is."""
+    """Return what a Part holds. Any other formula is returned as it is."""
     while isinstance(expr, Part):
         expr = expr.inner
     return expr
 
 
+def ref_of(leaf: Item | Ref) -> Ref:
+    """Return the given or the cell that a leaf of a formula names."""
+    return leaf.ref if isinstance(leaf, Item) else leaf
+
+
 def children(expr: Expr) -> Sequence[Expr]:
-    """The formulas that this one is made of."""
+    """Return the formulas that this one is made of."""
+    if isinstance(expr, (Ref, Item, float)):  # Half of all parts are leaves.
+        return ()
     if isinstance(expr, OpCall):
         return expr.operands
+    if isinstance(expr, _WRAPPERS):
+        return (expr.inner,)
     if isinstance(expr, Product):
         return expr.left, expr.right
     if isinstance(expr, Gather):
         return expr.parts
     if isinstance(expr, Series):
         return [expr.term(position) for position in expr.positions]
-    return (expr.inner,) if hasattr(expr, "inner") else ()
+    return ()
 
 
 def walk(expr: Expr) -> Iterator[Expr]:
-    """The formula and all its parts, from left to right."""
+    """Yield the formula and all its parts, from left to right."""
     pending = [expr]
     while pending:
-        yield (part := pending.pop())
+        part = pending.pop()
+        yield part
         pending += reversed(children(part))
 
 
 def replaced(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
-    """The formula on arrays with `change` applied to each part, from the leaves up."""
+    """Return a formula on arrays with `change` applied to each part, from the leaves up."""
     old = children(expr)
     new = tuple([replaced(child, change) for child in old])
-    if all(a is b for a, b in zip(old, new)):
+    if all(before is after for before, after in zip(old, new)):
         return change(expr)
     if isinstance(expr, OpCall):
         return change(OpCall(expr.op, new))
     if isinstance(expr, Product):
         return change(Product(new[0], new[1], expr.count, expr.over))
-    fields = {"parts": new} if isinstance(expr, Gather) else {"inner": new[0]}
-    return change(dataclasses.replace(expr, **fields))  # type: ignore[type-var]
+    if isinstance(expr, Gather):
+        return change(dataclasses.replace(expr, parts=new))
+    assert isinstance(expr, _WRAPPERS)
+    return change(dataclasses.replace(expr, inner=new[0]))

@@ -1,8 +1,12 @@
-"""The printer from a formula to markup. A `Speller` says how its leaves are written."""
+"""This prints a formula as markup, with brackets where they are needed.
+
+A `LeafWriter` says how the leaves are written, so one formula gives `w · x` and `0.5 · 2` alike.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from dataclasses import dataclass
 
 from .. import ops
 from ..support.text import abridged
@@ -23,172 +27,261 @@ from .expressions import (
 )
 from .writing.markup import fraction, literal, number
 
-# How tightly a formula binds, and so where it needs brackets. A negative number always does.
-# A Σ reaches as far as the product after it does.
+# A formula's precedence says how tightly it binds, and so where it needs brackets. A negative
+# number binds most loosely of all. A Σ reaches as far as the product after it does.
 SIGNED, SUM, SIGMA, PRODUCT, POWER, ATOM = range(6)
-Printed = tuple[str, int]
-MOST_TERMS = 8  # of a sum, before its middle is left out
+Printed = tuple[str, int]  # a formula's markup, and its precedence
+MOST_TERMS = 8  # A sum with more terms has its middle left out.
 
-# Two products of arrays that only printing tells apart from the others.
+# Only printing tells these two products of arrays apart from the others.
 BY_ITEM = ops.Op("by item", ops.mul.forward, ops.mul.partials)
 OUTER = ops.Op("outer", ops.mul.forward, ops.mul.partials)
 
-_SPELLINGS: dict[ops.Op, tuple[str, int, tuple[int, ...]]] = {
-    # The spelling, how tightly it binds, and how tightly each operand must.
-    ops.add: ("{} + {}", SUM, (SIGNED, SUM)),
-    ops.sub: ("{} − {}", SUM, (SIGNED, SIGMA)),
-    OUTER: ("{} ⊗ {}", PRODUCT, (PRODUCT, PRODUCT)),
-    ops.neg: ("−{}", SIGNED, (SIGMA,)),
-    ops.absolute: ("|{}|", ATOM, (SIGNED,)),
-    ops.sigmoid: ("σ({})", ATOM, (SIGNED,)),
-    ops.sech2: ("1 − tanh^{{2}}({})", SUM, (SIGNED,)),
-    ops.known_log: ("log({})", ATOM, (SIGNED,)),
-    ops.xlogy: ("{} · log({})", PRODUCT, (PRODUCT, SIGNED)),
-}
-_FRACTIONS = (ops.div, ops.ratio, SHARE_OVER)
-
 
 class LeafWriter:
-    """Writes the leaves of a formula. A subclass gives symbols, numbers, shapes or gaps."""
+    """This writes the leaves of a formula. A subclass gives symbols, numbers, shapes or gaps."""
 
-    times = "⊙"  # item by item
-    most_terms = MOST_TERMS
+    times = "⊙"  # the sign for a product item by item
 
     def leaf(self, leaf: Item | Ref) -> Printed:
-        """A given or a cell, or one of its numbers."""
+        """Write a given or a cell, or one of its numbers."""
         raise NotImplementedError
 
     def constant(self, x: float) -> Printed:
-        """A plain number."""
+        """Write a plain number."""
         return numeral(number(x, 6))
 
     def activation(self, applied: ActivationCall) -> str:
-        """The name of an f, or of its f′."""
+        """Return the name of an f, or of its f′."""
         return prime("f") if applied.is_slope else "f"
 
     def applied(self, function: str, inner: Expr) -> Printed:
-        """An activation, with what it is applied to."""
+        """Write an activation with what it is applied to."""
         return f"{function}({show(inner, self)})", ATOM
 
     def op_name(self, op: ops.Op) -> str:
-        """The name of an op that is written as a function. A user's is a user's text."""
-        if op is ops.maximum:
-            return "max"
-        return op.name if op.is_built_in and "_" not in op.name else literal(op.name, 30)
+        """Return the name of an op that is written as a function."""
+        return "max" if op is ops.maximum else op_name(op)
 
     def index(self, over: Axis) -> str | None:
-        """The letter under a Σ along this axis, or None to have the terms written out."""
+        """Return the letter under a Σ along this axis, or None to have the terms written out."""
         return None
 
 
-def show(expr: Expr, speller: LeafWriter) -> str:
-    """The formula as markup."""
-    return printed(expr, speller)[0]
+def show(expr: Expr, writer: LeafWriter) -> str:
+    """Return the formula as markup."""
+    markup, _ = printed(expr, writer)
+    return markup
 
 
-def printed(expr: Expr, speller: LeafWriter) -> Printed:
-    """The formula as markup, and how tightly it binds."""
+def printed(expr: Expr, writer: LeafWriter) -> Printed:
+    """Return the formula as markup, and its precedence."""
+    # Nearly every part of a formula is one of the first two, and `match` is slow.
+    if type(expr) is Item:
+        return writer.leaf(expr)
+    if type(expr) is OpCall:
+        return _PRINTER_OF.get(expr.op, _function)(expr, writer)
     match expr:
-        case Item() | Ref():
-            return speller.leaf(expr)
-        case OpCall():
-            return _call(expr.op, expr.operands, speller)
         case Series():
-            return _series(expr, speller)
+            return _series(expr, writer)
         case ActivationCall():
-            return speller.applied(speller.activation(expr), expr.inner)
+            return writer.applied(writer.activation(expr), expr.inner)
+        case Ref():
+            return writer.leaf(expr)
         case Part():
-            return printed(expr.inner, speller)
+            return printed(expr.inner, writer)
         case Product():
-            return _call(ops.mul, (expr.left, expr.right), speller)
+            return _product(OpCall(ops.mul, (expr.left, expr.right)), writer)
         case Transposed():
-            return _raised(printed(expr.inner, speller), "T"), ATOM
+            return _raised(printed(expr.inner, writer), "T"), ATOM
         case Reduced():
-            return _under_sigma(speller.index(expr.over) or "", printed(expr.inner, speller))
+            return _under_sigma(writer.index(expr.over) or "", printed(expr.inner, writer))
         case Softmax():
-            return speller.applied("softmax", expr.inner)
-    assert isinstance(expr, (int, float)), "rows that are picked print only number by number"
-    return speller.constant(expr)
+            return writer.applied("softmax", expr.inner)
+    assert isinstance(expr, (int, float)), "gathered rows print only number by number"
+    return writer.constant(expr)
 
 
 def numeral(text: str) -> Printed:
-    """A number that is written already. One such as 1e-06 is set as a product."""
-    return text, SIGNED if text[0] == "-" else PRODUCT if "e" in text else ATOM
+    """Return the text of a number with its precedence."""
+    if text.startswith("-"):
+        return text, SIGNED
+    if "e" in text:  # 1e-06 is set as 1 × 10⁻⁶.
+        return text, PRODUCT
+    return text, ATOM
 
 
-def bracket(formula: Printed, tightness: int) -> str:
-    """The formula, in brackets if it binds more loosely than its place needs."""
-    return formula[0] if formula[1] >= tightness else f"({formula[0]})"
+def bracket(formula: Printed, needed: int) -> str:
+    """Return the markup, in brackets if its precedence is less than its place needs."""
+    markup, precedence = formula
+    return markup if precedence >= needed else f"({markup})"
 
 
 def prime(f: str) -> str:
-    """f′, also where f has a superscript."""
-    return f"{f[:-1]}′}}" if f.endswith("}") else f"{f}′"
+    """Return f′. If f has a superscript, the prime goes into that."""
+    if f.endswith("}"):
+        return f.removesuffix("}") + "′}"
+    return f + "′"
 
 
-def _call(op: ops.Op, operands: Sequence[Expr], speller: LeafWriter) -> Printed:
-    def operand(i: int) -> Printed:
-        return printed(operands[i], speller)
-
-    if op is ops.mul and isinstance(first := operands[0], OpCall) and first.op is ops.neg:
-        return _call(ops.neg, [OpCall(op, (first.operands[0], operands[1]))], speller)  # −η · Δw
-    if op is ops.neg and isinstance(first := operands[0], OpCall) and first.op is ops.neg:
-        return printed(first.operands[0], speller)
-    if op is ops.mul:
-        left, right = operand(0), operand(1)
-        binds = SIGMA if right[1] == SIGMA else PRODUCT
-        return f"{bracket(left, PRODUCT)} · {bracket(right, SIGMA)}", binds
-    if op in _SPELLINGS:
-        spelling, binds, needs = _SPELLINGS[op]
-        parts = [bracket(printed(x, speller), need) for x, need in zip(operands, needs)]
-        if binds == SUM and speller.index("patterns") and _ends_in_sum_of_patterns(operands[0]):
-            parts[0] = f"({parts[0]})"  # or the weight decay would seem to be inside it
-        return spelling.format(*parts), binds
-    if op is ops.total:
-        return _joined(op, len(operands), operand, speller)
-    if op is BY_ITEM:
-        return f" {speller.times} ".join(_beside_times(x, speller) for x in operands), PRODUCT
-    if op in _FRACTIONS:
-        above, below = operand(0), operand(1)
-        if tuple(operands) == (1, 2) and (above[0], below[0]) == ("1", "2"):
-            return "½", ATOM
-        return fraction(bracket(above, PRODUCT), bracket(below, POWER)), PRODUCT
-    if op in (ops.pow, ops.power):
-        return _raised(operand(0), operand(1)[0]), POWER
-    if op is ops.monomial:
-        scale, exponent = operand(0), operand(2)[0]
-        if operands[2] == 0:
-            return scale
-        power = operand(1) if operands[2] == 1 else (_raised(operand(1), exponent), POWER)
-        return f"{bracket(scale, PRODUCT)} · {bracket(power, PRODUCT)}", PRODUCT
-    if op is ops.dot:
-        half = len(operands) // 2
-        return _joined(
-            ops.total, half, lambda i: _call(ops.mul, operands[i::half], speller), speller
-        )
-    listed = abridged(len(operands), lambda i: operand(i)[0], ", ", speller.most_terms)
-    return f"{speller.op_name(op)}({listed})", ATOM
+def op_name(op: ops.Op) -> str:
+    """Return an op's name as markup. A user's op may have any text for a name."""
+    return op.name if op.is_built_in and "_" not in op.name else literal(op.name, 30)
 
 
-def _series(series: Series, speller: LeafWriter) -> Printed:
-    first = series.positions[0]
-    index = first if isinstance(first, str) else speller.index(series.over)
-    if index is not None and series.op is ops.total:
-        return _under_sigma(index, printed(series.term(first), speller))
+# Each of these prints one kind of op. `_PRINTER_OF` lists them.
+
+
+def _sum_or_difference(call: OpCall, writer: LeafWriter) -> Printed:
+    first, second = call.operands
+    left, _ = printed(first, writer)
+    if _ends_in_sum_of_patterns(first) and writer.index("patterns"):
+        left = f"({left})"  # Otherwise the weight decay would seem to be inside the Σ.
+    if call.op is ops.add:
+        return f"{left} + {bracket(printed(second, writer), SUM)}", SUM
+    return f"{left} − {bracket(printed(second, writer), SIGMA)}", SUM
+
+
+def _ends_in_sum_of_patterns(expr: Expr) -> bool:
+    while type(expr) is OpCall and expr.op is ops.mul:
+        expr = expr.operands[1]
+    return type(expr) is Series and expr.over == "patterns"
+
+
+def _product(call: OpCall, writer: LeafWriter) -> Printed:
+    first, second = call.operands
+    if type(first) is OpCall and first.op is ops.neg:  # (−η) · Δw is written as −η · Δw.
+        return _negation(-OpCall(ops.mul, (first.operands[0], second)), writer)
+    left = bracket(printed(first, writer), PRODUCT)
+    right, precedence = printed(second, writer)
+    if precedence < SIGMA:
+        right = f"({right})"
+    return f"{left} · {right}", SIGMA if precedence == SIGMA else PRODUCT
+
+
+def _negation(call: OpCall, writer: LeafWriter) -> Printed:
+    (inner,) = call.operands
+    if type(inner) is OpCall and inner.op is ops.neg:  # −(−x) is written as x.
+        return printed(inner.operands[0], writer)
+    return "−" + bracket(printed(inner, writer), SIGMA), SIGNED
+
+
+def _total(call: OpCall, writer: LeafWriter) -> Printed:
+    return _sum_of(len(call.operands), lambda i: printed(call.operands[i], writer))
+
+
+def _dot(call: OpCall, writer: LeafWriter) -> Printed:
+    count = len(call.operands) // 2  # One vector's items come first, and then the other's.
 
     def term(i: int) -> Printed:
-        return printed(series.term(series.positions[i]), speller)
+        return _product(OpCall(ops.mul, (call.operands[i], call.operands[count + i])), writer)
 
-    return _joined(series.op, len(series.positions), term, speller)
+    return _sum_of(count, term)
 
 
-def _joined(op: ops.Op, count: int, term: Callable[[int], Printed], speller: LeafWriter) -> Printed:
-    """A sum, or the largest, of so many terms."""
-    if op is not ops.total:
-        return f"max({abridged(count, lambda i: term(i)[0], ', ', speller.most_terms)})", ATOM
-    if count < 2:
-        return term(0) if count else ("0", ATOM)
-    return abridged(count, lambda i: bracket(term(i), SUM), " + ", speller.most_terms), SUM
+def _product_by_item(call: OpCall, writer: LeafWriter) -> Printed:
+    factors = []
+    for operand in call.operands:
+        # A product of matrices gets brackets beside a ⊙, since the two are different products.
+        needed = ATOM if isinstance(operand, Product) else PRODUCT
+        factors.append(bracket(printed(operand, writer), needed))
+    return f" {writer.times} ".join(factors), PRODUCT
+
+
+def _fraction(call: OpCall, writer: LeafWriter) -> Printed:
+    numerator, denominator = call.operands
+    above = bracket(printed(numerator, writer), PRODUCT)
+    below = bracket(printed(denominator, writer), POWER)
+    if (above, below) == ("1", "2") and (numerator, denominator) == (1, 2):
+        return "½", ATOM
+    return fraction(above, below), PRODUCT
+
+
+def _power(call: OpCall, writer: LeafWriter) -> Printed:
+    base, exponent = call.operands
+    return _raised(printed(base, writer), show(exponent, writer)), POWER
+
+
+def _monomial(call: OpCall, writer: LeafWriter) -> Printed:
+    """Print c·xⁿ, which is the slope of a power."""
+    scale, base, exponent = call.operands
+    if exponent == 0:
+        return printed(scale, writer)
+    power = base if exponent == 1 else OpCall(ops.power, (base, exponent))
+    left = bracket(printed(scale, writer), PRODUCT)
+    return f"{left} · {bracket(printed(power, writer), PRODUCT)}", PRODUCT
+
+
+def _function(call: OpCall, writer: LeafWriter) -> Printed:
+    """Print any other op as a function of its operands, such as exp(x)."""
+    listed = abridged(
+        len(call.operands), lambda i: show(call.operands[i], writer), ", ", MOST_TERMS
+    )
+    return f"{writer.op_name(call.op)}({listed})", ATOM
+
+
+@dataclass
+class _Template:
+    """This prints an op by putting its operands into a template."""
+
+    template: str
+    precedence: int
+    needs: tuple[int, ...] = (SIGNED,)  # the precedence that each operand needs
+
+    def __call__(self, call: OpCall, writer: LeafWriter) -> Printed:
+        operands = [
+            bracket(printed(operand, writer), needed)
+            for operand, needed in zip(call.operands, self.needs)
+        ]
+        return self.template.format(*operands), self.precedence
+
+
+_PRINTER_OF: dict[ops.Op, Callable[[OpCall, LeafWriter], Printed]] = {
+    ops.add: _sum_or_difference,
+    ops.sub: _sum_or_difference,
+    ops.mul: _product,
+    ops.neg: _negation,
+    ops.total: _total,
+    ops.dot: _dot,
+    BY_ITEM: _product_by_item,
+    ops.div: _fraction,
+    ops.ratio: _fraction,
+    SHARE_OVER: _fraction,
+    ops.pow: _power,
+    ops.power: _power,
+    ops.monomial: _monomial,
+    OUTER: _Template("{} ⊗ {}", PRODUCT, needs=(PRODUCT, PRODUCT)),
+    ops.absolute: _Template("|{}|", ATOM),
+    ops.sigmoid: _Template("σ({})", ATOM),
+    ops.sech2: _Template("1 − tanh^{{2}}({})", SUM),
+    ops.known_log: _Template("log({})", ATOM),
+    ops.xlogy: _Template("{} · log({})", PRODUCT, needs=(PRODUCT, SIGNED)),
+}
+
+
+def _series(series: Series, writer: LeafWriter) -> Printed:
+    """Print a series with a Σ if it has an index to go under that, and else term by term."""
+
+    def term(i: int) -> Printed:
+        return printed(series.term(series.positions[i]), writer)
+
+    count = len(series.positions)
+    if series.op is not ops.total:
+        listed = abridged(count, lambda i: bracket(term(i), SIGNED), ", ", MOST_TERMS)
+        return f"max({listed})", ATOM
+    first = series.positions[0]
+    index = first if isinstance(first, str) else writer.index(series.over)
+    if index is None:
+        return _sum_of(count, term)
+    return _under_sigma(index, term(0))
+
+
+def _sum_of(count: int, term: Callable[[int], Printed]) -> Printed:
+    if count == 0:
+        return "0", ATOM
+    if count == 1:
+        return term(0)
+    return abridged(count, lambda i: bracket(term(i), SUM), " + ", MOST_TERMS), SUM
 
 
 def _under_sigma(index: str, term: Printed) -> Printed:
@@ -196,18 +289,9 @@ def _under_sigma(index: str, term: Printed) -> Printed:
     return f"{sigma} {bracket(term, SIGMA)}", SIGMA
 
 
-def _ends_in_sum_of_patterns(expr: Expr) -> bool:
-    if isinstance(expr, OpCall) and expr.op is ops.mul:
-        return _ends_in_sum_of_patterns(expr.operands[1])
-    return isinstance(expr, Series) and expr.over == "patterns"
-
-
-def _beside_times(operand: Expr, speller: LeafWriter) -> str:
-    """A product of matrices gets brackets beside a ⊙, since the two are different products."""
-    return bracket(printed(operand, speller), ATOM if isinstance(operand, Product) else PRODUCT)
-
-
 def _raised(base: Printed, exponent: str) -> str:
-    """A base that has a superscript of its own, as a^{[1]} has, gets brackets."""
-    text = f"({base[0]})" if base[1] < ATOM or "^" in base[0] else base[0]
-    return f"{text}^{{{exponent}}}"
+    """Return a power. A base that has a superscript of its own, as a^{[1]} has, gets brackets."""
+    markup, precedence = base
+    if precedence < ATOM or "^" in markup:
+        markup = f"({markup})"
+    return f"{markup}^{{{exponent}}}"

@@ -1,4 +1,4 @@
-"""The sheet of any graph: each node's value, the share that each edge passes back, and their sums.
+"""This writes down any graph: its values, the shares that its edges pass back, and their sums.
 
 A slope's formula is not written down here. It is what the op's own rule gives, when it is run on
 formulas in place of numbers.
@@ -14,7 +14,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ..calculus.higher_order import symbolic_slopes
-from ..calculus.sweeps import shares
+from ..calculus.sweeps import Share, shares
 from ..core.graph import all_nodes
 from ..engine import Value
 from .cells import Numbers, Shape, Sheet
@@ -26,7 +26,7 @@ _MOST_PARTS_IN_A_SLOPE = 60
 
 
 class GraphSheet(Sheet):
-    """The graph under a Value, as it is now. No `.grad` changes.
+    """This is the sheet of the graph under a Value, as it is now. No `.grad` changes.
 
     A node has a "value", which for a leaf is a given, and a "gradient". Their `at` is the node's
     place in `nodes`. A "share" is what that node passes back to its input number `turn`. A
@@ -43,14 +43,13 @@ class GraphSheet(Sheet):
     """
 
     def __init__(self, value: Value) -> None:
-        self.output, self.nodes = value, all_nodes(value)
+        self.output = value
+        self.nodes = all_nodes(value)
         self.names = node_names(self.nodes)
         self.places = {node: at for at, node in enumerate(self.nodes)}
         self._items: dict[Value, Item] = {}
         self.data = [node.data for node in self.nodes]
-        self.shares = [
-            each for each in shares(value) if each.user.inputs[each.position] in self.names
-        ]
+        self.shares = [share for share in shares(value) if _receiver(share) in self.names]
         # A user's rule may look at anything, so it has to run before anything changes.
         self._slopes = {
             node: self._by_users_rule(node)
@@ -59,105 +58,127 @@ class GraphSheet(Sheet):
         }
 
     def value(self, node: Value) -> Ref:
-        """The given or the cell that has the node's data."""
+        """Return the given or the cell that has the node's data."""
         return Ref("value", self.places[node])
 
     def gradient(self, node: Value) -> Ref:
-        """The cell that has ∂output/∂node."""
+        """Return the cell that has ∂output/∂node."""
         return Ref("gradient", self.places[node])
 
     def share(self, user: Value, position: int) -> Ref:
-        """The cell that has what a node passes back to its input at this position."""
+        """Return the cell that has what a node passes back to its input at this position."""
         return Ref("share", self.places[user], position)
 
     def number_of(self, item: Item) -> float:
-        """The engine's number for a node's value."""
+        """Return the engine's number for a node's value."""
         return self.data[item.ref.at]
 
     def formula(self, node: Value) -> OpCall:
-        """How a node is computed from its inputs. As in any line, its leaves are Items."""
+        """Return how a node is computed from its inputs. As in any line, its leaves are Items."""
         assert node.op is not None
         return OpCall(node.op, tuple(map(self._operand, node.inputs)))
 
     def slope(self, user: Value, position: int) -> Expr | None:
-        """The formula for ∂user/∂input, or None if the rule gives none that is fit to print."""
+        """Return the formula for ∂user/∂input, or None if there is none that is fit to print."""
         if user not in self._slopes:
             call = self.formula(user)
             self._slopes[user] = call.op.partials(self._operand(user), *call.operands)
         slope = self._slopes[user][position]
-        is_long = isinstance(slope, OpCall) and _is_long(slope)
-        return None if is_long else slope
+        if isinstance(slope, OpCall) and _is_long(slope):
+            return None
+        return slope
 
     @functools.cached_property
-    def givens(self) -> Numbers:  # type: ignore[override]
-        """The leaves."""
+    def givens(self) -> Numbers:
+        """The numbers of the leaves."""
         leaves = [node for node in self.names if node.op is None]
         return {self.value(leaf): np.array([[self.data[self.places[leaf]]]]) for leaf in leaves}
 
     @functools.cached_property
-    def cells(self) -> dict[Ref, Expr]:  # type: ignore[override]
+    def cells(self) -> dict[Ref, Expr]:
         """The values going forward. Then, going back, each node's gradient and its shares."""
-        cells: dict[Ref, Expr] = {
-            self.value(node): _on_arrays(self.formula(node))
-            for node in self.nodes
-            if node.op is not None
-        }
+        computed = [node for node in self.nodes if node.op is not None]
+        cells = {self.value(node): _on_arrays(self.formula(node)) for node in computed}
+
+        shares_from: dict[Value, list[Share]] = {node: [] for node in computed}
+        for share in self.shares:
+            shares_from[share.user].append(share)
         arrived: dict[Value, list[Expr]] = {node: [] for node in self.names}
         arrived[self.output].append(1.0)
-        passed = {user: list(own) for user, own in itertools.groupby(self.shares, lambda s: s.user)}
-        for user in reversed([node for node in self.nodes if node.op is not None]):
+        for user in reversed(computed):
             cells[self.gradient(user)] = total(arrived.pop(user))
-            for _, position, gradient, amount, _ in passed.get(user, ()):
-                number, slope = user.slopes[position], self.slope(user, position)
-                formula: Expr = self.gradient(user) * (
-                    number if slope is None else _on_arrays(slope)
-                )
-                if amount is None and math.isnan(gradient * number):
-                    formula = 0.0  # a branch that is not taken passes nothing, even of infinity
-                cells[self.share(user, position)] = formula
-                arrived[user.inputs[position]].append(self.share(user, position))
-        return cells | {self.gradient(leaf): total(terms) for leaf, terms in arrived.items()}
+            for share in shares_from[user]:
+                cell = self.share(user, share.position)
+                cells[cell] = self._formula_of_share(share)
+                arrived[_receiver(share)].append(cell)
+        for leaf, terms in arrived.items():
+            cells[self.gradient(leaf)] = total(terms)
+        return cells
 
     @functools.cached_property
-    def shapes(self) -> dict[Ref, Shape]:  # type: ignore[override]
-        """Each given and each cell is one number."""
+    def shapes(self) -> dict[Ref, Shape]:
+        """The shape of each given and each cell, which is one number."""
         return dict.fromkeys([*self.givens, *self.cells], (1, 1))
 
+    def _formula_of_share(self, share: Share) -> Expr:
+        """Return the user's gradient times the slope, which is the chain rule."""
+        if would_be_nan(share):
+            return 0.0
+        slope = self.slope(share.user, share.position)
+        if slope is None:
+            slope = share.user.slopes[share.position]
+        return self.gradient(share.user) * _on_arrays(slope)
+
     def _operand(self, node: Value) -> Expr:
+        """Return what stands for a node in a formula: its Item, or for a constant its number."""
         if node in self.names:
             if node not in self._items:
                 self._items[node] = Item(self.value(node))
             return self._items[node]
-        return self.data[self.places[node]] if node in self.places else node.data
+        if node in self.places:
+            return self.data[self.places[node]]
+        return node.data  # A user's rule has made this constant.
 
     def _by_users_rule(self, node: Value) -> Sequence[Expr | None]:
-        """A user's rule is written for Values. The small graph that it builds is the formula."""
+        """Run a user's rule on Values. The small graph that it builds is the formula."""
 
-        def formula(part: Value | float, spent: Iterator[int]) -> Expr:
-            if next(spent) > _MOST_PARTS_IN_A_SLOPE:
+        def formula(part: Value | float, parts_so_far: Iterator[int]) -> Expr:
+            if next(parts_so_far) > _MOST_PARTS_IN_A_SLOPE:
                 raise OverflowError
             if not isinstance(part, Value):
                 return part
-            if part.op is None or part.birth <= node.birth:
+            if part.op is None or part.birth <= node.birth:  # The rule has not computed it.
                 return self._operand(part)
-            return OpCall(part.op, tuple([formula(source, spent) for source in part.inputs]))
+            return OpCall(part.op, tuple([formula(source, parts_so_far) for source in part.inputs]))
 
         try:
             slopes = symbolic_slopes(node, [x if x in self.names else x.data for x in node.inputs])
             return [formula(slope, itertools.count()) for slope in slopes]
-        except Exception:  # it is too long, or it works on floats only, as with math.cos
+        except Exception:  # It is too long, or it works on floats only, as with math.cos.
             return [None] * len(node.inputs)
 
 
+def would_be_nan(share: Share) -> bool:
+    """Return whether the chain rule would give 0 · ∞ on a branch that is not taken.
+
+    Such a branch passes nothing back.
+    """
+    return share.amount is None and math.isnan(share.gradient * share.user.slopes[share.position])
+
+
+def _receiver(share: Share) -> Value:
+    return share.user.inputs[share.position]
+
+
 def _on_arrays(formula: Expr) -> Expr:
-    """A cell's formula names whole arrays, which here have one number each."""
+    """Turn Items into Refs, since a cell's formula names whole arrays, here of one number each."""
     return replaced(formula, lambda part: part.ref if isinstance(part, Item) else part)
 
 
 def _is_long(formula: OpCall) -> bool:
-    """Whether it is too long even when each wide sum in it is printed with its middle left out."""
+    """Return whether it is too long, even with the middle of each wide sum left out."""
     calls = [formula]
-    for call in calls:  # the list grows as we go
+    for call in calls:  # The list grows as we go.
         calls += [part for part in call.operands[:MOST_TERMS] if isinstance(part, OpCall)]
         if len(calls) > _MOST_PARTS_IN_A_SLOPE:
             return True
@@ -165,23 +186,34 @@ def _is_long(formula: OpCall) -> bool:
 
 
 def node_names(nodes: Sequence[Value], longest: int = 60) -> dict[Value, str]:
-    """A distinct name in markup for each node but the constants. The last node is the output.
+    """Return a distinct name in markup for each node but the constants. The last is the output.
 
-    Labels are used as they are. Without one, the output is L, leaves are x1, x2, … and the
-    others v1, v2, …
+    Labels are used as they are, and a label's second use gets #2. Without one, the output is L,
+    leaves are x1, x2, … and the others v1, v2, …
     """
     labels = {node: printable(node.label, longest) for node in nodes if node.label}
-    taken, used = set(labels.values()), set()
+    taken = set(labels.values())
     counters: dict[str, Iterator[int]] = {}
+
+    def numbered(stem: str, first: int) -> str:
+        counter = counters.setdefault(stem, itertools.count(first))
+        candidates = (f"{stem}{number}" for number in counter)
+        return next(name for name in candidates if name not in taken)
+
     names = {}
+    used = set()
     for node in nodes:
-        if node.is_constant and node not in labels and node is not nodes[-1]:
+        is_output = node is nodes[-1]
+        if node in labels:
+            name = labels[node]
+            if name in used:
+                name = numbered(f"{name}#", first=2)
+        elif is_output and "L" not in taken:
+            name = "L"
+        elif node.is_constant and not is_output:
             continue
-        name = labels.get(node, "L" if node is nodes[-1] and "L" not in taken else None)
-        if name is None or name in used:
-            stem = f"{name}#" if name else "x" if node.op is None else "v"
-            counter = counters.setdefault(stem, itertools.count(2 if name else 1))
-            name = next(free for i in counter if (free := f"{stem}{i}") not in taken)
+        else:
+            name = numbered("x" if node.op is None else "v", first=1)
         used.add(name)
         names[node] = literal(name, longest + 10)
     return names

@@ -1,17 +1,16 @@
-"""A graph's sheet as it is worked on paper, with one line for each value and each gradient."""
+"""This sets out a graph's sheet as on paper, with one line for each value and each gradient."""
 
 from __future__ import annotations
 
-import dataclasses
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from .. import ops
 from ..core.graph import all_nodes
 from ..engine import Value, as_value
-from .digits import extra_digits
+from .digits import Workings
 from .evaluation import evaluate
-from .expressions import Expr, Item, OpCall, Ref, total
+from .expressions import Expr, Item, OpCall, Ref, ref_of, total
 from .formulas import ATOM, PRODUCT, Printed, numeral, show
 from .graph import GraphSheet, node_names
 from .graph_lines import NodeSymbols
@@ -21,14 +20,15 @@ from .writing.markup import to_text
 
 
 def copy_of(value: Value, numbers: Mapping[Value, float]) -> Value:
-    """The graph computed afresh, with these `numbers` in place of some leaves' own.
+    """Compute the graph afresh, with these `numbers` in place of some leaves' own.
 
     Each node is labelled with the name that it has in the original.
     """
     nodes = all_nodes(value)
-    names, twins = node_names(nodes), dict[Value, Value]()
+    names = node_names(nodes)
+    twins: dict[Value, Value] = {}
     for node in nodes:
-        if node.op is ops.known_log:  # its second input only guards against rounding to 0
+        if node.op is ops.known_log:  # Its second input only guards against rounding to 0.
             twin = Value.from_op(ops.log, [twins[node.inputs[0]]])
         elif node.op is not None:
             twin = Value.from_op(node.op, [twins[source] for source in node.inputs])
@@ -42,13 +42,13 @@ def copy_of(value: Value, numbers: Mapping[Value, float]) -> Value:
 
 
 class SheetByHand(GraphSheet):
-    """The slopes are the textbook's. One that takes a calculation has a cell, "local slope".
+    """This sheet has the textbook's slopes. One that takes a calculation is a cell, "local slope".
 
     A learner writes such a slope down, and so may round it.
     """
 
     def slope(self, user: Value, position: int) -> Expr | None:
-        """Some of the engine's forms are chosen to survive overflow, and nobody learns those."""
+        """Return the form that courses teach, where the engine's is chosen to survive overflow."""
         out = Item(self.value(user))
         if user.op is ops.sigmoid:
             return out * (1.0 - out)
@@ -60,82 +60,75 @@ class SheetByHand(GraphSheet):
         return super().slope(user, position)
 
     @functools.cached_property
-    def cells(self) -> dict[Ref, Expr]:  # type: ignore[override]
-        """A local slope comes just before the share that uses it."""
+    def cells(self) -> dict[Ref, Expr]:
+        """The graph's cells, with each local slope just before the share that uses it."""
         cells: dict[Ref, Expr] = {}
         for ref, formula in super().cells.items():
             if ref.role == "share" and isinstance(formula, OpCall):
                 gradient, slope = formula.operands
                 if isinstance(slope, OpCall):
-                    cells[local := Ref("local slope", ref.at, ref.turn)] = slope
+                    local = Ref("local slope", ref.at, ref.turn)
+                    cells[local] = slope
                     formula = OpCall(ops.mul, (gradient, local))
             cells[ref] = formula
         return cells
 
     def uses(self, node: Value) -> list[tuple[Value, int]]:
-        """Each node that has this one as an input, and at which position."""
-        edges = ((share.user, share.position) for share in self.shares)
-        return [(user, position) for user, position in edges if user.inputs[position] is node]
+        """Return each node that has this one as an input, and at which position."""
+        return self._uses.get(node, [])
+
+    @functools.cached_property
+    def _uses(self) -> dict[Value, list[tuple[Value, int]]]:
+        uses: dict[Value, list[tuple[Value, int]]] = {}
+        for share in self.shares:
+            node = share.user.inputs[share.position]
+            uses.setdefault(node, []).append((share.user, share.position))
+        return uses
 
 
-@dataclasses.dataclass(repr=False, eq=False, kw_only=True)
 class EquationByHand(Equation):
-    """It finds `symbol`, which is the number `value` in the `cell` of a `node`."""
+    """This finds `symbol`, which is the number `value` in the `cell` of a `node`."""
 
-    symbol: str
-    value: float
-    node: Value
-    cell: Ref
-    index: tuple[int, int] = (0, 0)
+    index = (0, 0)  # A graph's cell has just one number.
 
-
-class _Symbols(NodeSymbols):
-    """Names for values, ∂L/∂x for gradients, and ∂op/∂x for a local slope that has no formula."""
-
-    def __init__(self, sheet: GraphSheet, precision: Precision) -> None:
-        super().__init__({sheet.places[x]: name for x, name in sheet.names.items()}, precision)
-        self.sheet = sheet
-
-    def leaf(self, leaf: Item | Ref) -> Printed:
-        ref = leaf.ref if isinstance(leaf, Item) else leaf
-        names, node = self.sheet.names, self.sheet.nodes[ref.at]
-        if ref.role == "value":
-            return names[node], ATOM
-        if ref.role == "gradient":
-            return f"∂{names[self.sheet.output]}/∂{names[node]}", PRODUCT
-        assert node.op is not None
-        return f"∂{self.op_name(node.op)}/∂{names[node.inputs[ref.turn]]}", PRODUCT
-
-
-class _Numerals(NodeSymbols):
-    """Each cell as the text that is given for it."""
-
-    def __init__(self, texts: Mapping[Ref, str], precision: Precision) -> None:
-        super().__init__({}, precision)
-        self.texts = texts
-
-    def leaf(self, leaf: Item | Ref) -> Printed:
-        return numeral(self.texts[leaf.ref if isinstance(leaf, Item) else leaf])
+    def __init__(
+        self,
+        rule: str,
+        working: str,
+        result: str,
+        symbol: str,
+        value: float,
+        node: Value,
+        cell: Ref,
+    ) -> None:
+        super().__init__(rule, working, result)
+        self.symbol = symbol
+        self.value = value
+        self.node = node
+        self.cell = cell
 
 
 class WorkedGraphExample:
-    """The lines of a sheet. Results have the `precision`, and givens all the digits that matter."""
+    """This makes the lines. Results have the `precision`, and givens all the digits that matter."""
 
     def __init__(self, sheet: SheetByHand, precision: Precision) -> None:
-        self.sheet, self.precision = sheet, precision
+        self.sheet = sheet
+        self.precision = precision
         self.in_full = Precision(max(10, precision.count + 4))
-        self.symbols = _Symbols(sheet, self.in_full)
+        self.symbols = _CellSymbols(sheet, self.in_full)
         self.numbers = {ref: float(array.item()) for ref, array in evaluate(sheet).items()}
+        self._workings = Workings(lambda item: self.numbers[item.ref], precision, self.symbols)
 
     def forward(self) -> list[EquationByHand]:
-        """A line for each computed node."""
+        """Return a line for each computed node."""
         sheet = self.sheet
         computed = [node for node in sheet.nodes if node.op is not None]
         return [self._line(node, sheet.value(node), sheet.formula(node)) for node in computed]
 
     def backward(self) -> list[EquationByHand]:
-        """A line for each node but the output and the constants. Leaves come last."""
-        sheet, lines = self.sheet, []
+        """Return a line for each node but the output and the constants. Leaves come last."""
+        sheet = self.sheet
+        lines = []
         for cell in sheet.cells:
             node = sheet.nodes[cell.at]
             if cell.role == "gradient" and node is not sheet.output and not node.is_constant:
@@ -145,23 +138,51 @@ class WorkedGraphExample:
 
     def _share(self, user: Value, position: int) -> Expr:
         slope = self.sheet.slope(user, position)
-        if slope is None:
+        if slope is None:  # It has no formula, so it is given as a number.
             slope = Item(Ref("local slope", self.sheet.places[user], position))
             self.numbers[slope.ref] = user.slopes[position]
         return Item(self.sheet.gradient(user)) * slope
 
     def _line(self, node: Value, cell: Ref, formula: Expr) -> EquationByHand:
-        symbol, value = self.symbols.leaf(cell)[0], self.numbers[cell]
-        try:
-            more = extra_digits(formula, lambda item: self.numbers[item.ref], value, self.precision)
-        except Exception:  # a user's op may refuse rounded numbers in any way
-            more = 0
-        texts = {
-            ref: self.in_full.text(x) if ref in self.sheet.givens else self.precision.text(x, more)
-            for ref, x in self.numbers.items()
-        }
+        symbol = show(cell, self.symbols)
+        value = self.numbers[cell]
+        more = self._workings.extra_digits(formula, value)
+
+        def text_of(ref: Ref) -> str:
+            if ref in self.sheet.givens:
+                return self.in_full.text(self.numbers[ref])
+            return self.precision.text(self.numbers[ref], more)
+
         rule = f"{symbol} = {show(formula, self.symbols)}"
-        working, result = show(formula, _Numerals(texts, self.in_full)), self.precision.text(value)
-        return EquationByHand(
-            rule, working, result, symbol=symbol, value=value, node=node, cell=cell
-        )
+        working = show(formula, _CellNumbers(text_of, self.in_full))
+        return EquationByHand(rule, working, self.precision.text(value), symbol, value, node, cell)
+
+
+class _CellSymbols(NodeSymbols):
+    """This writes names for values, ∂L/∂x for gradients, and ∂op/∂x for a slope with no formula."""
+
+    def __init__(self, sheet: GraphSheet, precision: Precision) -> None:
+        names = {sheet.places[node]: name for node, name in sheet.names.items()}
+        super().__init__(names, precision)
+        self.sheet = sheet
+
+    def leaf(self, leaf: Item | Ref) -> Printed:
+        ref = ref_of(leaf)
+        names, node = self.sheet.names, self.sheet.nodes[ref.at]
+        if ref.role == "value":
+            return names[node], ATOM
+        if ref.role == "gradient":
+            return f"∂{names[self.sheet.output]}/∂{names[node]}", PRODUCT
+        assert node.op is not None
+        return f"∂{self.op_name(node.op)}/∂{names[node.inputs[ref.turn]]}", PRODUCT
+
+
+class _CellNumbers(NodeSymbols):
+    """This writes each given and each cell as the number that `text_of` gives for it."""
+
+    def __init__(self, text_of: Callable[[Ref], str], precision: Precision) -> None:
+        super().__init__({}, precision)
+        self.text_of = text_of
+
+    def leaf(self, leaf: Item | Ref) -> Printed:
+        return numeral(self.text_of(ref_of(leaf)))

@@ -1,4 +1,4 @@
-"""The lines of a graph's sheet: a node's value, a share that is passed back, or a gradient.
+"""A line of a graph's walk-through has a node's value, a share that it gains, or its gradient.
 
 A line's texts are made when they are first used, since a large graph is seldom printed in full.
 """
@@ -6,112 +6,81 @@ A line's texts are made when they are first used, since a large graph is seldom 
 from __future__ import annotations
 
 import functools
-import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 from .. import ops
 from ..calculus.sweeps import Share
 from ..engine import Value
-from .digits import extra_digits
-from .expressions import Expr, Item, OpCall, Ref
-from .formulas import ATOM, PRODUCT, LeafWriter, Printed, bracket, numeral, printed, show
-from .graph import GraphSheet
+from .digits import Workings
+from .expressions import Expr, Item, OpCall, Ref, ref_of
+from .formulas import ATOM, PRODUCT, LeafWriter, Printed, bracket, numeral, op_name, printed, show
+from .graph import GraphSheet, would_be_nan
 from .precision import Precision
 from .writing.document import Equation
-from .writing.markup import literal
-
-
-def op_name(op: ops.Op) -> str:
-    """An op's name in markup. A user's is a user's text."""
-    return op.name if op.is_built_in and "_" not in op.name else literal(op.name, 30)
 
 
 class NodeSymbols(LeafWriter):
-    """Writes each node's value as its name. The `names` are by the nodes' places."""
+    """This writes each node's value as its name. The `names` are keyed by the nodes' places."""
 
     def __init__(self, names: Mapping[int, str], precision: Precision) -> None:
-        self.names, self.precision = names, precision
+        self.names = names
+        self.precision = precision
 
     def leaf(self, leaf: Item | Ref) -> Printed:
-        """Its name."""
-        assert isinstance(leaf, Item)
-        return self.names[leaf.ref.at], ATOM
+        """Write a node's name."""
+        return self.names[ref_of(leaf).at], ATOM
 
     def constant(self, x: float) -> Printed:
-        """A plain number."""
+        """Write a plain number."""
         return numeral(self.precision.text(x))
 
     def op_name(self, op: ops.Op) -> str:
-        """The name by which a program calls it."""
-        return op_name(op)
-
-
-class _Numerals(LeafWriter):
-    """Writes each node's value as its number."""
-
-    def __init__(self, sheet: GraphSheet, precision: Precision) -> None:
-        self.number_of, self.precision = sheet.number_of, precision
-
-    def leaf(self, leaf: Item | Ref) -> Printed:
-        assert isinstance(leaf, Item)
-        return numeral(self.precision.text(self.number_of(leaf)))
-
-    def constant(self, x: float) -> Printed:
-        return numeral(self.precision.text(x))
-
-    def op_name(self, op: ops.Op) -> str:
+        """Return the name by which a program calls the op."""
         return op_name(op)
 
 
 class SolvedGraph:
-    """What all the lines of one graph share: its sheet, its symbols and their precision."""
+    """This is a graph's sheet, and all else that its lines share."""
 
     def __init__(self, sheet: GraphSheet, precision: Precision) -> None:
-        self.sheet, self.precision = sheet, precision
+        self.sheet = sheet
+        self.precision = precision
         names = {sheet.places[node]: name for node, name in sheet.names.items()}
         self.symbols = NodeSymbols(names, precision)
-        self.numerals_with: Callable[[int], LeafWriter] = functools.cache(
-            lambda more: _Numerals(sheet, Precision(precision.count + more, precision.is_decimals))
-        )
+        self.workings = Workings(sheet.number_of, precision, self.symbols)
 
     def value(self, node: Value) -> str:
-        """As it was when it was explained: a training step may have moved the leaves since."""
+        """Write a node's data as it was then. A training step may have moved the leaves since."""
         return self.precision.text(self.sheet.data[self.sheet.places[node]])
 
     def gradient(self, node: Value) -> str:
-        """Such as ∂L/∂x."""
+        """Return the symbol for a node's gradient, such as ∂L/∂x."""
         return f"∂{self.sheet.names[self.sheet.output]}/∂{self.sheet.names[node]}"
 
-    def numerals(self, formula: Expr, result: float) -> LeafWriter:
-        """What writes numbers with enough digits for this formula to give its result."""
-        try:
-            return self.numerals_with(
-                extra_digits(formula, self.sheet.number_of, result, self.precision)
-            )
-        except Exception:  # a user's op may refuse rounded numbers in any way
-            return self.numerals_with(0)
-
     def slope(self, user: Value, position: int) -> str:
-        """∂user/∂input in symbols, ready to be a factor."""
-        sheet = self.sheet
-        if (formula := sheet.slope(user, position)) is None:
-            return f"∂{sheet.names[user]}/∂{sheet.names[user.inputs[position]]}"
+        """Return ∂user/∂input in symbols, with any brackets that it needs as a factor."""
+        formula = self.sheet.slope(user, position)
+        if formula is None:
+            return f"∂{self.sheet.names[user]}/∂{self.sheet.names[user.inputs[position]]}"
         return _as_factor(formula, self.symbols)
 
 
 class NodeEquation(Equation):
-    """A step that gives `value`: `node`'s data going forward, its gradient so far going backward.
+    """This gives `value`: the `node`'s data going forward, and its gradient so far going backward.
 
-    A backward step adds `contribution`, which comes from `user`'s operand at `position`.
+    A backward step adds `contribution`, which comes from `user`'s operand at `position`. By itself,
+    this class just states a gradient.
     """
 
-    remark = ""
     user: Value | None = None
     position = 0
     contribution: float | None = None
 
     def __init__(self, lines: SolvedGraph, phase: str, node: Value, value: float) -> None:
-        self.lines, self.phase, self.node, self.value = lines, phase, node, value
+        self.lines = lines
+        self.phase = phase
+        self.node = node
+        self.value = value
 
     @property
     def symbol(self) -> str:
@@ -119,28 +88,29 @@ class NodeEquation(Equation):
         return self.lines.gradient(self.node)
 
     @property
-    def rule(self) -> str:  # type: ignore[override]
+    def rule(self) -> str:
         """The equation in symbols."""
-        return self._texts[0]
+        return self.symbol
 
     @property
-    def working(self) -> str:  # type: ignore[override]
+    def working(self) -> str:
         """Its right-hand side in numbers."""
-        return self._texts[1]
+        return ""
 
     @property
-    def result(self) -> str:  # type: ignore[override]
+    def result(self) -> str:
         """The value, or the contribution to it, as it is written."""
         found = self.value if self.contribution is None else self.contribution
-        return self.lines.precision.text(found)
+        return self.lines.workings.writer().text(found)
 
-    @functools.cached_property
-    def _texts(self) -> tuple[str, str]:
-        return self.symbol, ""
+    @property
+    def remark(self) -> str:
+        """Nothing, but in a `ShareEquation`."""
+        return ""
 
 
 class ValueEquation(NodeEquation):
-    """A step of the forward pass."""
+    """This is a step of the forward pass."""
 
     def __init__(self, lines: SolvedGraph, node: Value) -> None:
         super().__init__(lines, "forward", node, lines.sheet.data[lines.sheet.places[node]])
@@ -154,15 +124,19 @@ class ValueEquation(NodeEquation):
     def formula(self) -> Expr:
         """What a reader works out."""
         call = self.lines.sheet.formula(self.node)
-        if call.op is ops.known_log:
+        if call.op is ops.known_log:  # Its second input only guards against rounding to 0.
             return OpCall(ops.log, call.operands[:1])
         return call
 
     @functools.cached_property
-    def _texts(self) -> tuple[str, str]:
-        lines, formula = self.lines, self.formula
-        rule = f"{self.symbol} = {show(formula, lines.symbols)}"
-        return rule, show(formula, lines.numerals(formula, self.value))
+    def rule(self) -> str:
+        """The equation in symbols."""
+        return f"{self.symbol} = {show(self.formula, self.lines.symbols)}"
+
+    @functools.cached_property
+    def working(self) -> str:
+        """Its right-hand side in numbers."""
+        return self.lines.workings.of(self.formula, self.value)
 
 
 class ShareEquation(NodeEquation):
@@ -175,12 +149,13 @@ class ShareEquation(NodeEquation):
         self, lines: SolvedGraph, share: Share, before: float, count: int, expected: int
     ) -> None:
         super().__init__(lines, "backward", share.user.inputs[share.position], share.total)
-        self.user, self.position, self.contribution = (
-            share.user,
-            share.position,
-            share.amount or 0.0,
-        )
-        self.share, self.before, self.count, self.expected = share, before, count, expected
+        self.user = share.user
+        self.position = share.position
+        self.contribution = share.amount or 0.0
+        self.share = share
+        self.before = before
+        self.count = count
+        self.expected = expected
 
     @property
     def slope(self) -> Expr:
@@ -188,39 +163,43 @@ class ShareEquation(NodeEquation):
         formula = self.lines.sheet.slope(self.user, self.position)
         return self.user.slopes[self.position] if formula is None else formula
 
+    @functools.cached_property
+    def rule(self) -> str:
+        """The chain rule in symbols."""
+        slope = self.lines.slope(self.user, self.position)
+        return f"{self.symbol} += {self.lines.gradient(self.user)} · {slope}"
+
+    @functools.cached_property
+    def working(self) -> str:
+        """The user's gradient times the slope, in numbers."""
+        workings, gradient, slope = self.lines.workings, self.share.gradient, self.slope
+        more = 0
+        if self.share.amount is not None and slope not in (1.0, -1.0):  # More digits may matter.
+            more = workings.extra_digits(OpCall(ops.mul, (gradient, slope)), self.contribution)
+        writer = workings.writer(more)
+        return f"{writer.text(gradient)} · {_as_factor(slope, writer)}"
+
     @property
-    def remark(self) -> str:  # type: ignore[override]
+    def remark(self) -> str:
         """How far the node's sum has got."""
-        lines, remarks = self.lines, []
+        remarks = []
         if self.expected > 1:
             remarks.append(f"{self.count} of {self.expected}")
         if self.count > 1:
-            running = OpCall(ops.add, (self.before, self.contribution))
-            working = show(running, lines.numerals(running, self.value))
-            remarks.append(f"sum ${working} = {lines.precision.text(self.value)}$")
-        share = self.share
-        if share.amount is None and math.isnan(share.gradient * self.user.slopes[self.position]):
+            so_far = OpCall(ops.add, (self.before, self.contribution))
+            working = self.lines.workings.of(so_far, self.value)
+            remarks.append(f"sum ${working} = {self.lines.precision.text(self.value)}$")
+        if would_be_nan(self.share):
             remarks.append("a branch that is not taken passes nothing")
         return "; ".join(remarks)
 
-    @functools.cached_property
-    def _texts(self) -> tuple[str, str]:
-        lines, gradient, slope = self.lines, self.share.gradient, self.slope
-        factors = f"{lines.gradient(self.user)} · {lines.slope(self.user, self.position)}"
-        if self.share.amount is None or slope in (1.0, -1.0):  # more digits would change nothing
-            numerals = lines.numerals_with(0)
-        else:
-            numerals = lines.numerals(OpCall(ops.mul, (gradient, slope)), self.contribution)
-        working = f"{numerals.constant(gradient)[0]} · {_as_factor(slope, numerals)}"
-        return f"{self.symbol} += {factors}", working
 
-
-def _as_factor(slope: Expr, speller: LeafWriter) -> str:
-    return bracket(printed(_as_in_a_textbook(slope), speller), PRODUCT)
+def _as_factor(slope: Expr, writer: LeafWriter) -> str:
+    return bracket(printed(_as_in_a_textbook(slope), writer), PRODUCT)
 
 
 def _as_in_a_textbook(formula: Expr) -> Expr:
-    """The sigmoid's rule has σ(−x), which survives rounding, for 1 − σ(x)."""
+    """Write 1 − σ(x) where the sigmoid's rule has σ(−x), which is there to survive rounding."""
     match formula:
         case OpCall(ops.sigmoid, (OpCall(ops.neg, (x,)),)):
             return 1.0 - OpCall(ops.sigmoid, (x,))

@@ -1,4 +1,7 @@
-"""From a formula on arrays to the formula for one of its numbers."""
+"""This turns a formula on arrays into the formula for one of its numbers.
+
+For example, row 1 and column 0 of `W·x + b` is `W[1,0]·x[0,0] + W[1,1]·x[1,0] + b[1,0]`.
+"""
 
 from __future__ import annotations
 
@@ -12,6 +15,7 @@ from .expressions import (
     ActivationCall,
     Axis,
     Expr,
+    Formula,
     Gather,
     Item,
     OpCall,
@@ -32,37 +36,33 @@ from .expressions import (
 
 
 class Itemizer:
-    """It needs the `shapes` of the givens and the cells, to know which axes are stretched.
+    """This needs the `shapes` of the givens and the cells, to know which axes are stretched.
 
-    With a `letter`, each sum has one term, at that letter, as a general rule writes it.
+    With a `letter`, each sum over units has one term, at that letter, as a general rule writes it.
     """
 
     def __init__(self, shapes: Mapping[Ref, Shape], letter: str = "") -> None:
-        self.shapes, self.letter = shapes, letter
+        self.shapes = shapes
+        self.letter = letter
 
     def item(self, expr: Expr, row: Position, column: Position) -> Expr:
-        """The formula for `expr[row, column]`. Terms that are always 0 are left out."""
+        """Return the formula for `expr[row, column]`. Terms that are always 0 are left out."""
+        # Nearly every part of a formula is one of the first three, and `match` is slow.
+        if type(expr) is Ref:
+            rows, columns = self.shapes[expr]
+            return Item(expr, row if rows > 1 else 0, column if columns > 1 else 0)
+        if type(expr) is Part:
+            return self.item(expr.inner, row, column)
+        if type(expr) is OpCall:
+            return self._of_op(expr, row, column)
         match expr:
-            case Ref():
-                rows, columns = self.shapes[expr]
-                return Item(expr, row if rows > 1 else 0, column if columns > 1 else 0)
-            case OpCall():
-                operands = [self.item(operand, row, column) for operand in expr.operands]
-                if expr.op is ops.total:
-                    return total([term for term in operands if term != 0])
-                if expr.op is ops.mul and 0 in operands:
-                    return 0.0
-                return OpCall(expr.op, tuple(operands))
-            case Part():
-                return self.item(expr.inner, row, column)
             case Transposed():
                 return self.item(expr.inner, column, row)
             case Product():
                 return self._of_product(expr, row, column)
             case ActivationCall():
-                return ActivationCall(
-                    expr.f, self.item(expr.inner, row, column), expr.at, expr.is_slope
-                )
+                inner = self.item(expr.inner, row, column)
+                return ActivationCall(expr.f, inner, expr.at, expr.is_slope)
             case Reduced():
                 return self._of_reduced(expr, row, column)
             case Softmax():
@@ -83,30 +83,40 @@ class Itemizer:
                 return self.item(expr.inner, *divmod(position, expr.inner_columns))
         return expr
 
+    def _of_op(self, call: OpCall, row: Position, column: Position) -> Expr:
+        operands = [self.item(operand, row, column) for operand in call.operands]
+        if call.op is ops.total:
+            return total([term for term in operands if term != 0])
+        if call.op is ops.mul and 0 in operands:
+            return 0.0
+        return OpCall(call.op, tuple(operands))
+
     def _of_product(self, product: Product, row: Position, column: Position) -> Expr:
-        left, right = product.left, product.right
-        goes_back = isinstance(without_name(left), Transposed)
+        """Return Σ_k left[row, k] · right[k, column]."""
+        goes_back = isinstance(without_name(product.left), Transposed)
 
         def term(k: Position) -> Expr:
-            a, b = self.item(left, row, k), self.item(right, k, column)
-            if a == 0 or b == 0:
-                return 0.0
-            if goes_back:  # courses write δ_k · w_kj, with the signal first
-                a, b = b, a
-            return b if a == 1 else a if b == 1 else OpCall(ops.mul, (a, b))
+            left = self.item(product.left, row, k)
+            right = self.item(product.right, k, column)
+            if goes_back:  # Courses write δ_k · w_kj, with the signal first.
+                return _multiplied(right, left)
+            return _multiplied(left, right)
 
+        if product.count == 1 and not self.letter:
+            return term(0)
         positions = self._positions(product.count, product.over)
-        if isinstance(inputs := without_name(right), Gather):  # an image's padding adds nothing
+        inputs = without_name(product.right)
+        if isinstance(inputs, Gather):  # An image's padding adds nothing.
             positions = np.flatnonzero((inputs.which >= 0) | (inputs.numbers != 0)).tolist()
         if not positions or (product.over == "patterns" and term(0) == 0):
             return 0.0
-        if product.count == 1 and not self.letter:
-            return term(0)
         return Series(ops.total, positions, term, product.over)
 
     def _of_reduced(self, expr: Reduced, row: Position, column: Position) -> Expr:
         def term(k: Position) -> Expr:
-            return self.item(expr.inner, *((k, column) if expr.over == "units" else (row, k)))
+            if expr.over == "units":
+                return self.item(expr.inner, k, column)
+            return self.item(expr.inner, row, k)
 
         if expr.count == 1:
             return term(0)
@@ -116,6 +126,18 @@ class Itemizer:
         return [self.letter] if self.letter and over == "units" else range(count)
 
 
+def _multiplied(first: Expr, second: Expr) -> Expr:
+    """Return the product, with no factor that is a constant 0 or 1."""
+    if not (isinstance(first, Formula) and isinstance(second, Formula)):
+        if first == 0 or second == 0:
+            return 0.0
+        if first == 1:
+            return second
+        if second == 1:
+            return first
+    return OpCall(ops.mul, (first, second))
+
+
 def items_in(formula: Expr) -> list[Item]:
-    """The numbers that the formula for one number reads, each once."""
+    """Return the numbers that the formula for one number reads, each once."""
     return list(dict.fromkeys(part for part in walk(formula) if isinstance(part, Item)))

@@ -1,4 +1,4 @@
-"""Formulas on whole arrays, laid out as a course has them: patterns in rows or in columns."""
+"""This lays out formulas on whole arrays as a course does, with patterns in rows or columns."""
 
 from __future__ import annotations
 
@@ -29,12 +29,13 @@ class ArrayLayout:
     """The sheet has a row per unit, and weights [to][from]. A course may have either transposed."""
 
     def __init__(self, sheet: NetworkSheet) -> None:
-        self.sheet, self.notation = sheet, sheet.notation
+        self.sheet = sheet
+        self.notation = sheet.notation
         self.is_flat = self.notation.vectors_are_flat and not sheet.problem.has_rows
         self.in_columns = self.notation.patterns_in_columns or self.is_flat
 
     def suits(self, cell: Ref) -> bool:
-        """Whether the cell has a formula in the symbols that courses have for arrays."""
+        """Return whether the cell has a formula in the symbols that courses have for arrays."""
         if cell.role in ("error", "total", "squares"):
             return False
         if cell.role in OF_WEIGHTS and not self.sheet.banks[cell.at].is_whole:
@@ -42,13 +43,13 @@ class ArrayLayout:
         return not any(map(_picks_rows, walk(self.sheet.cells[cell])))
 
     def array(self, ref: Ref, numbers: Array) -> Array:
-        """A given's or a cell's numbers, in the course's shape."""
+        """Return a given's or a cell's numbers in the course's shape."""
         if self._is_flat(ref):
             return numbers[:, 0]
         return numbers.T if self._is_transposed(ref) else numbers
 
     def formula(self, cell: Ref) -> Expr:
-        """The cell's formula, in which each Ref stands for its array in the course's shape."""
+        """Return the cell's formula, with each Ref standing for an array in the course's shape."""
         return self._laid_out(self.sheet.cells[cell], self._is_transposed(cell))
 
     def _is_matrix_of_weights(self, ref: Ref) -> bool:
@@ -57,7 +58,8 @@ class ArrayLayout:
     def _is_flat(self, ref: Ref) -> bool:
         if self._is_matrix_of_weights(ref):
             return False
-        return self.is_flat or (ref.role in OF_WEIGHTS and not self.notation.patterns_in_columns)
+        is_of_biases = ref.role in OF_WEIGHTS
+        return self.is_flat or (is_of_biases and not self.notation.patterns_in_columns)
 
     def _is_transposed(self, ref: Ref) -> bool:
         if self._is_matrix_of_weights(ref):
@@ -65,7 +67,7 @@ class ArrayLayout:
         return not self.in_columns
 
     def _laid_out(self, expr: Expr, transposed: bool) -> Expr:
-        """The formula or its transpose, by (A·B)ᵀ = Bᵀ·Aᵀ."""
+        """Return the formula or its transpose, with each ᵀ moved in as far as the leaves."""
         match expr:
             case Ref():
                 is_as_it_is = expr.role in SETTINGS or self._is_transposed(expr) == transposed
@@ -75,11 +77,7 @@ class ArrayLayout:
             case Transposed():
                 return self._laid_out(expr.inner, not transposed)
             case Product():
-                left, right = (self._laid_out(x, transposed) for x in (expr.left, expr.right))
-                left, right = (right, left) if transposed else (left, right)
-                if self.is_flat and expr.over == "patterns" and isinstance(right, Transposed):
-                    return OpCall(OUTER, (left, right.inner))
-                return Product(left, right, expr.count, expr.over)
+                return self._laid_out_product(expr, transposed)
             case OpCall():
                 operands = tuple(self._laid_out(x, transposed) for x in expr.operands)
                 is_by_item = expr.op is ops.mul and all(map(_is_array, operands))
@@ -89,18 +87,28 @@ class ArrayLayout:
                 is_needless = expr.count == 1 and expr.over == "patterns" and self.in_columns
                 return inner if is_needless else Reduced(expr.op, inner, expr.count, expr.over)
             case ActivationCall():
-                return ActivationCall(
-                    expr.f, self._laid_out(expr.inner, transposed), expr.at, expr.is_slope
-                )
+                inner = self._laid_out(expr.inner, transposed)
+                return ActivationCall(expr.f, inner, expr.at, expr.is_slope)
             case Softmax():
                 return Softmax(self._laid_out(expr.inner, transposed), expr.count)
         return expr
 
+    def _laid_out_product(self, product: Product, transposed: bool) -> Expr:
+        left = self._laid_out(product.left, transposed)
+        right = self._laid_out(product.right, transposed)
+        if transposed:  # (A·B)ᵀ = Bᵀ·Aᵀ
+            left, right = right, left
+        if self.is_flat and product.over == "patterns" and isinstance(right, Transposed):
+            return OpCall(OUTER, (left, right.inner))  # A flat vector has no transpose.
+        return Product(left, right, product.count, product.over)
+
 
 def _picks_rows(part: Expr) -> bool:
+    """Return whether this part of a formula picks out rows, which courses have no symbol for."""
     is_pool = isinstance(part, Reduced) and part.op is ops.largest
     return is_pool or isinstance(part, (Gather, Scatter, Reshaped, Selection))
 
 
 def _is_array(expr: Expr) -> bool:
+    """Return whether the formula gives an array, and not just a number such as the rate."""
     return any(isinstance(part, Ref) and part.role not in SETTINGS for part in walk(expr))

@@ -1,9 +1,10 @@
-"""The sheet of a network's training: for each step, its passes, the changes and the new weights."""
+"""This writes down a network's training: for each step, its passes, changes and new weights."""
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Reversible
 from typing import NamedTuple
 
 import numpy as np
@@ -16,17 +17,19 @@ from ..support.tables import Array
 from .banks import Banks
 from .cells import Numbers, Sheet
 from .evaluation import Calculator, evaluate
-from .expressions import Expr, Part, Reduced, Ref, ratio, times, total
+from .expressions import Expr, OpCall, Part, Reduced, Ref, ratio, times, total
 from .notation import ARTICLE, Notation
 from .passes import PassCells
 
-RATE, MOMENTUM, DECAY = Ref("rate"), Ref("momentum"), Ref("decay")
+RATE = Ref("rate")
+MOMENTUM = Ref("momentum")
+DECAY = Ref("decay")
 MOST_STEPS = 1000
-_SATURATED = 1e-12  # a probability this near to 0 or 1 has lost too many of its digits
+_SATURATED = 1e-12  # A probability this near to 0 or 1 has lost too many of its digits.
 
 
 class TrainingSettings(NamedTuple):
-    """The steps of `tg.fit` with plain SGD, in order. With no `lr`, there are gradients only."""
+    """These are the settings of `tg.fit` with plain SGD. With no `lr`, there are gradients only."""
 
     lr: float | None = None
     momentum: float = 0.0
@@ -37,7 +40,7 @@ class TrainingSettings(NamedTuple):
     def checked(
         cls, lr: object, momentum: object, batch_size: object, epochs: object
     ) -> TrainingSettings:
-        """From a user's arguments."""
+        """Make the settings from a user's arguments, and raise if any of them is wrong."""
         rate = None if lr is None else as_float(lr, "lr")
         if rate is not None and not math.isfinite(rate):
             raise ValueError(f"lr must be finite, not {lr}")
@@ -47,23 +50,36 @@ class TrainingSettings(NamedTuple):
         return cls(rate, as_float(momentum, "momentum"), size, as_count(epochs, "epochs"))
 
     def batches(self, rows: int) -> list[range]:
-        """The rows of each step."""
+        """Return the rows of the data that each step takes. Nothing is shuffled."""
         size = self.batch_size or rows
-        if (steps := self.epochs * math.ceil(rows / size)) > MOST_STEPS:
+        steps = self.epochs * math.ceil(rows / size)
+        if steps > MOST_STEPS:
             raise ValueError(
                 f"{steps:,} steps are too many to work by hand (the limit is {MOST_STEPS:,}): "
                 "use fewer epochs or larger batches, or train with tg.fit"
             )
-        return [range(at, min(at + size, rows)) for at in range(0, rows, size)] * self.epochs
+        one_epoch = [range(start, min(start + size, rows)) for start in range(0, rows, size)]
+        return one_epoch * self.epochs
+
+
+class _Wiring(NamedTuple):
+    """These rows of the data all meet this network, and so can share a pass."""
+
+    network: Network
+    rows: range
 
 
 class NetworkSheet(Sheet):
-    """Its numbers have the signs of the `notation`.
+    """This is the sheet of some steps of training. Its numbers have the signs of the `notation`.
 
     A step has one of the `passes`, or one for each pattern if the model is wired anew for each.
-    The cells of a pass have the roles "net", "out", "probability", "error", "upstream", "slope",
-    "delta" and "selected". Those of a step are "total", and for each bank "dw" or "db", with
-    momentum "move", and then the "weight" or "bias" that the next step starts from.
+    Its cells have these roles:
+
+        in a pass       "net", "out", "probability", "error", "upstream", "slope", "delta",
+                        "selected"
+        in a step       "squares" (of the weights, for their decay), "total"
+        for each bank   "dw" or "db", with momentum perhaps "move", and then the "weight" or
+                        "bias" that the next step starts from
     """
 
     def __init__(
@@ -72,149 +88,196 @@ class NetworkSheet(Sheet):
         notation: Notation = ARTICLE,
         training: TrainingSettings | None = None,
     ) -> None:
-        super().__init__()
-        self.problem, self.notation, self.training = (
-            problem,
-            notation,
-            training or TrainingSettings(),
-        )
-        self.banks, self.batches = Banks(problem.network), self.training.batches(len(problem.X))
+        self.problem = problem
+        self.notation = notation
+        self.training = training or TrainingSettings()
+        self.banks = Banks(problem.network)
+        self.batches = self.training.batches(len(problem.X))
         self.passes: list[PassCells] = []
+        self._passes_by_step: list[list[PassCells]] = []
         if self.training.lr is None and len(self.batches) > 1:
             raise ValueError("several steps need a learning rate: give lr")
-        settings = {RATE: self.training.lr, MOMENTUM: self.training.momentum, DECAY: problem.l2}
-        for ref, number in settings.items():
-            self.give(ref, np.array([[number or 0.0]]))
-        # All the banks must be known before any weights are given, and any step uses them.
-        wirings = [list(self._wirings(rows)) for rows in dict.fromkeys(self.batches)]
-        for network in dict.fromkeys(network for step in wirings for network, _ in step):
-            self._add_banks(network)
-        self.banks.take_in(np.arange(problem.network.parameters)[:, None], -1, 0)  # unused ones
-        for number, bank in enumerate(self.banks):
-            self.give(self.banks.ref(number, 0), problem.weights[bank.places])
-        for step in range(len(self.batches)):
-            is_as_read = step == 0 or problem.ignores_numbers
-            self._add_step(
-                step, wirings[step % len(wirings)] if is_as_read else self._read_again(step)
-            )
+
+        self.give(RATE, np.array([[self.training.lr or 0.0]]))
+        self.give(MOMENTUM, np.array([[self.training.momentum or 0.0]]))
+        self.give(DECAY, np.array([[problem.l2 or 0.0]]))
+        wirings = {rows: self._wirings(rows) for rows in dict.fromkeys(self.batches)}
+        self._give_weights([wiring.network for batch in wirings.values() for wiring in batch])
+        so_far: Numbers = {}
+        for step, rows in enumerate(self.batches):
+            if step == 0 or problem.ignores_numbers:
+                self._add_step(step, wirings[rows])
+            else:
+                self._add_step(step, self._wirings_at_new_weights(step, so_far))
         if problem.rule.partner or problem.rule.squash_name:
             self._mend_saturated_errors()
 
     def by_place(self, numbers: Numbers, role: str, step: int = 0) -> Array:
-        """Each parameter's number in the cells of this role: "weight", "change" or "move"."""
+        """Return each parameter's "weight", "change" or "move", as one flat array."""
         flat = np.empty(self.problem.network.parameters)
         for number, bank in enumerate(self.banks):
             flat[bank.places] = numbers[self.bank_ref(role, number, step)]
         return flat
 
     def bank_ref(self, role: str, bank: int, step: int = 0) -> Ref:
-        """A bank's cell. "weight" and "change" stand for the roles that biases have too."""
-        roles = {"weight": self.banks[bank].role, "change": self.banks[bank].change_role}
-        return Ref(roles.get(role, role), bank, step)
+        """Return the cell with a bank's "weight", "change" or "move". It may be one of biases."""
+        if role == "weight":
+            role = self.banks[bank].role
+        elif role == "change":
+            role = self.banks[bank].change_role
+        return Ref(role, bank, step)
 
     def passes_of(self, step: int) -> list[PassCells]:
-        """Those of one step."""
-        return [each for each in self.passes if each.step == step]
+        """Return the passes of one step."""
+        return self._passes_by_step[step]
 
-    def _wirings(self, rows: range) -> Iterator[tuple[Network, range]]:
+    # The wiring and the first weights.
+
+    def _wirings(self, rows: range) -> list[_Wiring]:
         if self.problem.is_general:
-            yield self.problem.network, rows
-        else:
-            yield from ((self.problem.network_for(row), range(row, row + 1)) for row in rows)
+            return [_Wiring(self.problem.network, rows)]
+        return self._wiring_of_each(rows)
 
-    def _read_again(self, step: int) -> list[tuple[Network, range]]:
-        """A model that looks at its numbers may be wired in another way once its weights move."""
-        with self.problem.at_weights(self.by_place(evaluate(self), "weight", step)):
-            rows = self.batches[step]
-            return [(self.problem.network_for(row), range(row, row + 1)) for row in rows]
+    def _wiring_of_each(self, rows: range) -> list[_Wiring]:
+        return [_Wiring(self.problem.network_for(row), range(row, row + 1)) for row in rows]
 
-    def _add_banks(self, network: Network) -> None:
-        for at, layer in enumerate(network.layers):
-            for block, own in enumerate(network.blocks(at)):
-                self.banks.take_in(layer.weights[:, own], at, block)
-            if layer.bias is not None:
-                self.banks.take_in(layer.bias[:, None], at, 0)
+    def _wirings_at_new_weights(self, step: int, so_far: Numbers) -> list[_Wiring]:
+        """Read the model again. One that looks at its numbers may take other branches by now.
 
-    def _add_step(self, step: int, wirings: list[tuple[Network, range]]) -> None:
-        problem, notation = self.problem, self.notation
-        mean = ratio(1.0, float(len(self.batches[step]))) if problem.is_mean else 1.0
-        passes = []
-        for network, rows in wirings:
-            passes.append(
-                each := PassCells(self, self.banks, network, rows, len(self.passes), step)
-            )
-            self.passes.append(each)
-            X, D = problem.X[rows.start : rows.stop], problem.D[rows.start : rows.stop]
-            each.forward(X)
-            each.add_error(problem.rule, D, is_saturated=False)
-            sums_to_1 = bool(abs(D.sum(axis=1) - 1).max() < 1e-9)
-            each.backward(
-                problem.rule, notation.sign, mean if notation.signal_holds_mean else 1.0, sums_to_1
-            )
-        if problem.has_rows or problem.l2:
-            self._add_total(step, passes, mean)
-        shares: dict[int, list[Expr]] = {}
-        for bank, share in (pair for each in passes for pair in each.shares_of_changes()):
-            shares.setdefault(bank, []).append(share)
-        backward = sorted(range(len(self.banks)), key=lambda bank: -self.banks[bank].at)
-        for bank in backward:
-            self._add_change(
-                bank, step, shares.get(bank, []), 1.0 if notation.signal_holds_mean else mean
-            )
+        `so_far` has the numbers of the earlier steps, and gains those of the last one.
+        """
+        for given in _not_yet_in(so_far, self.givens):
+            so_far[given] = self.givens[given]
+        calculator = Calculator(so_far)
+        with np.errstate(all="ignore"):
+            for cell in _not_yet_in(so_far, self.cells):
+                so_far[cell] = calculator.array(self.cells[cell], self.shapes[cell])
+        with self.problem.at_weights(self.by_place(so_far, "weight", step)):
+            return self._wiring_of_each(self.batches[step])
+
+    def _give_weights(self, networks: list[Network]) -> None:
+        """Sort the parameters into banks, and add each bank as a given."""
+        for network in dict.fromkeys(networks):
+            for at, layer in enumerate(network.layers):
+                for block, columns in enumerate(network.blocks(at)):
+                    self.banks.take_in(layer.weights[:, columns], at, block)
+                if layer.bias is not None:
+                    self.banks.take_in(layer.bias[:, None], at, 0)
+        all_places = np.arange(self.problem.network.parameters)[:, None]
+        self.banks.take_in(all_places, -1, 0)  # This takes in any that no layer uses.
+        for number, bank in enumerate(self.banks):
+            self.give(self.banks.ref(number, 0), self.problem.weights[bank.places])
+
+    # One step.
+
+    def _add_step(self, step: int, wirings: list[_Wiring]) -> None:
+        mean = ratio(1.0, float(len(self.batches[step]))) if self.problem.is_mean else 1.0
+        # A course takes the mean either in each δ, or in each change of a weight.
+        mean_in_signal = mean if self.notation.signal_holds_mean else 1.0
+        mean_in_change = 1.0 if self.notation.signal_holds_mean else mean
+
+        passes = [self._add_pass(step, wiring, mean_in_signal) for wiring in wirings]
+        self._passes_by_step.append(passes)
+        if self.problem.has_rows or self.problem.l2:
+            self._add_total(step, mean)
+
+        shares: list[list[Expr]] = [[] for _ in self.banks]
+        for one_pass in passes:
+            for bank, share in one_pass.shares_of_changes():
+                shares[bank].append(share)
+        from_the_output = sorted(range(len(self.banks)), key=lambda bank: -self.banks[bank].at)
+        for bank in from_the_output:
+            self._add_change(bank, step, shares[bank], mean_in_change)
+
         if self.training.lr is not None:
-            moves = {bank: self._move(bank, step) for bank in backward}
-            for bank, (op, move) in moves.items():
-                old = self.banks.ref(bank, step)
-                self.add(self.banks.ref(bank, step + 1), op(old, move), self.shapes[old])
+            # Every move is written down before any new weight is.
+            new_weights = {bank: self._new_weights(bank, step) for bank in from_the_output}
+            for bank, formula in new_weights.items():
+                shape = self.shapes[self.banks.ref(bank, step)]
+                self.add(self.banks.ref(bank, step + 1), formula, shape)
 
-    def _mend_saturated_errors(self) -> None:
-        """Where a probability has rounded to 0 or 1, at any step, take its log from the nets."""
-        problem, calculator = self.problem, Calculator(evaluate(self))
-        for each in self.passes:
-            p = calculator.value(each.probability or each.rows_of(each.network.outputs))
-            problem.require_probabilities(p)
-            if (np.minimum(p, 1 - p) < _SATURATED).any():
-                D = problem.D[each.rows.start : each.rows.stop]
-                each.add_error(problem.rule, D, is_saturated=True)
+    def _add_pass(self, step: int, wiring: _Wiring, mean: Expr) -> PassCells:
+        network, rows = wiring
+        X = self.problem.X[rows.start : rows.stop]
+        D = self.problem.D[rows.start : rows.stop]
+        sums_to_1 = bool(abs(D.sum(axis=1) - 1).max() < 1e-9)
+        one_pass = PassCells(self, self.banks, network, rows, len(self.passes), step)
+        self.passes.append(one_pass)
+        one_pass.forward(X)
+        one_pass.add_error(self.problem.rule, D, is_saturated=False)
+        one_pass.backward(self.problem.rule, self.notation.sign, mean, sums_to_1)
+        return one_pass
 
-    def _add_total(self, step: int, passes: list[PassCells], mean: Expr) -> None:
-        errors = [Reduced(ops.total, each.error, len(each.rows), "patterns") for each in passes]
+    def _add_total(self, step: int, mean: Expr) -> None:
+        """Add the error that the step lowers: that of all its patterns, plus ½·λ·Σw²."""
+        errors = [
+            Reduced(ops.total, one_pass.error, len(one_pass.rows), "patterns")
+            for one_pass in self.passes_of(step)
+        ]
         formula = times(mean, total(errors))
         if self.problem.l2:
-            squares: list[Expr] = []
-            for number, bank in enumerate(self.banks):
-                if bank.role == "weight":
-                    rows, columns = bank.places.shape
-                    by_row = Reduced(
-                        ops.total, self.banks.ref(number, step) ** 2.0, columns, "patterns"
-                    )
-                    squares.append(Reduced(ops.total, by_row, rows))
-            summed = self.add(Ref("squares", -1, step), total(squares), (1, 1))
-            formula = ops.add(formula, ops.mul(ratio(1.0, 2.0), DECAY) * summed)
+            squares = self.add(Ref("squares", -1, step), self._sum_of_squares(step), (1, 1))
+            formula = ops.add(formula, ops.mul(ratio(1.0, 2.0), DECAY) * squares)
         self.add(Ref("total", -1, step), formula, (1, 1))
 
+    def _sum_of_squares(self, step: int) -> Expr:
+        sums: list[Expr] = []
+        for number, bank in enumerate(self.banks):
+            if bank.role == "weight":  # The biases do not decay.
+                rows, columns = bank.places.shape
+                squares = self.banks.ref(number, step) ** 2.0
+                by_row = Reduced(ops.total, squares, columns, "patterns")
+                sums.append(Reduced(ops.total, by_row, rows))
+        return total(sums)
+
     def _add_change(self, bank: int, step: int, shares: list[Expr], mean: Expr) -> None:
-        """Δw, or the gradient that the course has in its place. A shared weight sums its uses."""
-        notation, weights, at = self.notation, self.banks.ref(bank, step), self.banks[bank].at
-        formula = times(mean, Part("sum over uses", total(shares), at, step))
-        if self.problem.l2 and self.banks[bank].role == "weight":
-            formula = (ops.sub if notation.sign > 0 else ops.add)(formula, DECAY * weights)
-        if notation.rate_in_change:
-            rate = Part("rate", RATE, at, step)
-            formula = (rate if notation.sign > 0 else -rate) * formula
+        """Add Δw, or the gradient that the course has instead. A shared weight sums its uses."""
+        weights = self.banks.ref(bank, step)
+        formula = times(mean, Part("sum over uses", total(shares), self.banks[bank].at, step))
+        if self.problem.l2 and weights.role == "weight":
+            add_or_subtract = ops.sub if self.notation.sign > 0 else ops.add
+            formula = add_or_subtract(formula, DECAY * weights)
+        if self.notation.rate_in_change:
+            formula = self._downhill(formula, bank, step)
             if self.training.momentum and step > 0:
                 formula = formula + MOMENTUM * self.bank_ref("change", bank, step - 1)
         self.add(self.bank_ref("change", bank, step), formula, self.shapes[weights])
 
-    def _move(self, bank: int, step: int) -> tuple[ops.Op, Expr]:
-        """What is added to the bank, or taken from it."""
-        change, is_downhill = self.bank_ref("change", bank, step), self.notation.sign > 0
+    def _new_weights(self, bank: int, step: int) -> Expr:
+        """Return the formula for the bank after this step, and add any cell that this reads."""
+        weights = self.banks.ref(bank, step)
+        change = self.bank_ref("change", bank, step)
         if self.notation.rate_in_change:
-            return ops.add, change
-        rate = Part("rate", RATE, self.banks[bank].at, step)
-        if not self.training.momentum:
-            return ops.add if is_downhill else ops.sub, rate * change
-        move: Expr = (rate if is_downhill else -rate) * change
-        if step > 0:
-            move = ops.add(move, MOMENTUM * Ref("move", bank, step - 1))
-        return ops.add, self.add(Ref("move", bank, step), move, self.shapes[change])
+            return weights + change
+        if self.training.momentum:
+            move = self._downhill(change, bank, step)
+            if step > 0:
+                move = move + MOMENTUM * Ref("move", bank, step - 1)
+            return weights + self.add(Ref("move", bank, step), move, self.shapes[change])
+        if self.notation.sign > 0:
+            return weights + self._rate(bank, step) * change
+        return weights - self._rate(bank, step) * change
+
+    def _downhill(self, change: Expr, bank: int, step: int) -> OpCall:
+        """Return η·change, or −η·change in a course whose changes are gradients."""
+        rate = self._rate(bank, step)
+        return rate * change if self.notation.sign > 0 else -rate * change
+
+    def _rate(self, bank: int, step: int) -> Part:
+        return Part("rate", RATE, self.banks[bank].at, step)
+
+    def _mend_saturated_errors(self) -> None:
+        """Where a probability has rounded to 0 or 1, at any step, take its log from the nets."""
+        calculator = Calculator(evaluate(self))
+        for one_pass in self.passes:
+            p = calculator.value(one_pass.probability or one_pass.outputs)
+            self.problem.require_probabilities(p)
+            if (np.minimum(p, 1 - p) < _SATURATED).any():
+                D = self.problem.D[one_pass.rows.start : one_pass.rows.stop]
+                one_pass.add_error(self.problem.rule, D, is_saturated=True)
+
+
+def _not_yet_in(known: Numbers, refs: Reversible[Ref]) -> list[Ref]:
+    """Return the refs at the end that are not known yet, without going through all the others."""
+    newest_first = itertools.takewhile(lambda ref: ref not in known, reversed(refs))
+    return list(newest_first)[::-1]

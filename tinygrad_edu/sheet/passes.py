@@ -1,13 +1,17 @@
-"""The steps of backpropagation, written down once: some patterns forward, and their δs back.
+"""This writes down backpropagation as cells: some patterns go forward, and their δs come back.
 
     net = W·inputs + b        out = f(net)        δ = (what comes back) · f′(net)
 
 The parts that a learner may get wrong have names (`Part`), for judge/mistakes.py to rewrite.
+A *slot* numbers an input, a constant or a unit, and a *place* a weight: see delta/network.py.
 """
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -39,21 +43,21 @@ from .expressions import (
 
 @dataclass
 class WeightBlock:
-    """Weights on one array of inputs. A recurrent layer has two: on the input, and on the state."""
+    """These weights read one array. A recurrent layer has two blocks: for its input and state."""
 
-    sources: Index  # slots
-    places: Index
+    sources: Index  # the slots that it reads
+    places: Index  # of its weights, [to][from]
     inputs: Expr
     weights: Expr = 0.0
 
 
 @dataclass
 class LayerCells:
-    """The cells of one layer in one pass, and the parts of their formulas."""
+    """These are the cells of one layer in one pass, and the parts of their formulas."""
 
-    at: int
+    at: int  # the layer's position in the network
     layer: WiredLayer
-    net: Ref  # a pool has no such cell
+    net: Ref  # A pool has no such cell.
     out: Ref
     delta: Ref
     blocks: list[WeightBlock] = field(default_factory=list)
@@ -61,91 +65,115 @@ class LayerCells:
     target: Expr | None = None  # in a layer of outputs
     probability: Expr | None = None  # under a cross-entropy
     upstream: Expr = 0.0  # all that comes back to its outs, before f′
-    is_cancelled: bool = False  # its δ is just d − out, since the loss cancels f′
+    is_cancelled: bool = False  # whether its δ is just d − out, since the loss cancels f′
+
+
+class _FromLoss(NamedTuple):
+    """The backward pass starts from these, which have a row for each of the model's outputs."""
+
+    signal: Expr  # ∂E/∂out, with the course's sign
+    miss: Expr  # d − out, with the course's sign
+    cancels: str  # the activation whose f′ the loss cancels, if there is one
+    sums_to_1: bool  # whether each pattern's targets do
 
 
 class PassCells:
-    """The cells for some `rows` of the data, which all meet one `network` in one `step`."""
+    """These are the cells for some `rows` of the data, which all meet one `network` in one `step`.
+
+    `turn` is the number of this pass among all the passes of the sheet.
+    """
 
     def __init__(
         self, sheet: Sheet, banks: Banks, network: Network, rows: range, turn: int, step: int
     ) -> None:
-        self.sheet, self.banks, self.network = sheet, banks, network
-        self.rows, self.turn, self.step = rows, turn, step
+        self.sheet = sheet
+        self.banks = banks
+        self.network = network
+        self.rows = rows
+        self.turn = turn
+        self.step = step
         self.layers: list[LayerCells] = []
-        self.inputs: list[Ref] = []  # one, or one for each time step of a sequence
-        self.target, self.error = Ref("target", -1, turn), Ref("error", -1, turn)
+        self.inputs: list[Ref] = []  # There is one, or one for each time step of a sequence.
+        self.target = self._ref("target")
+        self.error = self._ref("error")
         self.probability: Ref | None = None  # what a loss on logits makes of the outputs
 
+    # The forward pass.
+
     def forward(self, X: Array) -> None:
-        """Add each layer's net and out."""
-        network, sheet = self.network, self.sheet
-        for at, part in enumerate(np.split(X.T, network.time_steps or 1)):
-            self.inputs.append(sheet.give(Ref("input", at, self.turn), part))
-        for at, layer in enumerate(network.layers):
-            net, out, delta = (Ref(role, at, self.turn) for role in ("net", "out", "delta"))
-            self.layers.append(cells := LayerCells(at, layer, net, out, delta))
-            cells.blocks = [
-                WeightBlock(
-                    layer.sources[own], layer.weights[:, own], self.rows_of(layer.sources[own])
-                )
-                for own in network.blocks(at)
-            ]
-            if layer.pool:
-                inputs = cells.blocks[0].inputs
-                self._add(out, Reduced(ops.largest, inputs, len(layer.sources)), 1)
-                continue
-            self._add(net, self._net(cells), layer.size)
-            if layer.f is SOFTMAX:
-                self._add(out, Softmax(net, layer.size), layer.size)
-            else:
-                self._add(
-                    out,
-                    net if self._only_adds(at) else ActivationCall(layer.f, net, at),
-                    layer.size,
-                )
+        """Add the inputs, and each layer's net and out."""
+        for time, inputs in enumerate(np.split(X.T, self.network.time_steps or 1)):
+            self.inputs.append(self.sheet.give(self._ref("input", time), inputs))
+        for at, layer in enumerate(self.network.layers):
+            cells = LayerCells(
+                at, layer, self._ref("net", at), self._ref("out", at), self._ref("delta", at)
+            )
+            self.layers.append(cells)
+            for columns in self.network.blocks(at):
+                sources = layer.sources[columns]
+                block = WeightBlock(sources, layer.weights[:, columns], self.rows_of(sources))
+                cells.blocks.append(block)
+            if not layer.pool:
+                self._add(cells.net, self._net(cells), layer.size)
+            self._add(cells.out, self._out(cells), layer.size)
 
     def _net(self, cells: LayerCells) -> Expr:
+        """Return W·inputs + b."""
         terms: list[Expr] = []
         for block in cells.blocks:
             block.weights = self.banks.formula(block.places, self.network.fixed, self.step)
-            if not _is_zero(block.inputs):  # as the state is before the first time step
+            if not _is_zero(block.inputs):  # The state is 0 before the first time step.
                 terms.append(Product(block.weights, block.inputs, len(block.sources)))
         if cells.layer.bias is not None:
             bias = self.banks.formula(cells.layer.bias[:, None], self.network.fixed, self.step)
             terms.append(self._part("added bias", bias, cells.at))
         return total(terms)
 
+    def _out(self, cells: LayerCells) -> Expr:
+        """Return f(net), or for a pool its largest input."""
+        layer = cells.layer
+        if layer.pool:
+            return Reduced(ops.largest, cells.blocks[0].inputs, len(layer.sources))
+        if layer.f is SOFTMAX:
+            return Softmax(cells.net, layer.size)
+        if self._only_adds(cells.at):
+            return cells.net
+        return ActivationCall(layer.f, cells.net, cells.at)
+
+    # The error.
+
     def add_error(self, loss: OutputRule, D: Array, is_saturated: bool) -> None:
         """Add each pattern's error. If a probability `is_saturated`, its log is from the nets."""
-        count, outputs = len(self.network.outputs), self.rows_of(self.network.outputs)
+        count = len(self.network.outputs)
         self.sheet.give(self.target, D.T)
-        if loss.squash_name:
-            self.probability = Ref("probability", -1, self.turn)
-            squashed = (
-                Softmax(outputs, count) if loss.squash_name == "softmax" else _logistic(outputs)
-            )
-            self._add(self.probability, squashed, count)
-        term = loss.term(self.target, self.probability or outputs)
+        if loss.squash_name == "softmax":
+            squashed: Expr = Softmax(self.outputs, count)
+            self.probability = self._add(self._ref("probability"), squashed, count)
+        elif loss.squash_name == "sigmoid":
+            squashed = 1.0 / (1.0 + ops.exp(ops.neg(self.outputs)))
+            self.probability = self._add(self._ref("probability"), squashed, count)
+        term = loss.term(self.target, self.probability or self.outputs)
         if is_saturated:
-            term = self._term_from_scores(loss) or term
+            term = self._term_from_logits(loss) or term
         self._add(self.error, loss.whole(Reduced(ops.total, term, count), OutputCount(count)), 1)
 
-    def _term_from_scores(self, loss: OutputRule) -> Expr | None:
-        """log σ(z) = −softplus(−z), and log softmax(z) = z − log Σ exp(z)."""
-        last, scores = self.layers[-1], self.rows_of(self.network.outputs)
-        squash, count = loss.squash_name, len(self.network.outputs)
-        if not squash:
-            if scores != last.out or last.layer.f.name != loss.partner:
-                return None
-            squash, scores = loss.partner, last.net
-        if squash == "sigmoid":
-            d = self.target
-            return -(d * ops.softplus(ops.neg(scores)) + (1.0 - d) * ops.softplus(scores))
-        gaps = ops.sub(scores, Reduced(ops.largest, scores, count))
-        return OpCall(
-            ops.mul, (self.target, gaps - ops.log(Reduced(ops.total, ops.exp(gaps), count)))
-        )
+    def _term_from_logits(self, loss: OutputRule) -> Expr | None:
+        """Return a cross-entropy's term in a form that takes no log of a rounded probability."""
+        last = self.layers[-1]
+        if loss.squash_name:
+            activation, logits = loss.squash_name, self.outputs
+        elif self.outputs == last.out and last.layer.f.name == loss.partner:
+            activation, logits = loss.partner, last.net
+        else:
+            return None
+        d, count = self.target, len(self.network.outputs)
+        if activation == "sigmoid":  # log σ(z) = −softplus(−z)
+            return -(d * ops.softplus(ops.neg(logits)) + (1.0 - d) * ops.softplus(logits))
+        # log softmax(z) = z − log Σ exp(z), which is the same with the largest z taken off.
+        shifted = ops.sub(logits, Reduced(ops.largest, logits, count))
+        return d * (shifted - ops.log(Reduced(ops.total, ops.exp(shifted), count)))
+
+    # The backward pass.
 
     def backward(self, loss: OutputRule, sign: int, mean: Expr, sums_to_1: bool) -> None:
         """Add each layer's f′ and δ.
@@ -153,135 +181,173 @@ class PassCells:
         `sign` is 1 if δ = −∂E/∂net, and −1 if δ = +∂E/∂net. The loss's signal is multiplied by
         `mean`. `sums_to_1` says whether each pattern's targets do.
         """
-        network, count = self.network, len(self.network.outputs)
-        outputs, target = self.rows_of(network.outputs), self.target
-        signal = times(
-            mean, loss.signal(target, self.probability or outputs, OutputCount(count), sign)
-        )
-        miss = times(mean, target - outputs if sign > 0 else ops.sub(outputs, target))
-        coming: dict[int, list[Expr]] = {}  # by layer: what the layers above have passed back
+        count = OutputCount(len(self.network.outputs))
+        signal = loss.signal(self.target, self.probability or self.outputs, count, sign)
+        miss = self.target - self.outputs if sign > 0 else ops.sub(self.outputs, self.target)
+        from_loss = _FromLoss(times(mean, signal), times(mean, miss), loss.partner, sums_to_1)
+
+        with_outputs = set(self.network.layer_of[self.network.outputs].tolist())
+        passed_back: list[list[Expr]] = [[] for _ in self.layers]  # to each, by the layers above it
         for cells in reversed(self.layers):
-            layer, at = cells.layer, cells.at
-            above = coming.get(at, [])[::-1]
-            positions = np.flatnonzero(network.layer_of[network.outputs] == at)
-            if not len(positions):
-                cells.upstream = total(above)
+            from_above = passed_back[cells.at][::-1]  # They are written with the lowest first.
+            if cells.at in with_outputs:
+                delta = self._delta_of_outputs(cells, from_loss, from_above)
             else:
-                units = network.outputs[positions] - layer.units.start
+                cells.upstream = total(from_above)
+                delta = self._delta(cells)
+            self._add(cells.delta, delta, cells.layer.size)
+            for below, share in self._shares_going_back(cells):
+                passed_back[below].append(share)
 
-                def own(by_output: Expr) -> Expr:
-                    return _spread(by_output, count, positions, units, layer.size)  # noqa: B023
+    def _delta_of_outputs(
+        self, cells: LayerCells, from_loss: _FromLoss, from_above: list[Expr]
+    ) -> Expr:
+        """Return the δ of a layer that has some of the model's outputs. It may feed others too."""
+        layer, outputs = cells.layer, self.network.outputs
+        positions = np.flatnonzero(self.network.layer_of[outputs] == cells.at)
+        units = outputs[positions] - layer.units.start
 
-                cells.target, cells.upstream = own(target), total([own(signal), *above])
-                if self.probability or loss.partner:
-                    cells.probability = own(self.probability or outputs)
-                is_just_output = not above and sorted(units) == list(range(layer.size))
-                is_whole = sums_to_1 and len(positions) == count
-                cells.is_cancelled = (
-                    loss.partner == layer.f.name
-                    and is_just_output
-                    and (layer.f is not SOFTMAX or is_whole)
-                )
-            self._add(
-                cells.delta, own(miss) if cells.is_cancelled else self._delta(cells), layer.size
-            )
-            self._pass_back(cells, coming)
+        def by_unit(by_output: Expr) -> Expr:
+            return _scattered(by_output, len(outputs), positions, units, layer.size)
+
+        cells.target = by_unit(self.target)
+        cells.upstream = total([by_unit(from_loss.signal), *from_above])
+        if self.probability or from_loss.cancels:
+            cells.probability = by_unit(self.probability or self.outputs)
+
+        # The 1/p of a cross-entropy cancels f′, if each unit gets nothing else.
+        has_each_once = sorted(units) == list(range(layer.size))
+        cells.is_cancelled = from_loss.cancels == layer.f.name and has_each_once and not from_above
+        if layer.f is SOFTMAX and not (from_loss.sums_to_1 and len(positions) == len(outputs)):
+            cells.is_cancelled = False
+        return by_unit(from_loss.miss) if cells.is_cancelled else self._delta(cells)
 
     def _delta(self, cells: LayerCells) -> Expr:
+        """Return upstream · f′(net), and add any cell that this reads."""
         layer, at = cells.layer, cells.at
         if layer.pool or self._only_adds(at):
             return cells.upstream
-        if layer.f is SOFTMAX:  # each net moves every output
-            upstream = self._add(Ref("upstream", at, self.turn), cells.upstream, layer.size)
+        if layer.f is SOFTMAX:  # Each net moves every output.
+            upstream = self._add(self._ref("upstream", at), cells.upstream, layer.size)
             return cells.out * (upstream - Reduced(ops.total, upstream * cells.out, layer.size))
         slope = ActivationCall(layer.f, cells.net, at, is_slope=True)
-        cells.slope = self._add(Ref("slope", at, self.turn), slope, layer.size)
+        cells.slope = self._add(self._ref("slope", at), slope, layer.size)
         return OpCall(ops.mul, (cells.upstream, cells.slope))
 
-    def _pass_back(self, cells: LayerCells, coming: dict[int, list[Expr]]) -> None:
-        """Σ_k δ_k·w_kj, for each unit j that this layer reads."""
-        layer, layers = cells.layer, self.network.layers
+    def _shares_going_back(self, cells: LayerCells) -> Iterator[tuple[int, Expr]]:
+        """Yield each layer that this one reads, with Σ_k δ_k·w_kj for its units j."""
         for number, block in enumerate(cells.blocks):
-            below = self.network.layer_of[block.sources]
-            if not (below >= 0).any():  # nothing goes back to an input
+            layer_of_source = self.network.layer_of[block.sources]
+            layers_below = sorted(set(layer_of_source.tolist()) - {-1})
+            if not layers_below:  # Nothing goes back to an input or a constant.
                 continue
-            if layer.pool:
-                selection = Selection(block.inputs, layer.pool)
-                selected = Ref("selected", cells.at, self.turn)
-                shares: Expr = cells.delta * self._add(selected, selection, len(below))
-            else:
-                weights = self._part("weights going back", block.weights, cells.at, number)
-                signal = self._part("signal going back", cells.delta, cells.at, number)
-                shares = Product(Transposed(weights), signal, layer.size)
-            for at in np.unique(below[below >= 0]).tolist():
-                own = np.flatnonzero(below == at)
-                units = block.sources[own] - layers[at].units.start
-                coming.setdefault(at, []).append(
-                    _spread(shares, len(below), own, units, layers[at].size)
-                )
+            by_source = self._going_back(cells, number)
+            for at in layers_below:
+                below = self.network.layers[at]
+                positions = np.flatnonzero(layer_of_source == at)
+                units = block.sources[positions] - below.units.start
+                yield at, _scattered(by_source, len(block.sources), positions, units, below.size)
+
+    def _going_back(self, cells: LayerCells, block_number: int) -> Expr:
+        """Return Wᵀ·δ. A pool passes its δ to the input that it selected."""
+        layer, block = cells.layer, cells.blocks[block_number]
+        if layer.pool:
+            selection = Selection(block.inputs, layer.pool)
+            selected = self._add(self._ref("selected", cells.at), selection, len(block.sources))
+            return cells.delta * selected
+        weights = self._part("weights going back", block.weights, cells.at, block_number)
+        signal = self._part("signal going back", cells.delta, cells.at, block_number)
+        return Product(Transposed(weights), signal, layer.size)
+
+    # The changes of the weights.
 
     def shares_of_changes(self) -> list[tuple[int, Expr]]:
-        """δ_j·out_i for each use of a weight, summed over the patterns, each with its bank."""
+        """Return δ_j·out_i for each use of a bank, summed over the patterns, with its bank."""
         shares: list[tuple[int, Expr]] = []
-        count = len(self.rows)
-        for cells in (cells for cells in self.layers if not cells.layer.pool):
-            at = cells.at
-            delta = self._part("signal in a change", cells.delta, at)
+        patterns = len(self.rows)
+        for cells in self.layers:
+            if cells.layer.pool:
+                continue
+            delta = self._part("signal in a change", cells.delta, cells.at)
             for number, block in enumerate(cells.blocks):
                 if not _is_zero(block.inputs):
-                    inputs = self._part("inputs in a change", block.inputs, at, number)
-                    product = Product(delta, Transposed(inputs), count, "patterns")
-                    share = self._part("weights' share", product, at, number)
+                    inputs = self._part("inputs in a change", block.inputs, cells.at, number)
+                    product = Product(delta, Transposed(inputs), patterns, "patterns")
+                    share = self._part("weights' share", product, cells.at, number)
                     shares += self.banks.shares(block.places, share).items()
-            if cells.layer.bias is not None:  # a bias is a weight on a constant input of 1
-                share = self._part(
-                    "biases' share", Reduced(ops.total, delta, count, "patterns"), at
-                )
+            if cells.layer.bias is not None:  # A bias is a weight on a constant input of 1.
+                summed = Reduced(ops.total, delta, patterns, "patterns")
+                share = self._part("biases' share", summed, cells.at)
                 shares += self.banks.shares(cells.layer.bias[:, None], share).items()
         return shares
 
+    # What a layer or the loss reads.
+
+    @functools.cached_property
+    def outputs(self) -> Expr:
+        """The model's outputs, as one array."""
+        return self.rows_of(self.network.outputs)
+
     def rows_of(self, slots: Index) -> Expr:
-        """The inputs, constants and outs in these slots, as one array."""
-        network, size = self.network, self.network.inputs // len(self.inputs)
-        layers, is_input = network.layer_of[slots], slots < network.inputs
-        # Each slot's array has a number: first those of the inputs, and then those of the layers.
+        """Return the inputs, the constants and the outs in these slots, as one array."""
+        return self._whole_array(slots) or self._gathered(slots)
+
+    def _whole_array(self, slots: Index) -> Ref | None:
+        """Return the given or the cell that has just these slots, as there is in a plain MLP."""
+        if not len(slots):
+            return None
+        first = slots.item(0)
+        if first < self.network.inputs:
+            size = self.network.inputs // len(self.inputs)
+            ref, start = self.inputs[first // size], first // size * size
+        elif first >= self.network.first_unit:
+            cells = self.layers[self.network.layer_of[first]]
+            ref, start, size = cells.out, cells.layer.units.start, cells.layer.size
+        else:
+            return None
+        return ref if np.array_equal(slots, np.arange(start, start + size)) else None
+
+    def _gathered(self, slots: Index) -> Gather:
+        network = self.network
+        layers = network.layer_of[slots]
+        is_input = slots < network.inputs
+        is_constant = ~is_input & (layers < 0)
+        # Number the arrays that slots lie in: first those of the inputs, and then the layers' outs.
+        size = network.inputs // len(self.inputs)
         arrays = np.where(is_input, slots // size, len(self.inputs) + layers)
         rows = np.where(is_input, slots % size, slots - network.first_slots[layers])
-        is_constant = ~is_input & (layers < 0)
         used = np.unique(arrays[~is_constant])
-        refs = [*self.inputs, *(cells.out for cells in self.layers)] if len(used) else []
-        parts: tuple[Ref, ...] = tuple(refs[array] for array in used.tolist())
-        is_whole = len(parts) == 1 and np.array_equal(
-            rows, np.arange(self.sheet.shapes[parts[0]][0])
-        )
-        if is_whole and not is_constant.any():
-            return parts[0]
-        numbers = np.zeros(len(slots))
-        numbers[is_constant] = network.constants[slots[is_constant] - network.inputs]
+        parts = []
+        for array in used.tolist():
+            if array < len(self.inputs):
+                parts.append(self.inputs[array])
+            else:
+                parts.append(self.layers[array - len(self.inputs)].out)
         which = np.where(is_constant, -1, np.searchsorted(used, arrays))
-        return Gather(parts, which, rows, numbers, len(self.rows))
+        constants = np.zeros(len(slots))
+        constants[is_constant] = network.constants[slots[is_constant] - network.inputs]
+        return Gather(tuple(parts), which, rows, constants, len(self.rows))
 
     def _only_adds(self, at: int) -> bool:
-        """Whether the layer is a plain sum, as in a skip connection, and so has no f."""
-        return self.network.kinds[at] == "sum" and self.network.layers[at].f.name == "linear"
+        """Return whether the layer is a plain sum, as in a skip connection, and so has no f."""
+        return self.network.layers[at].f.name == "linear" and self.network.kinds[at] == "sum"
 
-    def _add(self, ref: Ref, formula: Expr, rows: int) -> Ref:
-        return self.sheet.add(ref, formula, (rows, len(self.rows)))
+    def _ref(self, role: str, at: int = -1) -> Ref:
+        return Ref(role, at, self.turn)
+
+    def _add(self, ref: Ref, formula: Expr, units: int) -> Ref:
+        return self.sheet.add(ref, formula, (units, len(self.rows)))
 
     def _part(self, name: str, inner: Expr, at: int, block: int = 0) -> Part:
         return Part(name, inner, at, self.turn, block)
-
-
-def _logistic(scores: Expr) -> Expr:
-    return 1.0 / (1.0 + ops.exp(ops.neg(scores)))
 
 
 def _is_zero(inputs: Expr) -> bool:
     return isinstance(inputs, Gather) and not inputs.parts and not inputs.numbers.any()
 
 
-def _spread(inner: Expr, count: int, sources: Index, targets: Index, size: int) -> Expr:
-    """Some of the `count` rows of a formula, as rows of an array of this size."""
+def _scattered(inner: Expr, count: int, sources: Index, targets: Index, size: int) -> Expr:
+    """Return some of the `count` rows of a formula as rows of an array of this size."""
     if count == size == len(sources) and np.array_equal(sources, targets):
         return inner
     return Scatter(inner, sources, targets, size)

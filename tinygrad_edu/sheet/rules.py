@@ -1,4 +1,4 @@
-"""The general rules, such as δ_j = (Σ_k δ_k·w_kj)·f′(net_j), in a course's notation.
+"""This states the general rules, such as δ_j = (Σ_k δ_k·w_kj)·f′(net_j), in a course's notation.
 
 They are not written down again here. They are the formulas of a small network's sheet, printed
 with letters for the indices.
@@ -9,124 +9,168 @@ from __future__ import annotations
 import functools
 
 from .. import losses, nn
-from ..delta.output_rules import OUTPUT_RULES, OutputRule
+from ..delta.output_rules import OutputRule
 from ..delta.problem import Problem
 from ..delta.transfers import ACTIVATIONS, SOFTMAX, Transfer
-from .expressions import ActivationCall, Item, OutputCount, Ref
+from .conventions import (
+    OF_A_LAYER,
+    Symbol,
+    change_of,
+    fill,
+    for_a_total,
+    move_letter,
+    upstream_letter,
+    with_output,
+    with_recurrence,
+)
+from .expressions import ActivationCall, Item, OutputCount, Ref, ref_of
 from .formulas import ATOM, LeafWriter, Printed, prime, show
 from .items import Itemizer
 from .network import NetworkSheet, TrainingSettings
-from .notation import Notation, Symbol, fill
-from .symbols import SETTINGS
+from .notation import Notation
+from .symbols import SETTINGS, symbol_of_setting
 from .writing.markup import fraction, literal
 
-_LAYERS = ("l−1", "l", "l+1", "L")  # what the small network's layers stand for
-_HIDDEN, _LAST = 1, 3
+_LAYERS = ("l−1", "l", "l+1", "L")  # The small network's four layers stand for these.
+_HIDDEN = 1  # This is layer l,
+_LAST = 3  # and this is layer L.
 
 
+@functools.lru_cache(maxsize=128)
 def rules(
     notation: Notation,
     loss: OutputRule,
     output: str = "",
     has_biases: bool = True,
     has_rows: bool = False,
-    recurrence: tuple[bool, bool] = (False, False),
+    hidden_recur: bool = False,
+    last_recurs: bool = False,
 ) -> dict[str, str]:
-    """The general rules, as prose.
+    """Return the general rules as prose, for an output layer whose activation is named `output`.
 
-    `output` is the name of the output layer's activation. `recurrence` says whether the hidden
-    layers are recurrent, and whether the last one is.
+    In the article's notation they begin so:
+
+        "net"       net_j = …             "weight"    Δw_j,i = …
+        "error"     E_p = …               "bias"      Δb_j = …
+        "sign"      δ_j = −∂E_p/∂net_j    "gradient"  ∂E_p/∂w_j,i = …
+        "output"    δ_k = …               "update"    w ← …
+        "hidden"    δ_j = …               "update with momentum"
+        "layout"    weights are indexed   "move"      v = …, unless Δw holds the rate
     """
-    if loss.partner and output not in ("sigmoid", "softmax"):
-        output = loss.partner
-    elif output not in ACTIVATIONS or (loss.squash_name and output in ("sigmoid", "softmax")):
-        output = "linear"
-    return _rules(notation, loss.name, output, has_biases, has_rows, recurrence)
+    output = _output_that_suits(loss, output)
+    symbols = with_recurrence(with_output(notation, output), hidden_recur, last_recurs)
+    if has_rows:
+        symbols = for_a_total(symbols)
+    plain = _small_sheet(notation, loss, output, has_biases)
+    with_momentum = _small_sheet(notation, loss, output, has_biases, momentum=0.5)
 
-
-@functools.lru_cache(maxsize=128)
-def _rules(
-    course: Notation,
-    loss: str,
-    output: str,
-    has_biases: bool,
-    has_rows: bool,
-    recurrence: tuple[bool, bool],
-) -> dict[str, str]:
-    notation = course.with_output(output).with_recurrence(*recurrence)
-    notation = notation.for_a_total() if has_rows else notation
-    plain, with_momentum = (_small_sheet(course, loss, output, has_biases, m) for m in (0.0, 0.5))
-    letters, speller = notation.letters, _Letters(notation, plain, has_rows=False)
-    j, i, k, m = letters.unit, letters.below, letters.above, letters.output
-
-    def equation(cell: Ref, row: str, column: str = "", summed: str = "m") -> str:
-        formula = Itemizer(plain.shapes, summed).item(plain.cells[cell], row, column)
-        return f"${speller.leaf(Item(cell, row, column))[0]} = {show(formula, speller)}$"
-
-    def of_weights(sheet: NetworkSheet, role: str, step: int) -> str:
-        cell, bare = (
-            sheet.bank_ref(role, bank, step),
-            _Letters(notation, sheet, has_rows, bare=True),
-        )
-        right = show(Itemizer(sheet.shapes).item(sheet.cells[cell], 0, 0), bare)
-        return f"${bare.leaf(Item(cell))[0]} {'←' if role == 'weight' else '='} {right}$"
-
-    cells, last = plain.passes[0].layers[_HIDDEN], plain.passes[0].layers[_LAST]
-    bank = next(number for number, each in enumerate(plain.banks) if each.at == _HIDDEN)
-    net, delta = (speller.leaf(Item(ref, j))[0] for ref in (cells.net, cells.delta))
-    weight = speller.leaf(Item(plain.banks.ref(bank, 0), j, i))[0]
-    below = speller.leaf(Item(Ref("out", _HIDDEN - 1), i))[0]
-    minus, error = "−" if notation.sign > 0 else "", notation.error.filled()
-    whose = notation.total.filled() if has_rows and notation.signal_holds_mean else error
-    found = {
-        "net": f"{equation(cells.net, j, summed=i)} and {equation(cells.out, j)}",
-        "error": equation(Ref("error"), m, summed=m),
-        "sign": f"${delta} = {minus}∂{whose}/∂{net}$",
-        "output": equation(last.delta, m),
-        "hidden": equation(cells.delta, j, summed=k),
-        "weight": equation(plain.bank_ref("change", bank), j, i),
-        "gradient": f"$∂{error}/∂{weight} = {minus}{delta} · {below}$",
-        "update": of_weights(plain, "weight", 1),
-        "update with momentum": of_weights(with_momentum, "weight", 2),
-        "layout": "weights are indexed "
-        + ("[to][from]" if notation.weights_to_from else "[from][to]"),
-    }
-    if speller.has_counted:
-        found["error"] += ", for $K$ outputs"
-    if (upstream := Ref("upstream", _LAST)) in plain.cells:
-        found["output"] += f", where {equation(upstream, m)}"
+    found = _rules_of_a_pass(symbols, plain) | _definitions(symbols, plain, has_rows)
+    found["update"] = _update(symbols, plain, "weight", 1, has_rows)
+    found["update with momentum"] = _update(symbols, with_momentum, "weight", 2, has_rows)
     if not notation.rate_in_change:
-        found["move"] = of_weights(with_momentum, "move", 1)
-    if has_biases:
-        found["bias"] = equation(plain.bank_ref("change", bank + 1), j)
-    else:  # advice may still speak of a bias
-        found["bias"] = _rules(course, loss, output, True, has_rows, recurrence)["bias"]
+        found["move"] = _update(symbols, with_momentum, "move", 1, has_rows)
+
+    j, i = notation.letters.unit, notation.letters.below
+    change = plain.bank_ref("change", _hidden_bank(plain, "weight"))
+    found["weight"] = _LetterWriter(symbols, plain).equation(change, j, i)
+    # Advice may speak of a bias even where the network has none.
+    with_biases = plain if has_biases else _small_sheet(notation, loss, output, has_biases=True)
+    change = with_biases.bank_ref("change", _hidden_bank(with_biases, "bias"))
+    found["bias"] = _LetterWriter(symbols, with_biases).equation(change, j)
     return found
 
 
+def _output_that_suits(loss: OutputRule, output: str) -> str:
+    """Return an activation for the small network's last layer, as like `output` as may be."""
+    gives_probabilities = output in ("sigmoid", "softmax")
+    if loss.partner and not gives_probabilities:
+        return loss.partner
+    if output not in ACTIVATIONS or (loss.squash_name and gives_probabilities):
+        return "linear"
+    return output
+
+
 def _small_sheet(
-    notation: Notation, loss: str, output: str, has_biases: bool, momentum: float
+    notation: Notation, loss: OutputRule, output: str, has_biases: bool, momentum: float = 0.0
 ) -> NetworkSheet:
-    model = nn.MLP(2, [2] * 4, "tanh", output, init=0, seed=0, bias=has_biases)
-    d = [1.0] if OUTPUT_RULES[loss].takes_index else [1.0, 1.0]  # which every loss accepts
-    problem = Problem(model, [0, 0], d, getattr(losses, loss), 0, "sum", has_rows=False)
-    return NetworkSheet(
-        problem, notation, TrainingSettings(1.0, momentum, epochs=2 if momentum else 1)
-    )
+    model = nn.MLP(2, [2] * len(_LAYERS), "tanh", output, init=0, seed=0, bias=has_biases)
+    d = [1.0] if loss.takes_index else [1.0, 1.0]  # Every loss accepts these.
+    problem = Problem(model, [0, 0], d, getattr(losses, loss.name), 0, "sum", has_rows=False)
+    steps = 2 if momentum else 1  # Momentum shows only in a second step.
+    return NetworkSheet(problem, notation, TrainingSettings(1.0, momentum, epochs=steps))
 
 
-class _Letters(LeafWriter):
-    """Symbols with letters for indices. A `bare` weight has none, and so stands for them all."""
+def _hidden_bank(sheet: NetworkSheet, role: str) -> int:
+    """Return the bank that has the weights, or the biases, of layer l."""
+    return [(bank.at, bank.role) for bank in sheet.banks].index((_HIDDEN, role))
+
+
+def _rules_of_a_pass(notation: Notation, sheet: NetworkSheet) -> dict[str, str]:
+    letters, writer = notation.letters, _LetterWriter(notation, sheet)
+    net = writer.equation(Ref("net", _HIDDEN), letters.unit, summed_over=letters.below)
+    out = writer.equation(Ref("out", _HIDDEN), letters.unit)
+    error = writer.equation(Ref("error"), letters.output, summed_over=letters.output)
+    output = writer.equation(Ref("delta", _LAST), letters.output)
+    hidden = writer.equation(Ref("delta", _HIDDEN), letters.unit, summed_over=letters.above)
+    if writer.has_written_k:
+        error += ", for $K$ outputs"
+    if Ref("upstream", _LAST) in sheet.cells:
+        output += f", where {writer.equation(Ref('upstream', _LAST), letters.output)}"
+    return {"net": f"{net} and {out}", "error": error, "output": output, "hidden": hidden}
+
+
+def _definitions(notation: Notation, sheet: NetworkSheet, has_rows: bool) -> dict[str, str]:
+    """Return what δ and the weights' indices mean, which no cell says."""
+    j, i = notation.letters.unit, notation.letters.below
+    writer = _LetterWriter(notation, sheet)
+    net = show(Item(Ref("net", _HIDDEN), j), writer)
+    delta = show(Item(Ref("delta", _HIDDEN), j), writer)
+    weight = show(Item(sheet.banks.ref(_hidden_bank(sheet, "weight"), 0), j, i), writer)
+    out_below = show(Item(Ref("out", _HIDDEN - 1), i), writer)
+    minus = "−" if notation.sign > 0 else ""
+    error = notation.error.filled()
+    error_in_signal = notation.total.filled() if has_rows and notation.signal_holds_mean else error
+    order = "[to][from]" if notation.weights_to_from else "[from][to]"
+    return {
+        "sign": f"${delta} = {minus}∂{error_in_signal}/∂{net}$",
+        "gradient": f"$∂{error}/∂{weight} = {minus}{delta} · {out_below}$",
+        "layout": f"weights are indexed {order}",
+    }
+
+
+def _update(notation: Notation, sheet: NetworkSheet, role: str, step: int, has_rows: bool) -> str:
+    """Return the rule for a new "weight" or for a "move", with no indices, since it fits all."""
+    cell = sheet.bank_ref(role, _hidden_bank(sheet, "weight"), step)
+    writer = _LetterWriter(notation, sheet, has_rows, weights_have_indices=False)
+    formula = Itemizer(sheet.shapes).item(sheet.cells[cell], 0, 0)
+    equals = "←" if role == "weight" else "="
+    return f"${show(Item(cell), writer)} {equals} {show(formula, writer)}$"
+
+
+class _LetterWriter(LeafWriter):
+    """This writes the small network's symbols, with letters for their indices."""
 
     def __init__(
-        self, notation: Notation, sheet: NetworkSheet, has_rows: bool, bare: bool = False
+        self,
+        notation: Notation,
+        sheet: NetworkSheet,
+        has_rows: bool = False,
+        weights_have_indices: bool = True,
     ) -> None:
-        self.notation, self.sheet, self.has_rows, self.bare = notation, sheet, has_rows, bare
-        self.has_counted = False
+        self.notation = notation
+        self.sheet = sheet
+        self.has_rows = has_rows
+        self.weights_have_indices = weights_have_indices
+        self.has_written_k = False  # K is the number of outputs.
+
+    def equation(self, cell: Ref, row: str, column: str = "", summed_over: str = "m") -> str:
+        """Return a cell's formula as prose, with these letters for its indices."""
+        formula = Itemizer(self.sheet.shapes, summed_over).item(self.sheet.cells[cell], row, column)
+        return f"${show(Item(cell, row, column), self)} = {show(formula, self)}$"
 
     def constant(self, x: float) -> Printed:
         if isinstance(x, OutputCount):
-            self.has_counted = True
+            self.has_written_k = True
             return "K", ATOM
         return super().constant(x)
 
@@ -142,57 +186,64 @@ class _Letters(LeafWriter):
         return fill(self.notation.last_f if at == _LAST else self.notation.f, l=_LAYERS[at])
 
     def _symbol(self, ref: Ref, row: str, column: str) -> str:
-        notation, units, role = self.notation, self.notation.units, ref.role
+        notation, role = self.notation, ref.role
+        target = notation.units.target
         if role in SETTINGS:
-            return str(getattr(notation, role))
+            return symbol_of_setting(role, notation)
         if role == "error":
             return notation.error.filled()
-        if role in ("target", "probability", "upstream"):
-            letter = {"target": units.target.letter, "probability": notation.probability}.get(
-                role, "e"
-            )
-            return _indexed(units.target._replace(letter=letter), _LAST, row)
+        if role == "target":
+            return _indexed(target, _LAST, row)
+        if role == "probability":
+            return _indexed(Symbol(notation.probability, target.indices), _LAST, row)
+        if role == "upstream":
+            return _indexed(Symbol(upstream_letter(notation), target.indices), _LAST, row)
         if role == "slope":
-            return f"{prime(self._f(ref.at))}({self._symbol(Ref('net', ref.at), row, column)})"
-        if role in ("net", "out", "delta"):
-            return _indexed(
-                getattr(units, f"last_{role}" if ref.at == _LAST else role), ref.at, row
-            )
-        bank = self.sheet.banks[ref.at]
-        symbol: Symbol = getattr(units, bank.role)
-        weight = symbol.letter if self.bare else _indexed(symbol, bank.at, row, column)
+            net = self._symbol(Ref("net", ref.at), row, column)
+            return f"{prime(self._f(ref.at))}({net})"
+        if role in OF_A_LAYER:
+            return _indexed(notation.units.of(role, is_last=ref.at == _LAST), ref.at, row)
         if role == "move":
-            return notation.move if ref.turn else f"{notation.move}_{{last}}"
-        return weight if role == bank.role else notation.change_of(weight, self.has_rows)
+            move = move_letter(notation)
+            return f"{move}_{{last}}" if ref.turn == 0 else move
+        bank = self.sheet.banks[ref.at]
+        symbol = notation.units.of(bank.role)
+        weight = symbol.letter
+        if self.weights_have_indices:
+            weight = _indexed(symbol, bank.at, row, column)
+        return weight if role == bank.role else change_of(notation, weight, self.has_rows)
 
 
 def _indexed(symbol: Symbol, at: int, unit: str, source: str = "") -> str:
-    layer = _LAYERS[at] if "{" in symbol.indices else f"_{{{_LAYERS[at]}}}"  # W1 is a name, Wl none
+    layer = _LAYERS[at]
+    if "{" not in symbol.indices:  # A course that writes W1 has no Wl, so l becomes a subscript.
+        layer = f"_{{{layer}}}"
     return symbol.filled(l=layer, j=unit, u=unit, i=source, v=source)
-
-
-class _Words(LeafWriter):
-    """For a formula whose leaves are Refs that have their own symbols for roles."""
-
-    def leaf(self, leaf: Item | Ref) -> Printed:
-        return (leaf if isinstance(leaf, Ref) else leaf.ref).role, ATOM
 
 
 def describe(
     f: Transfer, symbol: str, notation: Notation, is_last: bool, with_slope: bool = True
 ) -> str:
-    """An activation and its derivative, in words."""
-    units = notation.units
-    net = (units.last_net if is_last else units.net).letter
-    out = (units.last_out if is_last else units.out).letter
+    """Return the formulas of an activation and of its derivative, as prose."""
+    net = notation.units.of("net", is_last).letter
+    out = notation.units.of("out", is_last).letter
     if f is SOFTMAX:
         share = fraction(f"exp({net}_{{k}})", f"(Σ_{{m}} exp({net}_{{m}}))")
         return f"softmax, ${out}_{{k}} = {share}$"
     formulas = f.written(Ref(net), Ref(out))
-    if formulas is None:  # a user's own function
+    if formulas is None:  # It is a user's own function.
         return f"${symbol}$ is {literal(f.name, 16)}"
-    value, slope = (show(formula, _Words()) for formula in formulas)
-    if not with_slope:
-        return f"${symbol}({net}) = {value}$"
-    condition = f" if ${net} > 0$, else {f.slope_below_0:g}" if f.slope_below_0 is not None else ""
-    return f"${symbol}({net}) = {value}$, with ${prime(symbol)}({net}) = {slope}${condition}"
+    value, slope = formulas
+    text = f"${symbol}({net}) = {show(value, _RoleWriter())}$"
+    if with_slope:
+        text += f", with ${prime(symbol)}({net}) = {show(slope, _RoleWriter())}$"
+        if f.slope_below_0 is not None:
+            text += f" if ${net} > 0$, else {f.slope_below_0:g}"
+    return text
+
+
+class _RoleWriter(LeafWriter):
+    """This writes each leaf as its role, so that `Ref("z")` is z."""
+
+    def leaf(self, leaf: Item | Ref) -> Printed:
+        return ref_of(leaf).role, ATOM

@@ -1,11 +1,12 @@
-"""delta.worksheet: training steps as in a textbook."""
+"""This is `delta.worksheet`, which works steps of training as a textbook does."""
 
 from __future__ import annotations
 
-from typing import Any
+from numpy.typing import ArrayLike
 
 from .. import losses
 from ..delta.problem import Problem
+from ..nn import Module
 from ..support.arguments import as_count, as_float
 from .network import NetworkSheet, TrainingSettings
 from .notation import Notation, notation_named
@@ -15,13 +16,13 @@ from .writing.document import Document, Equation, Heading
 
 
 def worksheet(
-    model: Any,
-    x: Any,
-    d: Any,
+    model: Module,
+    x: ArrayLike,
+    d: ArrayLike,
     lr: float = 0.5,
     answers: bool = True,
     digits: int = 6,
-    loss: Any = losses.squared_error,
+    loss: losses.Loss = losses.squared_error,
     l2: float = 0,
     reduction: str | None = None,
     notation: str | Notation = "article",
@@ -31,24 +32,31 @@ def worksheet(
     batch_size: int | None = None,
     epochs: int = 1,
 ) -> Document:
-    """Training on one pattern or on rows, worked from the nets to the new weights.
+    """Work out training on one pattern or on rows, from the nets to the new weights.
 
-    The steps are those of `tg.fit` with `optim.SGD(lr, momentum)` and `shuffle=False`. `notation`
-    is "article", "nielsen", "ng", "bishop", "cs231n", "mitchell", "han" or a `Notation`, and
-    `reduction` is that course's own unless it is given. `form="matrix"` gives one equation per
-    layer, with its shapes. With `answers=False` it is the same sheet with blanks. A line shows
-    more than `digits` digits where it would not work out otherwise. The model is not changed.
+    `x` has the inputs and `d` the targets. The steps are those of `tg.fit` with
+    `optim.SGD(lr, momentum)`, `shuffle=False`, and this `loss`, `l2`, `batch_size` and `epochs`.
+    The model is not changed.
+
+    - `notation` is a course's name, such as "nielsen", "ng" or "bishop", or a `Notation`.
+    - `reduction` is "sum" or "mean", over the patterns. By default it is that course's own.
+    - `form="matrix"` gives one equation per layer, with its shapes.
+    - `answers=False` gives the same sheet with blanks.
+    - `digits` are significant. A line shows more where it would not work out otherwise.
+
+    The result prints as text, shows in a notebook, and can be saved.
     """
     course = notation_named(notation)
     training = TrainingSettings.checked(as_float(lr, "lr"), momentum, batch_size, epochs)
-    problem = Problem.of_one_or_many(
-        model, x, d, loss, l2, course.reduction if reduction is None else reduction
-    )
+    if reduction is None:
+        reduction = course.reduction
+    problem = Problem.of_one_or_many(model, x, d, loss, l2, reduction)
+    require_small(problem, training)
     sheet = NetworkSheet(problem, course, training)
-    require_small(sheet)
     example = WorkedExample(sheet, Precision(as_count(digits, "digits")), form)
-    work = list(example.work())
-    if not answers:
-        work = [block.unanswered() if isinstance(block, Equation) else block for block in work]
-    given = [Heading("Given"), *example.givens(), *example.conventions(), *example.weights()]
-    return Document(example.heading(), [*given, *work])
+    blocks = [Heading("Given"), *example.givens(), *example.conventions(), *example.weights()]
+    for block in example.work():
+        if isinstance(block, Equation) and not answers:
+            block = block.unanswered()
+        blocks.append(block)
+    return Document(example.heading(), blocks)

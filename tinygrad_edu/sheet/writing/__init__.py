@@ -1,6 +1,11 @@
-"""Worked mathematics, written once and printed as text, Markdown, HTML or LaTeX.
+"""This folder prints mathematics as text, Markdown, HTML or LaTeX. It knows nothing of networks.
 
-Start with `markup`, in which formulas are written. `tree` parses it, and `printer` walks the tree
-for the formats in `text`, `mathml` and `latex`. `typesetting` has the rules that the last two
-share, and `document` puts lines together.
+Every formula is written once, in a small markup such as `δ_{k} · x^{2}`. Read in this order:
+
+- `markup` says what the markup is, and has the functions that write it and print it.
+- `document` puts headings, prose and equations together, and saves them.
+- `tree` parses markup into a tree.
+- `printer` walks the tree, and keeps templates so that similar lines are printed quickly.
+- `text`, `mathml` and `latex` each have the printers for their formats.
+- `typesetting` has the rules that MathML and LaTeX share, such as where a line may break.
 """

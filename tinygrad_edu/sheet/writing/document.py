@@ -1,9 +1,10 @@
-"""A document of worked steps: one list of blocks feeds every format."""
+"""A document is a list of headings, prose, equations and figures, which prints in any format."""
 
 from __future__ import annotations
 
 import base64
 import html
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,37 +24,63 @@ _MATHML_IF_KEPT = (
 
 
 class Heading(str):
-    """A section's title, in markup."""
+    """This is the title of a section, in markup."""
 
 
 class Prose(str):
-    """A paragraph, in markup."""
+    """This is a paragraph, in markup."""
 
 
-@dataclass(repr=False, eq=False)
 class Equation:
-    """`rule = working = result`, all in markup, and a remark that follows it."""
+    """An equation reads `rule = working = result`, and a remark may follow it. All are markup.
 
-    rule: str
-    working: str
-    result: str
-    remark: str = ""
+    In `y = 2 · x = 2 · 3 = 6`, the rule is `y = 2 · x`, the working is `2 · 3` and the result is 6.
+    """
+
+    def __init__(self, rule: str, working: str, result: str, remark: str = "") -> None:
+        self._rule = rule
+        self._working = working
+        self._result = result
+        self._remark = remark
+
+    # A subclass may make these four when they are first used.
+
+    @property
+    def rule(self) -> str:
+        """The equation in symbols."""
+        return self._rule
+
+    @property
+    def working(self) -> str:
+        """Its right-hand side in numbers."""
+        return self._working
+
+    @property
+    def result(self) -> str:
+        """The value, as it is written."""
+        return self._result
+
+    @property
+    def remark(self) -> str:
+        """What follows the equation in brackets."""
+        return self._remark
 
     @property
     def question(self) -> str:
-        """Everything before the result."""
-        repeats = not self.working or self.rule.endswith(f"= {self.working}")
-        return (
-            self.rule if repeats or self.working == self.result else f"{self.rule} = {self.working}"
-        )
+        """Everything before the result. A working that would only repeat something is left out."""
+        rule, working = self.rule, self.working
+        if not working or working == self.result or rule.endswith(f"= {working}"):
+            return rule
+        return f"{rule} = {working}"
 
     def line(self) -> str:
-        """The whole step, as markup for prose."""
+        """Return the whole equation with its remark, as markup for prose."""
         whole = f"${self.question} = {self.result}$"
-        return f"{whole}   ({self.remark})" if self.remark else whole
+        remark = self.remark
+        return f"{whole}   ({remark})" if remark else whole
 
     def unanswered(self) -> Equation:
-        """The rule with a blank. The working goes too, since it holds earlier answers."""
+        """Return the rule with a blank. The working goes too, since it holds earlier answers."""
         return Equation(self.rule, "", BLANK)
 
     def __repr__(self) -> str:
@@ -62,23 +89,22 @@ class Equation:
 
 @dataclass
 class Figure:
-    """A drawing, as SVG and as a LaTeX picture."""
+    """This is a drawing, both as SVG and as a LaTeX picture."""
 
     svg: str
     latex: str
 
     def as_markdown(self) -> str:
-        """An image that needs no second file."""
-        return (
-            f"![Diagram](data:image/svg+xml;base64,{base64.b64encode(self.svg.encode()).decode()})"
-        )
+        """Return an image that needs no second file."""
+        encoded = base64.b64encode(self.svg.encode()).decode()
+        return f"![Diagram](data:image/svg+xml;base64,{encoded})"
 
 
 DocumentBlock = Heading | Prose | Equation | Figure
 
 
 class Format(NamedTuple):
-    """How a format prints markup, and what it puts around each kind of block."""
+    """A format says how markup is printed, and what is put around each kind of block."""
 
     convert: Callable[[str], str]
     heading: str
@@ -87,7 +113,7 @@ class Format(NamedTuple):
     figure: Callable[[Figure], str]
 
     def of(self, blocks: Sequence[DocumentBlock]) -> str:
-        """The blocks, one to a line."""
+        """Print the blocks, one to a line."""
         return "\n".join(map(self._block, blocks))
 
     def _block(self, block: DocumentBlock) -> str:
@@ -130,13 +156,21 @@ HTML = Format(
 
 
 class Document:
-    """Printing shortens a long document and says so. The `to_…` forms and files are whole."""
+    """A worked calculation, to print, to show in a notebook or to save.
 
-    latex_setup, html_style = "", "line-height: 1.5"
-    latex_macros, latex_format, html_format = "", LATEX, HTML
+    Printing shortens a long document and says so. The `to_…` forms and files are whole.
+    """
+
+    # A subclass may change its look with these.
+    latex_setup = ""
+    latex_macros = ""
+    latex_format = LATEX
+    html_style = "line-height: 1.5"
+    html_format = HTML
 
     def __init__(self, title: str, blocks: Sequence[DocumentBlock]) -> None:
-        self.title, self.blocks = title, blocks
+        self.title = title
+        self.blocks = blocks
 
     @property
     def steps(self) -> list[Equation]:
@@ -144,26 +178,27 @@ class Document:
         return [block for block in self.blocks if isinstance(block, Equation)]
 
     def to_text(self) -> str:
-        """Plain text."""
+        """Return the document as plain text."""
         return self._text(self.blocks)
 
     def to_markdown(self) -> str:
-        """Markdown, with each step an item of a list."""
+        """Return the document as Markdown, with each step an item of a list."""
         body = _MARKDOWN.of(self.blocks).replace("\n\n\n", "\n\n")
         return f"# {to_markdown(self.title)}\n{body}\n"
 
     def to_latex(self, standalone: bool = True) -> str:
-        """A LaTeX document, or just its body, which needs `amsmath`, and `color` for a diagram."""
+        """Return a LaTeX document, or with `standalone=False` just its body.
+
+        The body needs `amsmath`, and `color` for a diagram.
+        """
         body = f"\\section*{{{latex.prose(self.title)}}}\n"
         body += self.latex_macros + self.latex_format.of(self.blocks)
-        return (
-            f"{latex.PREAMBLE}\\begin{{document}}{self.latex_setup}\n{body}\n\\end{{document}}\n"
-            if standalone
-            else body
-        )
+        if not standalone:
+            return body
+        return f"{latex.PREAMBLE}\\begin{{document}}{self.latex_setup}\n{body}\n\\end{{document}}\n"
 
     def to_html(self) -> str:
-        """A web page."""
+        """Return the document as a web page."""
         title = html.escape(to_text(self.title))
         head = f'<!doctype html>\n<meta charset="utf-8">\n{_VIEWPORT}\n<title>{title}</title>\n'
         style = f"font-family: sans-serif; {self.html_style}; max-width: 60em; margin: auto"
@@ -178,7 +213,8 @@ class Document:
             ".tex": self.to_latex,
             ".html": self.to_html,
         }
-        if (suffix := Path(path).suffix.lower()) not in forms:
+        suffix = Path(path).suffix.lower()
+        if suffix not in forms:
             raise ValueError(f"cannot save {path}: the name must end in one of {', '.join(forms)}")
         return write_atomically(path, forms[suffix]())
 
@@ -194,7 +230,7 @@ class Document:
         )
 
     def _repr_latex_(self) -> str:
-        # For nbconvert, whose font for plain text has no ∂ and no δ.
+        # This is for nbconvert, whose font for plain text has no ∂ and no δ.
         return Document(self.title, self._on_screen()).to_latex(standalone=False)
 
     def _text(self, blocks: Sequence[DocumentBlock]) -> str:
@@ -208,16 +244,22 @@ class Document:
         return f"<h3>{to_simple_html(self.title)}</h3>\n{simple.of(self._on_screen())}"
 
     def _on_screen(self) -> list[DocumentBlock]:
-        """The blocks, with the middle of each long run of equations left out."""
+        """Return the blocks, with the middle of each long run of equations left out."""
         if len(self.blocks) <= MOST_BLOCKS_ON_SCREEN:
             return list(self.blocks)
-        words = [i for i, block in enumerate(self.blocks) if not isinstance(block, Equation)]
-        keep = max(2, MOST_BLOCKS_ON_SCREEN // (3 * len(words) + 3))
+        # Any other block ends a run. The more runs there are, the less is kept of each.
+        most_runs = len(self.blocks) - len(self.steps) + 1
+        kept_at_each_end = max(2, MOST_BLOCKS_ON_SCREEN // (3 * most_runs))
         shown: list[DocumentBlock] = []
-        for start, end in zip([-1, *words], [*words, len(self.blocks)]):
-            run = list(self.blocks[start + 1 : end])
-            if len(run) > 2 * keep + 1:
-                gap = f"  … shortened: {len(run) - 2 * keep:,} steps left out; save() writes all"
-                run[keep:-keep] = [Prose(gap)]
-            shown += [*run, *self.blocks[end : end + 1]]
+        for are_equations, blocks in itertools.groupby(self.blocks, _is_equation):
+            run = list(blocks)
+            left_out = len(run) - 2 * kept_at_each_end
+            if are_equations and left_out > 1:
+                note = Prose(f"  … shortened: {left_out:,} steps left out; save() writes all")
+                run[kept_at_each_end:-kept_at_each_end] = [note]
+            shown += run
         return shown
+
+
+def _is_equation(block: DocumentBlock) -> bool:
+    return isinstance(block, Equation)

@@ -1,4 +1,4 @@
-"""Markup as LaTeX that pdflatex compiles with nothing but the base packages."""
+"""This prints markup as LaTeX that pdflatex compiles with nothing but the base packages."""
 
 # `Printer` says what each method is for.
 # ruff: noqa: D102
@@ -9,7 +9,7 @@ import itertools
 import re
 import unicodedata
 
-from .printer import Printer, printed
+from .printer import Printer, print_prose
 from .text import Text
 from .tree import BLANK, Atom, Brackets, Fraction, MathRow, Scripts, cells, is_a
 from .typesetting import (
@@ -38,19 +38,51 @@ PREAMBLE = r"""\documentclass[11pt]{article}
 """
 
 _SYMBOLS = {
-    **{"∂": r"\partial ", "·": r"\cdot ", "×": r"\times ", "−": "-", "…": r"\dots ", "′": "'"},
-    **{"Σ": r"\sum\nolimits ", "½": r"\tfrac12 ", "←": r"\leftarrow ", "∞": r"\infty "},
-    **{"≤": r"\le ", "≥": r"\ge ", "∇": r"\nabla ", "√": r"\surd ", "±": r"\pm "},
-    **{"⊙": r"\odot ", "∗": r"\ast ", "⊗": r"\otimes ", "⟨": r"\langle ", "⟩": r"\rangle "},
-    **{"≈": r"\approx ", "≠": r"\ne ", "→": r"\rightarrow ", "+=": r"\mathrel{{+}{=}}"},
+    "∂": r"\partial ",
+    "·": r"\cdot ",
+    "×": r"\times ",
+    "−": "-",
+    "…": r"\dots ",
+    "′": "'",
+    "Σ": r"\sum\nolimits ",
+    "½": r"\tfrac12 ",
+    "←": r"\leftarrow ",
+    "∞": r"\infty ",
+    "≤": r"\le ",
+    "≥": r"\ge ",
+    "∇": r"\nabla ",
+    "√": r"\surd ",
+    "±": r"\pm ",
+    "⊙": r"\odot ",
+    "∗": r"\ast ",
+    "⊗": r"\otimes ",
+    "⟨": r"\langle ",
+    "⟩": r"\rangle ",
+    "≈": r"\approx ",
+    "≠": r"\ne ",
+    "→": r"\rightarrow ",
+    "+=": r"\mathrel{{+}{=}}",
     BLANK: r"\underline{\rule{0pt}{13pt}\hspace{5cm}}",
 }
 _GREEK_NAMES = r"""\alpha \beta \gamma \delta \varepsilon \zeta \eta \theta \iota \kappa \lambda \mu
 \nu \xi \pi \rho \sigma \tau \upsilon \varphi \chi \psi \omega
 \Gamma \Delta \Theta \Lambda \Xi \Pi \Phi \Psi \Omega"""
 _GREEK = dict(zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΦΨΩ", _GREEK_NAMES.split(), strict=True))
-_ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0304\u0307\u0308\u030a\u030c\u0327", "`'^~=.\"rvc"))
-_ACCENTS |= {"\u0306": "u", "\u030b": "H", "\u0323": "d"}
+_ACCENTS = {
+    "\N{COMBINING GRAVE ACCENT}": "`",
+    "\N{COMBINING ACUTE ACCENT}": "'",
+    "\N{COMBINING CIRCUMFLEX ACCENT}": "^",
+    "\N{COMBINING TILDE}": "~",
+    "\N{COMBINING MACRON}": "=",
+    "\N{COMBINING DOT ABOVE}": ".",
+    "\N{COMBINING DIAERESIS}": '"',
+    "\N{COMBINING RING ABOVE}": "r",
+    "\N{COMBINING CARON}": "v",
+    "\N{COMBINING CEDILLA}": "c",
+    "\N{COMBINING BREVE}": "u",
+    "\N{COMBINING DOUBLE ACUTE ACCENT}": "H",
+    "\N{COMBINING DOT BELOW}": "d",
+}
 _LETTERS = dict(zip("ßøØłŁæÆœŒı", ("ss", "o", "O", "l", "L", "ae", "AE", "oe", "OE", "i")))
 _ESCAPES = {
     **{char: rf"\{name}{{}}" for char, name in _LETTERS.items()},
@@ -63,31 +95,33 @@ _ESCAPES = {
 }
 _SPECIAL = tuple("#%&_{}^~\\")
 _NEEDS_A_COMMAND = re.compile(r"[#%&_{}^~\\<>|]|[^\x00-\x7f\d]")
-_WIDEST_MATRIX = 72  # in digits
+_WIDEST_MATRIX = 72  # This many digits fit on a line.
 _WIDEST_TERM = 60
 _TALL_BRACKETS = {"(": r"\biggl(", "[": r"\biggl[", ")": r"\biggr)", "]": r"\biggr]"}
 
 
 def prose(markup: str) -> str:
-    """A sentence, whose formulas stand between `$` signs."""
-    return printed(markup, _WORDS, _FORMULAS)
+    """Print a sentence, whose formulas stand between `$` signs."""
+    return print_prose(markup, _WORDS, _FORMULAS)
 
 
 class Latex(Printer):
-    """Formulas. TeX may end a line after any operator, unless `\\nobreak` follows it."""
+    """This prints formulas. TeX may end a line after any operator but for `\\nobreak`."""
 
     fence = "$"
 
     def line(self, row: MathRow) -> str:
-        return "".join(map(self._term, terms(row))).replace("}'", "}{}'")  # ' is a superscript
+        printed = "".join(map(self._term, terms(row)))
+        return printed.replace("}'", "}{}'")  # TeX would take the ' for a second superscript.
 
     def _term(self, term: MathRow) -> str:
         if width(term) > _WIDEST_TERM:
             return self.row(term)
         first, *others = factors(term)
-        return self.row(first) + "".join(
-            self.node(factor[0]) + r"\nobreak " + self.row(factor[1:]) for factor in others
-        )
+        printed = self.row(first)
+        for operator, *factor in others:
+            printed += self.node(operator) + r"\nobreak " + self.row(factor)
+        return printed
 
     def atom(self, atom: Atom, small: bool) -> str:
         if atom.kind == "number":
@@ -105,7 +139,7 @@ class Latex(Printer):
             return f" {_SYMBOLS[sign].strip()} " if atom.kind == "operator" else _SYMBOLS[sign]
         if sign.isascii() and sign not in _SPECIAL:
             return atom.text
-        return rf"\textnormal{{{''.join(map(_character, sign))}}}"
+        return _command("textnormal", _characters(sign))
 
     def brackets(self, node: Brackets, small: bool) -> str:
         inside = self.row(node.inside, small)
@@ -119,27 +153,30 @@ class Latex(Printer):
     def scripts(self, node: Scripts, small: bool) -> str:
         base = self.node(base_of(node), small)
         if isinstance(node.base, Scripts) or base in ("", "'"):
-            base = f"{{{base}}}"  # or TeX would see two superscripts on one base
-        return base + "".join(f"{m}{{{self.row(row, True)}}}" for m, row in node.scripts.items())
+            base = f"{{{base}}}"  # Otherwise TeX would see two superscripts on one base.
+        for mark, row in node.scripts.items():
+            base += mark + "{" + self.row(row, small=True) + "}"
+        return base
 
     def fraction(self, node: Fraction, small: bool) -> str:
-        above, below = (self.row(unbracketed(x), small) for x in (node.numerator, node.denominator))
+        above = self.row(unbracketed(node.numerator), small)
+        below = self.row(unbracketed(node.denominator), small)
         command = r"\frac" if small else r"\dfrac"
         return f"{command}{{{above}}}{{{below}}}"
 
     def literal(self, text: str) -> str:
         if is_accented_letter(text):
-            return rf"\textit{{{''.join(map(_character, unicodedata.normalize('NFC', text)))}}}"
+            return _command("textit", _characters(unicodedata.normalize("NFC", text)))
         return _literal(text)
 
     def gap(self, name: str) -> str:
         return _literal(name)
 
     def matrix(self, content: str) -> str:
-        blocks = [
-            r" \\ ".join(" & ".join(map(_number, row)) for row in zip(*columns))
-            for columns in _column_blocks(cells(content))
-        ]
+        blocks = []
+        for columns in _column_blocks(cells(content)):
+            rows = [" & ".join(map(_number, row)) for row in zip(*columns)]
+            blocks.append(r" \\ ".join(rows))
         if len(blocks) == 1:
             return rf"\begin{{bmatrix}} {blocks[0]} \end{{bmatrix}}"
         # TeX cannot break a matrix, so a wide one is set in parts, and a line may end between them.
@@ -148,7 +185,7 @@ class Latex(Printer):
 
 
 class LatexWords(Text):
-    """What stands between the formulas."""
+    """This prints the words between the formulas."""
 
     def line(self, row: MathRow) -> str:
         return _NEEDS_A_COMMAND.sub(lambda match: _character(match[0]), self.row(row))
@@ -157,7 +194,8 @@ class LatexWords(Text):
         return _literal(text)
 
 
-_WORDS, _FORMULAS = LatexWords(), Latex()
+_WORDS = LatexWords()
+_FORMULAS = Latex()
 
 
 def _number(text: str) -> str:
@@ -178,10 +216,11 @@ def _name(name: str, is_index: bool) -> str:
 
 
 def _column_blocks(rows: list[list[str]]) -> list[list[tuple[str, ...]]]:
-    """A matrix's columns, in groups that each fit on a line."""
+    """Put a matrix's columns into groups that each fit on a line."""
     blocks: list[list[tuple[str, ...]]] = [[]]
     used = 0
-    for column in itertools.zip_longest(*rows, fillvalue=""):  # a row of "…" is short
+    for column in itertools.zip_longest(*rows, fillvalue=""):  # A row of "…" is short.
+        # A power of ten is set two characters wider than it is written, and columns stand apart.
         needed = 2 + max(len(cell) + 2 * cell.count("e") for cell in column)
         if used and used + needed > _WIDEST_MATRIX:
             blocks.append([])
@@ -193,21 +232,33 @@ def _column_blocks(rows: list[list[str]]) -> list[list[tuple[str, ...]]]:
 
 def _literal(text: str) -> str:
     if len(text) == 1 and text.isascii() and text.isalpha():
-        return rf"\ensuremath{{{text}}}"
-    return rf"\textnormal{{{''.join(map(_character, unicodedata.normalize('NFC', text)))}}}"
+        return _command("ensuremath", text)
+    return _command("textnormal", _characters(unicodedata.normalize("NFC", text)))
+
+
+def _command(name: str, argument: str) -> str:
+    return "\\" + name + "{" + argument + "}"
+
+
+def _characters(text: str) -> str:
+    return "".join(map(_character, text))
 
 
 def _character(char: str) -> str:
+    """Return the LaTeX for one character of text."""
     if char.isascii() or char in _ESCAPES:
         return _ESCAPES.get(char, char)
-    if char == "Σ":  # in a user's text it is a letter, and no sum
-        return r"\ensuremath{\Sigma}"
-    if char != BLANK and (symbol := _GREEK.get(char) or _SYMBOLS.get(char)):
-        return rf"\ensuremath{{{symbol}}}"
+    if char == "Σ":  # In a user's text it is a letter, and no sum.
+        return _command("ensuremath", r"\Sigma")
+    symbol = _GREEK.get(char) or _SYMBOLS.get(char)
+    if symbol and char != BLANK:
+        return _command("ensuremath", symbol)
+    # Unicode takes é apart into e and an accent, and ₂ into a 2 of the kind "<sub>".
     base, *marks = list(unicodedata.normalize("NFKD", char))
     kind = unicodedata.decomposition(char).partition(" ")[0]
     if kind in ("<sub>", "<super>") and base.isascii() and not marks:
-        return rf"\text{kind[1:-1]}script{{{_character(base)}}}"
+        command = "textsubscript" if kind == "<sub>" else "textsuperscript"
+        return _command(command, _character(base))
     if base.isascii() and base.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
-        return rf"\{_ACCENTS[marks[0]]}{{{base}}}"
-    return f"{{[U+{ord(char):04X}]}}"  # pdflatex's fonts lack it
+        return _command(_ACCENTS[marks[0]], base)
+    return f"{{[U+{ord(char):04X}]}}"  # The fonts of pdflatex lack it.

@@ -1,4 +1,4 @@
-"""Formulas as MathML Core, which browsers typeset with no script and no stylesheet."""
+"""This prints formulas as MathML Core, which browsers typeset with no script or stylesheet."""
 
 # `Printer` says what each method is for.
 # ruff: noqa: D102
@@ -33,7 +33,7 @@ _SIGNS = {
     BLANK: '<mn style="padding: 1em 0 0 7em; border-bottom: 1px solid"></mn>',
     **{char: f'<mo stretchy="false">{char}</mo>' for char in "()[]⟨⟩"},
     **{char: f'<mo stretchy="false" lspace="0" rspace="0">{char}</mo>' for char in "|/"},
-    "√": '<mtext style="font-family: serif">√</mtext>',  # a maths font hangs it below the line
+    "√": '<mtext style="font-family: serif">√</mtext>',  # A maths font hangs it too low.
 }
 _TALL_BRACKET = '<mrow><mo minsize="2em">{}</mo></mrow>'
 # Firefox would make an inline-block a little too narrow, and then break a term that has room.
@@ -45,7 +45,9 @@ _SCROLLING = (
     '<span style="display: inline-flex; max-width: 100%; overflow: auto hidden; '
     'padding: 0.2em 0.05em; box-sizing: border-box">{}</span>'
 )
+# These italic letters reach over the space to their right.
 _LEANS_RIGHT = re.compile("<mi>[fFPTVWY]</mi>(</mrow>)?$")
+# This finds a formula, the spans that end after it, and the punctuation that follows.
 _PUNCTUATED = re.compile(r"(<math>(?:[^<]++|<(?!/math>))*+</math>)((?:</span>)*+)([.,;:)]+)")
 # A matrix's brackets are drawn with borders, since only a maths font can stretch a character.
 _MATRIX = (
@@ -76,9 +78,12 @@ class MathML(Printer):
         return math if width(factor) <= SHORT else _SCROLLING.format(math)
 
     def _as_one(self, row: MathRow, small: bool) -> str:
+        """Print the row as a single element, as each part of a fraction or a script must be."""
         if row and is_a(row[0], "space"):
             row = row[1:]
-        return self.node(row[0], small) if len(row) == 1 else f"<mrow>{self.row(row, small)}</mrow>"
+        if len(row) == 1:
+            return self.node(row[0], small)
+        return f"<mrow>{self.row(row, small)}</mrow>"
 
     def atom(self, atom: Atom, small: bool) -> str:
         if atom.kind == "number":
@@ -91,7 +96,7 @@ class MathML(Printer):
         if atom.kind == "tall":
             return _TALL_BRACKET.format(sign)
         if atom.kind in ("operator", "comma") and not small:
-            return f'<mo form="infix">{sign}</mo>'  # even at the start of a term
+            return f'<mo form="infix">{sign}</mo>'  # It is infix even at the start of a term.
         return _SIGNS.get(sign) or _TIGHT.format(sign)
 
     def brackets(self, node: Brackets, small: bool) -> str:
@@ -112,9 +117,8 @@ class MathML(Printer):
         return f"<msubsup>{base}{scripts['_']}{scripts['^']}</msubsup>"
 
     def fraction(self, node: Fraction, small: bool) -> str:
-        above, below = (
-            self._as_one(unbracketed(x), small) for x in (node.numerator, node.denominator)
-        )
+        above = self._as_one(unbracketed(node.numerator), small)
+        below = self._as_one(unbracketed(node.denominator), small)
         look = "" if small else ' displaystyle="true" style="margin: 0.2em 0"'
         return f"<mfrac{look}>{above}{below}</mfrac>"
 
@@ -133,7 +137,7 @@ class MathML(Printer):
 
 
 def with_punctuation_tied(fragment: str) -> str:
-    """The fragment, changed so that no line starts with the full stop that follows a formula."""
+    """Change the fragment so that no line starts with the full stop that follows a formula."""
     return _PUNCTUATED.sub(_tied, fragment)
 
 
@@ -153,10 +157,11 @@ def _name(name: str, is_index: bool) -> str:
     if name == "inf":
         return _number(name)
     if is_word(name, is_index):
-        return f"<mi>{name}</mi>"  # a browser slants only a single letter
+        return f"<mi>{name}</mi>"  # A browser slants only a single letter.
     if "Α" <= name <= "Ω":
         return _TIGHT.format(name)  # Firefox would part the Δ of Δw from its w, if it were an <mi>
-    parts = [
-        f"<mn>{x}</mn>" if x.isdigit() else f"<mi>{x}</mi>" for x in re.findall(r"\d+|.", name)
-    ]
+    parts = []
+    for letter_or_digits in re.findall(r"\d+|.", name):
+        tag = "mn" if letter_or_digits.isdigit() else "mi"
+        parts.append(f"<{tag}>{letter_or_digits}</{tag}>")
     return parts[0] if len(parts) == 1 else f"<mrow>{''.join(parts)}</mrow>"

@@ -1,4 +1,4 @@
-"""The formats that keep a formula on one line: plain text, Markdown and simple HTML."""
+"""These formats keep a formula on one line: plain text, Markdown and simple HTML."""
 
 # `Printer` says what each method is for.
 # ruff: noqa: D102
@@ -12,12 +12,15 @@ from collections.abc import Callable
 from .printer import Printer
 from .tree import BLANK, Atom, Brackets, Fraction, MathRow, Scripts, cells
 
+_POWERS = {"2": "²", "3": "³"}
+_LINE_TO_WRITE_ON = "_" * 12
+
 
 class Text(Printer):
-    """Plain text, such as `δ_k · x²`."""
+    """This prints plain text, such as `δ_k · x²`."""
 
     def atom(self, atom: Atom, small: bool) -> str:
-        return "_" * 12 if atom.text == BLANK else atom.text
+        return _LINE_TO_WRITE_ON if atom.text == BLANK else atom.text
 
     def brackets(self, node: Brackets, small: bool) -> str:
         return node.left + self.row(node.inside) + node.right
@@ -27,12 +30,12 @@ class Text(Printer):
         return self.node(node.base) + "".join(scripts)
 
     def script(self, mark: str, row: MathRow) -> str:
-        """One subscript or superscript, in brackets if its end would be unclear."""
+        """Print one subscript or superscript, in brackets if its end would be unclear."""
         content = self.row(row)
-        if mark == "^" and content in ("2", "3"):
-            return "²" if content == "2" else "³"
+        if mark == "^" and content in _POWERS:
+            return _POWERS[content]
         content = content.strip()
-        is_sum = re.search("^[^[(].*[ +−]", content)
+        is_sum = re.search("^[^[(].*[ +−]", content)  # It has no brackets of its own yet.
         is_nested = any(isinstance(node, Scripts | Fraction) for node in row)
         if is_sum or is_nested or (mark == "^" and " " in content):
             return f"{mark}({content})"
@@ -53,7 +56,7 @@ class Text(Printer):
 
 
 class Markdown(Text):
-    """Plain text, with all that Markdown would act on escaped."""
+    """This prints plain text, with all that Markdown would act on escaped."""
 
     def line(self, row: MathRow) -> str:
         return _ACTIVE.sub(_escaped, self.row(row))
@@ -66,13 +69,14 @@ class Markdown(Text):
 
 
 class SimpleHtml(Text):
-    """HTML with `<sub>` and `<sup>`, for places that know no MathML."""
+    """This prints HTML with `<sub>` and `<sup>`, for places that know no MathML."""
 
     def __init__(self, escape: Callable[[str], str] = html.escape) -> None:
         self.escape = escape
 
     def line(self, row: MathRow) -> str:
-        return self.row(row).replace("′(", "′&#8288;(")  # or a line may break there
+        # The word joiner keeps a browser from breaking the line after the prime of f′(x).
+        return self.row(row).replace("′(", "′&#8288;(")
 
     def atom(self, atom: Atom, small: bool) -> str:
         return html.escape(super().atom(atom, small))
@@ -98,6 +102,7 @@ _TABLE = (
     '<span style="display: inline-table; vertical-align: middle; margin: 0.2em; '
     'border: solid; border-width: 0 1.5px; border-radius: 0.3em">{}</span>'
 )
+# Markdown would act on these characters. In a user's text, all punctuation is escaped.
 _ACTIVE = re.compile(r"[\\`*|<>&^\[\]]|(?<!\w)_|_(?=_|\W|$)")
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]|^ ")
 _ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
@@ -105,6 +110,6 @@ _ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
 
 def _escaped(match: re.Match[str]) -> str:
     char = match[0]
-    if char in "$()[] ":  # a backslash before these would open a formula in a notebook
+    if char in "$()[] ":  # A backslash before these would open a formula in a notebook.
         return f"&#{ord(char)};"
     return _ENTITIES.get(char, "\\" + char)

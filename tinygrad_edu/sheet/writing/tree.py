@@ -1,4 +1,4 @@
-"""The tree that markup stands for, and the parser that builds it.
+"""This parser turns markup into a tree.
 
 The tree says how a formula is laid out, and nothing of what it means. The parser accepts anything,
 so that a part of a formula, such as `= (1 +`, can be printed too.
@@ -9,13 +9,16 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-BLANK = "□"  # where a learner writes the answer
-LITERAL, GAP, END = "\x02", "\x04", "\x03"  # `printable` lets none of these through
-DOLLAR = "\x05"  # a user's $, which ends no formula
+BLANK = "□"  # A learner writes the answer here.
+# These are control characters, which `printable` keeps out of users' text.
+LITERAL = "\x02"  # A user's text starts here.
+GAP = "\x04"  # The name of a gap starts here.
+END = "\x03"  # Either of those ends here.
+DOLLAR = "\x05"  # This stands for a user's $, which must not end a formula.
 
 
 class Atom(NamedTuple):
-    """A part with no parts of its own. Its kind is the name of a group in `_TOKEN`.
+    """An atom has no parts of its own. Its kind is the name of a group in `_TOKEN`.
 
     One more kind, "tall", is for half of a pair of tall brackets, which a line break may part.
     """
@@ -25,7 +28,7 @@ class Atom(NamedTuple):
 
 
 class Brackets(NamedTuple):
-    """A row between a pair of brackets."""
+    """This is a row between a pair of brackets."""
 
     left: str
     inside: MathRow
@@ -33,14 +36,14 @@ class Brackets(NamedTuple):
 
 
 class Scripts(NamedTuple):
-    """A base with a subscript, a superscript or both. They are keyed by `_` and `^`, as written."""
+    """A base has a subscript, a superscript or both, which are keyed by `_` and `^` as written."""
 
     base: MathNode
     scripts: dict[str, MathRow]
 
 
 class Fraction(NamedTuple):
-    """A numerator over a denominator. On one line, `slash` stands between them."""
+    """A numerator stands over a denominator. On one line, `slash` stands between them."""
 
     numerator: MathRow
     slash: str
@@ -65,38 +68,46 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _CLOSERS = {"(": ")", "[": "]", "_{": "}", "^{": "}", "⟪": "⟫"}
-_PARTIAL, _SLASH = Atom("sign", "∂"), Atom("sign", "/")
+_PARTIAL = Atom("sign", "∂")
+_SLASH = Atom("sign", "/")
+
+
+class _Opener(NamedTuple):
+    """This opening bracket waits for its closer. It lies at `start` in the row."""
+
+    text: str
+    start: int
 
 
 def parse(markup: str) -> MathRow:
-    """The nodes of a formula, from left to right.
+    """Return the nodes of a formula, from left to right.
 
     >>> parse("x^{2}")
     [Scripts(base=Atom(kind='name', text='x'), scripts={'^': [Atom(kind='number', text='2')]})]
     """
     row: MathRow = []
-    unclosed: list[tuple[str, int]] = []  # each opener, and its place in the row
+    unclosed: list[_Opener] = []
     for match in _TOKEN.finditer(markup):
         text = match[0]
-        if unclosed and text == _CLOSERS[unclosed[-1][0]]:
+        if unclosed and text == _CLOSERS[unclosed[-1].text]:
             opener, start = unclosed.pop()
             inside = _with_derivatives(row[start + 1 :])
             del row[start:]
             _close(row, opener, inside)
         else:
             if text in _CLOSERS:
-                unclosed.append((text, len(row)))
+                unclosed.append(_Opener(text, len(row)))
             row.append(Atom(str(match.lastgroup), text))
     return _with_derivatives(row)
 
 
 def is_a(node: MathNode, *kinds: str) -> bool:
-    """Whether the node is an atom of one of these kinds."""
+    """Return whether the node is an atom of one of these kinds."""
     return isinstance(node, Atom) and node.kind in kinds
 
 
 def cells(content: str) -> list[list[str]]:
-    """The rows of what stands between a matrix's brackets."""
+    """Split what stands between a matrix's brackets into rows of numbers."""
     return [row.split(", ") for row in content.rstrip(";").split("; ")]
 
 
@@ -109,7 +120,7 @@ def _close(row: MathRow, opener: str, inside: MathRow) -> None:
             if isinstance(node, Atom) and node.kind == "slash":
                 row.append(Fraction(inside[:at], node.text.replace("∕", "/"), inside[at + 1 :]))
     else:
-        mark = opener[0]
+        mark = opener.removesuffix("{")
         base = row.pop() if row else Atom("sign", "")
         if isinstance(base, Scripts) and mark not in base.scripts:
             base.scripts[mark] = inside
@@ -119,7 +130,7 @@ def _close(row: MathRow, opener: str, inside: MathRow) -> None:
 
 
 def _with_derivatives(row: MathRow) -> MathRow:
-    """The row with each `∂y/∂x` as a fraction, which reaches as far as the next space."""
+    """Turn each `∂y/∂x` in the row into a fraction, which reaches as far as the next space."""
     if _PARTIAL not in row:
         return row
     done: MathRow = []
@@ -134,8 +145,9 @@ def _with_derivatives(row: MathRow) -> MathRow:
 
 
 def _derivative(word: MathRow) -> MathRow:
+    """Turn nodes with no space between them into a fraction, if they spell `∂y/∂x`."""
     for at in range(len(word)):
         if word[at : at + 2] == [_SLASH, _PARTIAL] and _PARTIAL in word[:at]:
-            start = word.index(_PARTIAL)  # a minus may come first
+            start = word.index(_PARTIAL)  # A minus may come first.
             return [*word[:start], Fraction(word[start:at], "/", word[at + 1 :])]
     return word

@@ -1,4 +1,4 @@
-"""Rules that MathML and LaTeX share: what is upright, what is tall, and where lines break."""
+"""MathML and LaTeX share these rules: what is upright, what is tall, and where lines break."""
 
 from __future__ import annotations
 
@@ -7,12 +7,12 @@ import unicodedata
 
 from .tree import Atom, Brackets, Fraction, MathNode, MathRow, Scripts, is_a
 
-SHORT = 22  # so many characters fit on any line, even on a phone
+SHORT = 22  # So many characters fit on any line, even on a phone.
 _TIMES = ("·", "×", "⊙", "∗", "⊗", "/")
 
 
 def is_word(name: str, is_index: bool) -> bool:
-    """Whether a name is upright and whole, as net and W1[0,1] are, and w, h1 and dW are not."""
+    """Return whether a name is set upright as a word. net and W1[0,1] are; w, h1 and dW are not."""
     if re.search(r"[_\[]|[A-Za-z]{3}", name):
         return True
     # Two letters in an index are two indices, as in w_ji.
@@ -20,12 +20,12 @@ def is_word(name: str, is_index: bool) -> bool:
 
 
 def is_accented_letter(text: str) -> bool:
-    """Whether a user's text is a letter such as ŷ, which is italic as y is."""
+    """Return whether a user's text is a letter such as ŷ, which is italic as y is."""
     return re.fullmatch("[A-Za-z][\u0300-\u036f]", unicodedata.normalize("NFD", text)) is not None
 
 
 def power_of_ten(number: str) -> tuple[str, str]:
-    """The digits of a number and its exponent, which is empty if it has none.
+    """Split a number into its digits and its exponent, which is empty if it has none.
 
     >>> power_of_ten("2.5e-06")
     ('2.5', '-6')
@@ -35,7 +35,7 @@ def power_of_ten(number: str) -> tuple[str, str]:
 
 
 def base_of(node: Scripts) -> MathNode:
-    """What the scripts are on. 1e-06 is set as a product, and so needs brackets."""
+    """Return what the scripts are on. 1e-06 is set as a product, and so gets brackets."""
     match node.base:
         case Atom("number", text) if "e" in text:
             return Brackets("(", [node.base], ")")
@@ -43,7 +43,7 @@ def base_of(node: Scripts) -> MathNode:
 
 
 def unbracketed(row: MathRow) -> MathRow:
-    """A numerator or a denominator, without the brackets that it needs only on one line."""
+    """Take off the brackets that a numerator or a denominator needs only on one line."""
     match row:
         case [Brackets(_, inside, _)]:
             return inside
@@ -51,7 +51,7 @@ def unbracketed(row: MathRow) -> MathRow:
 
 
 def is_tall(row: MathRow) -> bool:
-    """Whether the row holds a fraction or a matrix, so that brackets around it must grow."""
+    """Return whether the row holds a fraction or a matrix, so that brackets around it must grow."""
     for node in row:
         match node:
             case Fraction() | Atom("matrix", _):
@@ -64,13 +64,13 @@ def is_tall(row: MathRow) -> bool:
 
 
 def width(row: MathRow) -> float:
-    """Roughly how many characters wide the row is."""
+    """Return roughly how many characters wide the row is."""
     return sum(map(_width, row))
 
 
 def _width(node: MathNode) -> float:
     match node:
-        case Atom("name", text):
+        case Atom("name", text):  # In a template, each run of digits is a hole of six.
             return len(re.sub(r"\d+", "0", text))
         case Atom(_, text):
             return len(text)
@@ -83,7 +83,7 @@ def _width(node: MathNode) -> float:
 
 
 def terms(row: MathRow) -> list[MathRow]:
-    """The row, cut before each +, − and =, where a line may break. Long brackets are cut too."""
+    """Cut the row before each +, − and =, where a line may break. Long brackets are cut too."""
     found: list[MathRow] = [[]]
     for node in _opened(row):
         match node:
@@ -94,7 +94,7 @@ def terms(row: MathRow) -> list[MathRow]:
 
 
 def factors(term: MathRow) -> list[MathRow]:
-    """The term, cut where it may break if it does not fit on a line by itself."""
+    """Cut the term where it may break if it does not fit on a line by itself."""
     found: list[MathRow] = [[]]
     for node in term:
         if found[-1] and (is_a(node, "operator") or is_a(found[-1][-1], "comma")):
@@ -104,13 +104,13 @@ def factors(term: MathRow) -> list[MathRow]:
 
 
 def _opened(row: MathRow) -> MathRow:
-    """The row, with each long pair of brackets as two separate signs around what it holds."""
+    """Turn each long pair of brackets in the row into two separate signs around what it holds."""
     nodes: MathRow = []
     for node in row:
         stands_alone = not nodes or is_a(nodes[-1], "operator")
         match node:
             case Brackets("(", [Fraction() as fraction], _) if stands_alone:
-                nodes.append(fraction)  # its bar holds it together
+                nodes.append(fraction)  # Its bar holds it together.
             case Brackets() if _can_break(node):
                 nodes += _apart(node)
             case Scripts(Brackets() as base, scripts) if _can_break(base):
@@ -122,11 +122,13 @@ def _opened(row: MathRow) -> MathRow:
 
 
 def _can_break(node: Brackets) -> bool:
+    """Return whether the brackets are too long for a line, and have a place to break at."""
     if width(node.inside) <= SHORT:
         return False
     return any(is_a(each, "operator", "comma") for each in _opened(node.inside))
 
 
 def _apart(node: Brackets) -> MathRow:
+    """Return the left bracket, the nodes inside and the right bracket as one row."""
     kind = "tall" if is_tall(node.inside) else "sign"
     return [Atom(kind, node.left), *_opened(node.inside), Atom(kind, node.right)]

@@ -10,9 +10,9 @@ from ... import ops
 from ...core.graph import all_nodes, require_value, stale_nodes
 from ...engine import Value
 from ...sheet.expressions import Expr, Item, OpCall, Ref
-from ...sheet.formulas import show
+from ...sheet.formulas import op_name, show
 from ...sheet.graph import node_names
-from ...sheet.graph_lines import NodeSymbols, op_name
+from ...sheet.graph_lines import NodeSymbols
 from ...sheet.precision import Precision
 from ...sheet.writing.markup import factor, literal, number
 from ...support.arguments import as_count

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .... import ops
 from ....ops.kinks import LEAK
-from ....sheet.graph_lines import op_name
+from ....sheet.formulas import op_name
 
 _STEP = "$step(x)$ is 1 if $x > 0$, else 0."
 _WINS = "$wins(a, b)$ is 1 if $a > b$, $½$ at a tie, else 0."

@@ -8,8 +8,8 @@ import statistics
 from collections.abc import Iterator
 
 from ....engine import Value
+from ....sheet.formulas import op_name
 from ....sheet.graph import GraphSheet
-from ....sheet.graph_lines import op_name
 from ....sheet.writing.markup import literal
 from ...pictures import folding
 from ...pictures.clusters import Cluster, clusters_of

@@ -65,7 +65,7 @@ class NetworkGuesses:
     def _attempts(self) -> list[Numbers]:
         """Return the whole sheet as each kind of learner would work it."""
         precision = self.precision
-        one_more_digit = precision._replace(count=precision.count + 1)
+        one_more_digit = Precision(precision.count + 1, precision.is_decimals)
         as_printed = {}
         rounded_twice = {}  # a line may have one digit more than the picture, and its 5 goes up
         for ref, exact in self.solved.numbers.items():

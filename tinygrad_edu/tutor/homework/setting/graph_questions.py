@@ -10,9 +10,8 @@ from ....core.graph import all_nodes, require_fresh, require_value
 from ....engine import Value
 from ....judge.graph_mistakes import GRAPH_MISTAKES
 from ....sheet.expressions import Item, OpCall, walk
-from ....sheet.formulas import show
+from ....sheet.formulas import op_name, show
 from ....sheet.graph_by_hand import EquationByHand, SheetByHand, WorkedGraphExample, copy_of
-from ....sheet.graph_lines import op_name
 from ....sheet.precision import Precision
 from ....sheet.writing.document import DocumentBlock, Heading, Prose
 from ....sheet.writing.markup import literal, to_text
