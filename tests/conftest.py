@@ -109,4 +109,4 @@ def no_replay(monkeypatch):
         pytest.fail("native code fell back on eager mode")
 
     monkeypatch.setattr(jitted.Jitted, "_eager", refuse)
-    monkeypatch.setattr(eager.EagerStepper, "gather_gradient", refuse)
+    monkeypatch.setattr(eager.EagerStepper, "_forward_and_backward", refuse)

@@ -75,7 +75,7 @@ def assert_same_path(model, X, D, make_optimizer, trained=nn.Module.parameters, 
     for each, jit in ((model, False), (twin, True)):
         with pytest.MonkeyPatch.context() as patch:
             if jit:
-                patch.delattr(tg.training.eager.EagerStepper, "gather_gradient")
+                patch.delattr(tg.training.eager.EagerStepper, "_forward_and_backward")
             optimizer = make_optimizer(trained(each))
             history = tg.fit(each, X, D, optimizer=optimizer, epochs=2, seed=1, jit=jit, **options)
         results.append(
