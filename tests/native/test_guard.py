@@ -1,8 +1,12 @@
 """What the guard does not understand is traced again or refused. Ordinary code stays quick."""
 
+import _random
 import concurrent.futures
+import contextvars
 import copy
+import ctypes
 import dataclasses
+import datetime
 import decimal
 import enum
 import itertools
@@ -13,6 +17,7 @@ import random
 import secrets
 import sys
 import threading
+import time
 import types
 import typing
 import uuid
@@ -27,9 +32,9 @@ from scipy import stats
 
 import tinygrad_edu as tg
 from tinygrad_edu import Value, datasets, losses, nn, ops, optim
-from tinygrad_edu.native import tracing
+from tinygrad_edu.native import jitted, tracing
+from tinygrad_edu.native.cut_off import CutOff, CutOffArray
 from tinygrad_edu.native.guard import Guard, guard
-from tinygrad_edu.native.stand_ins import CutOff, CutOffArray
 from tinygrad_edu.ops import kinks
 
 X, D = np.random.default_rng(0).normal(size=(6, 2)), [0, 1, 1, 0, 1, 0]
@@ -39,9 +44,9 @@ FRAME = pd.DataFrame({"a": np.arange(50_000.0)})
 @pytest.fixture
 def work(monkeypatch):
     """A list that names each recording and each walk."""
-    done, record, walk = [], tracing.record, guard.Walk
+    done, record, walk = [], tracing.record, guard.walk
     monkeypatch.setattr(tracing, "record", lambda *args: done.append("run") or record(*args))
-    monkeypatch.setattr(guard, "Walk", lambda *args: done.append("walk") or walk(*args))
+    monkeypatch.setattr(guard, "walk", lambda *args: done.append("walk") or walk(*args))
     return done
 
 
@@ -244,6 +249,114 @@ def test_a_draw_that_is_switched_on_later_is_refused():
         for _ in range(2):
             with pytest.raises(tg.TraceError, match="random"):
                 fast(2.0)
+
+
+def test_a_rare_draw_that_cannot_be_seen_is_never_passed_over():
+    hidden = contextvars.ContextVar("coins")
+    hidden.set(iter([1] * 30 + [2] + [1] * 30))
+    fast = tg.jit(lambda x: x * next(hidden.get()))
+    assert fast(1.0) == 1
+    with pytest.raises(tg.TraceError, match="random"):
+        for _ in range(40):
+            fast(1.0)
+
+
+def c_generator():
+    generator = _random.Random(0)
+    return lambda: generator.random() < 0.005
+
+
+def foreign_generator():
+    if sys.platform == "win32":
+        pytest.skip("the C library has another name")
+    library = ctypes.CDLL(None)
+    library.srand(1)
+    return lambda: library.rand() % 200 == 0
+
+
+@pytest.mark.parametrize("make", [c_generator, foreign_generator])
+def test_a_generator_in_c_is_drawn_from_for_each_row(make):
+    is_rare = make()
+    fast = tg.jit(lambda x: x[0] * (2 if is_rare() else 1))
+    assert 1 <= np.count_nonzero(fast(np.ones((2000, 1))) == 2) <= 30
+
+    is_rare = make()
+    model = nn.Neuron(1, "linear", seed=0)
+    loss = lambda out, d: 0 * out + (1 if is_rare() else 0)  # noqa: E731
+    rows = np.ones(1000)
+    history = tg.fit(model, rows, rows, loss=loss, validation=(rows, rows), epochs=1, jit=True)
+    assert 0 < history.loss[0] < 0.02 and 0 < history.validation_loss[0] < 0.02
+
+
+@pytest.mark.parametrize(
+    "now",
+    [
+        time.perf_counter,
+        lambda: time.time(),
+        lambda: getattr(time, "TIME".lower())(),
+        lambda: datetime.datetime.now().timestamp(),
+    ],
+)
+def test_the_clock_is_read_for_each_row(now, monkeypatch):
+    rows_run, eager = [], jitted.Jitted._eager
+    monkeypatch.setattr(jitted.Jitted, "_eager", lambda *args: rows_run.append(1) or eager(*args))
+    fast = tg.jit(lambda x: x[0] * (2 if now() > 0 else 1))
+    assert fast([[1], [2], [3]]).tolist() == [2, 4, 6] and len(rows_run) == 3
+
+
+def test_an_op_may_call_into_c(no_replay):
+    twice = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double)(lambda x: 2 * x)
+    op = tg.Op("twice", lambda x: twice(x), lambda out, x: (2,))
+    assert tg.jit(lambda x: op(x[0]))([[1], [2]]).tolist() == [2, 4]
+
+
+def test_a_rare_draw_from_pytorch_is_refused():
+    torch = pytest.importorskip("torch")
+    assert_refused(lambda x: x * (torch.rand(1).item() > 1e-9))
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        lambda: getattr(np.linalg, "K".lower()),
+        lambda: vars(np.linalg)["K".lower()],
+        lambda: np.linalg.__dict__["K".lower()],
+        lambda: getattr(getattr(np, "LINALG".lower()), "K".lower()),
+        lambda modules=(np.linalg,): getattr(modules[0], "K".lower()),
+    ],
+)
+def test_a_computed_name_in_a_library(read, monkeypatch):
+    def change(k):
+        monkeypatch.setattr(np.linalg, "K".lower(), k, raising=False)
+
+    assert_follows(lambda: (lambda x: x * read(), change))
+
+
+def test_reflection_beside_a_library_is_traced_once(work):
+    point = Point()
+    fast = tg.jit(lambda x: np.tanh(x) * np.linalg.norm(X) * getattr(point, "x", 2))
+    assert fast(1.0) == fast(1.0) and work.count("run") == 1
+
+
+@pytest.mark.parametrize(
+    "f",
+    [lambda x, m=nn.Neuron(1, "tanh", seed=0): m([x]), lambda x: np.tanh(x)],  # noqa: B008
+)
+def test_a_patched_table_of_ops(f, monkeypatch):
+    others = {2: ops.sin, 3: tg.Op("half", lambda x: x / 2, lambda out, x: (0.5,))}
+    fast = tg.jit(f)
+    fast(1.0)
+    monkeypatch.setitem(ops.TABLE, "tanh", ops.sin)
+    assert fast(1.0) == pytest.approx(f(Value(1.0)).data)
+    assert_follows(lambda: (f, lambda k: monkeypatch.setitem(ops.TABLE, "tanh", others[k])))
+
+
+def test_an_op_that_the_compiler_uses_may_not_be_replaced(monkeypatch):
+    fast = tg.jit(lambda x: x * 3)
+    fast(1.0)
+    monkeypatch.setattr(ops, "mul", ops.add)
+    with pytest.raises(tg.TraceError, match="built-in op mul"):
+        fast(1.0)
 
 
 def test_a_seeded_generator_is_a_formula(work):

@@ -15,7 +15,7 @@ from scipy import special
 
 import tinygrad_edu as tg
 from tinygrad_edu import Value, losses, nn, optim
-from tinygrad_edu.native import recorder
+from tinygrad_edu.native import limits
 from tinygrad_edu.native.compiler.llvm import tape
 
 
@@ -430,9 +430,43 @@ def test_a_step_that_only_eager_mode_can_do_is_handed_over_and_training_goes_on(
 
 
 def test_too_large_a_graph_is_refused(monkeypatch):
-    monkeypatch.setattr(recorder, "MOST_NODES", 1000)
+    monkeypatch.setattr(limits, "MOST_NODES", 1000)
     with pytest.raises(ValueError, match="too large to trace"):
         tg.jit(lambda x: sum(x[0] * i for i in itertools.count()))([1])
+
+
+class Endless(nn.Module):
+    def __init__(self):
+        self.w = Value(1.0)
+
+    def forward(self, x):
+        return sum(self.w * i for i in itertools.count())
+
+
+@pytest.mark.parametrize("loss", [tg.losses.mse, tg.losses.cross_entropy])
+def test_fit_refuses_too_large_a_graph_before_any_pass_ends(loss, monkeypatch):
+    monkeypatch.setattr(limits, "MOST_NODES", 1000)
+    with pytest.raises(ValueError, match="too large to trace"):
+        tg.fit(Endless(), [1], [0], loss=loss, jit=True)
+
+
+@pytest.mark.parametrize("limit", ["MOST_NODES", "MOST_OPERANDS"])
+@pytest.mark.parametrize(
+    ("model", "shape"), [(nn.RNN(2, 5), (150, 2)), (nn.Conv2d(1, 9, 2), (1, 10, 10))]
+)
+def test_a_layer_that_knows_its_size_is_refused_unrun(model, shape, limit, monkeypatch):
+    monkeypatch.setattr(limits, limit, 1000)
+    monkeypatch.setattr(nn.Layer, "forward", lambda *_: pytest.fail("the layer was run"))
+    with pytest.raises(ValueError, match="too large to trace"):
+        tg.fit(model, np.ones((1, *shape)), [0], jit=True)
+    with pytest.raises(ValueError, match="too large to trace"):
+        tg.jit(lambda x: model(np.reshape(x, shape)).sum())(np.ones(math.prod(shape)))
+
+
+def test_too_many_inputs_are_refused(monkeypatch):
+    monkeypatch.setattr(limits, "MOST_NODES", 1000)
+    with pytest.raises(ValueError, match="too large to trace"):
+        tg.jit(lambda x: x[0])(np.ones(1001))
 
 
 def test_math_functions_with_more_arguments_than_our_ops():

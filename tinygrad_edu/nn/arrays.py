@@ -90,9 +90,12 @@ def _trace_and_replay(f: Callable[[Value], Operand], nets: Array) -> Array | Non
 
     net = Value(nets[0])
     try:
-        traced = tracing.trace(lambda _: [as_value(f(net))], [], [f]).trace
+        guarded = tracing.trace(lambda _: [as_value(f(net))], [], [f])
     except Exception:  # it may have an `if`, or draw at random
         return None
+    if guarded.is_volatile:  # it may read the clock
+        return None
+    traced = guarded.trace
 
     # A trace numbers its steps 0, 1, 2, … and the Values that it found already made −1, −2, …
     arrays: dict[int, Array] = {}

@@ -15,6 +15,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from .. import ops
+from ..core.listening import is_tracing
 from ..core.numpy_functions import for_numpy
 from ..engine import Operand
 from ..support.arguments import as_count
@@ -54,9 +55,11 @@ class RNN(Module):
 
     def forward(self, x: object) -> NDArray[np.object_]:
         """Return the state after each step."""
+        sequence = as_objects(x, "an RNN", steps=None, nin=self.nin)
+        _announce_size(self.step, runs=len(sequence))
         state = [0.0] * self.hidden
         states = []
-        for inputs in as_objects(x, "an RNN", steps=None, nin=self.nin).tolist():
+        for inputs in sequence.tolist():
             state = one_or_many(self.step(inputs + state), "a step")
             states.append(state)
         return _object_array(states, (len(states), self.hidden))
@@ -111,6 +114,7 @@ class Conv2d(Module):
         image = as_objects(x, "a Conv2d", cin=self.cin, height=None, width=None)
         windows = _windows(_padded(image, *self.padding), self.kernel, self.stride)
         _, rows, columns, _, _ = windows.shape
+        _announce_size(self.patch, runs=rows * columns)
         # Each row of this table is one patch, through all the channels.
         patches = windows.transpose(1, 2, 0, 3, 4).reshape(rows * columns, -1)
         outs = [one_or_many(self.patch(patch), "a patch") for patch in patches.tolist()]
@@ -258,3 +262,16 @@ def _object_array(rows: Iterable[Iterable[object]], shape: tuple[int, ...]) -> N
     `np.array` would do the same, but slowly, since it asks each item whether it is a sequence.
     """
     return np.fromiter(itertools.chain.from_iterable(rows), dtype=object).reshape(shape)
+
+
+def _announce_size(layer: Module, runs: int) -> None:
+    """Let `jit` refuse at once, if so many runs of a layer would make too large a graph."""
+    if not is_tracing() or type(layer) is not Layer:
+        return
+    from ..native.limits import expect  # `native` loads only when it is needed
+
+    nodes = operands = 0
+    for neuron in layer.neurons:
+        nodes += 1 if neuron.activation in ("linear", "softmax") else 2  # its sum, and f of that
+        operands += 2 * len(neuron.w)
+    expect(runs * nodes, runs * operands)

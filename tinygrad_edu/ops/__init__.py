@@ -20,3 +20,5 @@ from .op import Op as Op
 from .op import _built_in as _built_in  # stored pickles look for it here
 from .powers import *  # noqa: F403
 from .sequences import *  # noqa: F403
+
+BUILT_IN = dict(TABLE)  # for native code, which must know its own ops if a user edits `TABLE`

@@ -108,7 +108,7 @@ def fit(
     shuffler = None
     if shuffle and job.steps_per_epoch > 1:  # within one batch, the order makes no difference
         shuffler = np.random.default_rng(random.getrandbits(64) if seed is None else seed)
-    job.check_targets()
+    _check_targets(job, jit)
 
     epochs_at_once = 1
     if jit and validation is None and not job.is_watched:  # nothing has to run between epochs
@@ -128,6 +128,18 @@ def fit(
             first_loss = _starting_loss(trainer, start.weights, history.loss[0], last_loss)
     warn_if_loss_ran_away(first_loss, last_loss)
     return history
+
+
+def _check_targets(job: Job, jit: bool) -> None:
+    """Check the targets. That runs the model, which must not outgrow the limits of `jit`."""
+    if not jit:
+        job.check_targets()
+        return
+    from ..native.limits import check_size, counting_nodes  # `native` loads only when needed
+
+    check_size(nodes=job.training.X.shape[1])
+    with counting_nodes():
+        job.check_targets()
 
 
 class _EpochOptions(NamedTuple):

@@ -43,7 +43,7 @@ def cost(kind: Kind) -> int:
     return 25  # it sums a series, as exp does
 
 
-_KINDS: list[Kind] = [*ops.TABLE.values(), *get_args(Special)]
+_KINDS: list[Kind] = [*ops.BUILT_IN.values(), *get_args(Special)]
 _CODE_OF_KIND = {kind: code for code, kind in enumerate(_KINDS)}
 _COST_OF_CODE = bytes(map(cost, _KINDS)).ljust(256)
 

@@ -27,7 +27,9 @@ from .expansions import EXPANSIONS
 from .graph import Application, Callback, Graph, Kind, Node
 
 # A back end must know the ops that Python has in C. Every other op is spelled out in these.
-PRIMITIVES = {op for op in ops.TABLE.values() if isinstance(op.forward, types.BuiltinFunctionType)}
+PRIMITIVES = {
+    op for op in ops.BUILT_IN.values() if isinstance(op.forward, types.BuiltinFunctionType)
+}
 IN_MATH = {op for op in PRIMITIVES if op.forward.__module__ == "math"}  # and so in C's library
 
 # What these ops are rewritten as would have other slopes at a tie, or 0 × inf at 0.
@@ -239,7 +241,7 @@ class _Symbol:
 
 
 # On an object that it does not know, np.sqrt(x) calls x.sqrt(), and so on.
-for _name, _op in ops.TABLE.items():
+for _name, _op in ops.BUILT_IN.items():
     setattr(_Symbol, _name, _method(_op))
 
 
@@ -264,7 +266,7 @@ def _with_ops_for_math(function: OnFloats) -> OnFloats:
 
 
 # `pow` and `power` both have math.pow. Going through the table makes the choice the same each time.
-_OP_FOR: dict[object, OnFloats] = {op.forward: op for op in ops.TABLE.values() if op in IN_MATH}
+_OP_FOR: dict[object, OnFloats] = {op.forward: op for op in ops.BUILT_IN.values() if op in IN_MATH}
 _MATH_WITH_OPS = types.SimpleNamespace(
     **{name: _OP_FOR.get(x, x) for name, x in vars(math).items() if not name.startswith("_")}
 )

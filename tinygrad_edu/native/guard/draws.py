@@ -1,4 +1,4 @@
-"""Noticing that a function draws at random, however rarely the draw changes its result.
+"""This notices that a run draws at random, however rarely the draw changes its result.
 
 A draw either moves the state of a generator, or asks the operating system for a new seed.
 """
@@ -6,37 +6,56 @@ A draw either moves the state of a generator, or asks the operating system for a
 from __future__ import annotations
 
 import contextlib
+import inspect
 import os
 import random
+import sys
 import threading
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import numpy as np
 
 GENERATORS = (random.Random, np.random.Generator, np.random.RandomState, np.random.BitGenerator)
-# These two are behind `random.random()` and `np.random.rand()`.
-SHARED_GENERATORS = random.random.__self__, np.random.rand.__self__  # type: ignore[attr-defined]
+# `random.random` and `np.random.rand` are methods of two generators that all code shares.
+SHARED_GENERATORS = [
+    method.__self__
+    for method in (random.random, np.random.rand)
+    if inspect.ismethod(method) or inspect.isbuiltin(method)
+]
 
-_seeds_by_thread: dict[int, list[str]] = {}  # for each thread that is inside `noting_seeds`
-_originals: list[tuple[object, str, object]] = []
+_requests_by_thread: dict[int, list[str]] = {}  # for each thread that is inside `noting_seeds`
+_wrappers = contextlib.ExitStack()  # closing it puts the original functions back
 _lock = threading.Lock()
 
 
-def state_of(generator: Any) -> object:
-    """Something that stays equal until the generator is next used."""
+def state_of(generator: object) -> object:
+    """Return something that stays equal until one of the `GENERATORS` is next used."""
     if isinstance(generator, random.Random):
         return random.Random.getstate(generator)
     if isinstance(generator, np.random.RandomState):
         return _comparable(generator.get_state(legacy=False))
-    bits = getattr(generator, "bit_generator", generator)
-    return _comparable(bits.state), getattr(bits.seed_seq, "n_children_spawned", 0)
+    if isinstance(generator, np.random.Generator):
+        return state_of(generator.bit_generator)
+    assert isinstance(generator, np.random.BitGenerator)
+    return _comparable(generator.state), getattr(generator.seed_seq, "n_children_spawned", 0)
+
+
+def shared_states() -> list[object]:
+    """Return the states of the generators that any code can draw from, PyTorch's included."""
+    states = list(map(state_of, SHARED_GENERATORS))
+    torch_state = getattr(sys.modules.get("torch"), "get_rng_state", None)
+    if torch_state is not None:
+        states.append(torch_state().numpy().tobytes())
+    return states
 
 
 def _comparable(state: object) -> object:
+    """Return a generator's state with no arrays in it, since `==` on those gives no one answer."""
     if isinstance(state, dict):
         return [_comparable(part) for part in state.values()]
-    return state.tobytes() if isinstance(state, np.ndarray) else state
+    if isinstance(state, np.ndarray):
+        return state.tobytes()
+    return state
 
 
 @contextlib.contextmanager
@@ -46,29 +65,31 @@ def noting_seeds() -> Iterator[list[str]]:
     Python has no hook for that, so the functions that ask are wrapped for the time being.
     """
     thread = threading.get_ident()
+    requests: list[str] = []
     with _lock:
-        if not _seeds_by_thread:
+        if not _requests_by_thread:  # the first thread in wraps them, and the last out unwraps
             _wrap(os, "urandom", lambda *_: True)
             _wrap(random, "_urandom", lambda *_: True)  # NumPy and `secrets` come this way
             _wrap(random.Random, "seed", lambda self, a=None, version=2: a is None)
-        seeds = _seeds_by_thread[thread] = []
+        _requests_by_thread[thread] = requests
     try:
-        yield seeds
+        yield requests
     finally:
         with _lock:
-            del _seeds_by_thread[thread]
-            while _originals and not _seeds_by_thread:
-                setattr(*_originals.pop())
+            del _requests_by_thread[thread]
+            if not _requests_by_thread:
+                _wrappers.close()
 
 
-def _wrap(owner: object, name: str, asks: Callable[..., bool]) -> None:
+def _wrap(owner: object, name: str, is_request: Callable[..., bool]) -> None:
+    """Make a function note each of its calls for which `is_request(*arguments)` is true."""
     original = getattr(owner, name)
 
     def noted(*arguments: object, **options: object) -> object:
-        seeds = _seeds_by_thread.get(threading.get_ident())
-        if seeds is not None and asks(*arguments, **options):
-            seeds.append(name)
+        requests = _requests_by_thread.get(threading.get_ident())
+        if requests is not None and is_request(*arguments, **options):
+            requests.append(name)
         return original(*arguments, **options)
 
-    _originals.append((owner, name, original))
+    _wrappers.callback(setattr, owner, name, original)
     setattr(owner, name, noted)

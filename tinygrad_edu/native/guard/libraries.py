@@ -1,4 +1,7 @@
-"""Whose code a thing is, and which library functions depend on their arguments alone."""
+"""This tells whose code a thing is, and which library functions are pure.
+
+A pure function depends on its arguments alone, so a call to it needs no further watching.
+"""
 
 from __future__ import annotations
 
@@ -6,20 +9,22 @@ import functools
 import sys
 import sysconfig
 import types
+from typing import TypeGuard, TypeVar
 
 import numpy as np
 
-OURS = __name__.partition(".")[0]
+OUR_PACKAGE = __name__.partition(".")[0]
 # The walk reads all other code as it reads a user's, wherever that is installed.
-_LIBRARIES = {OURS, "numpy", "scipy", "pandas", "matplotlib", "sklearn", "torch", "jax"}
+_LIBRARIES = {OUR_PACKAGE, "numpy", "scipy", "pandas", "matplotlib", "sklearn", "torch", "jax"}
 
-_MADE_AT_RUN_TIME = 1 << 9  # among the flags of a class
+_HEAP_TYPE = 1 << 9  # CPython sets this flag on a class that was made at run time
+_COMPILED_FUNCTIONS = ("ufunc", "_ArrayFunctionDispatcher", "cython_function_or_method")  # types
 
 _PURE_MODULES = (
     *("math", "cmath", "operator", "itertools", "functools", "statistics", "bisect", "heapq"),
     *("collections", "copy", "dataclasses", "enum", "abc", "typing", "types", "contextlib"),
     *("numbers", "fractions", "re", "reprlib", "numpy.linalg", "numpy.polynomial"),
-    *(f"{OURS}.{part}" for part in ("engine", "core", "ops", "nn", "losses", "calculus")),
+    *(f"{OUR_PACKAGE}.{part}" for part in ("engine", "core", "ops", "nn", "losses", "calculus")),
 )
 _FILE_FUNCTIONS = {"load", "save", "read", "write"}  # the exceptions, which are all in our `nn`
 _PURE_FUNCTIONS = {
@@ -40,24 +45,30 @@ _PURE_FUNCTIONS = {
         unique var vdot vstack where zeros zeros_like""",
     "warnings": "warn",
 }
-_PURE = {(home, name) for home, names in _PURE_FUNCTIONS.items() for name in names.split()}
+
+T = TypeVar("T")
+
+
+def is_really(thing: object, kind: type[T]) -> TypeGuard[T]:
+    """Do as `isinstance` does, but ignore the `__class__` that a proxy or a stand-in claims."""
+    return issubclass(type(thing), kind)
 
 
 def module_of(thing: object) -> str:
-    """The module that defines a function or a class."""
+    """Return the name of the module that defines a function, a class, or an object's class."""
     if type(thing) is types.FunctionType:  # a decorator may have copied another's `__module__`
         return str(thing.__globals__.get("__name__"))
     return str(getattr(thing, "__module__", None) or type(thing).__module__)
 
 
 def is_ours(module: str) -> bool:
-    """Whether a module is part of this package."""
-    return module.partition(".")[0] == OURS
+    """Say whether a module is part of this package."""
+    return module.partition(".")[0] == OUR_PACKAGE
 
 
 @functools.lru_cache(maxsize=1000)
 def is_library(module: str) -> bool:
-    """Whether a module is part of Python, of this package or of a large numerical library."""
+    """Say whether a module is part of Python, of this package or of a large numerical library."""
     package = module.partition(".")[0]
     if package not in sys.stdlib_module_names:
         return package in _LIBRARIES
@@ -67,27 +78,40 @@ def is_library(module: str) -> bool:
 
 
 def is_opaque(kind: type) -> bool:
-    """Whether a class may keep its state where the walk cannot see it."""
+    """Say whether a class may keep its state where the walk cannot see it."""
     module = module_of(kind)
     # A user's class names one of these if it comes from `exec` or from `make_dataclass`.
     if module in ("builtins", "types", "abc"):
-        if hasattr(sys.modules[module], kind.__name__) or not kind.__flags__ & _MADE_AT_RUN_TIME:
+        if hasattr(sys.modules[module], kind.__name__) or not kind.__flags__ & _HEAP_TYPE:
             return True
     elif is_library(module):
         return not is_ours(module)
-    return any(  # the mark of a class that was written in C
-        type(held) is types.WrapperDescriptorType and held.__objclass__ is kind
-        for held in vars(kind).values()
-    ) or isinstance(vars(kind).get("__new__"), types.BuiltinFunctionType)
+    return is_compiled_class(kind)
+
+
+def is_compiled_class(kind: type) -> bool:
+    """Say whether a class has special methods of its own that were written in C or its like."""
+    for held in vars(kind).values():
+        if type(held) is types.WrapperDescriptorType and held.__objclass__ is kind:
+            return True
+    return isinstance(vars(kind).get("__new__"), types.BuiltinFunctionType)
+
+
+def is_compiled_function(thing: object) -> bool:
+    """Say whether it is a function that was written in C, and not an object that wraps another."""
+    kind = type(thing)
+    return kind is types.BuiltinFunctionType or kind.__name__ in _COMPILED_FUNCTIONS
 
 
 def is_pure(function: object) -> bool:
-    """Whether a library's function or class is known to consult nothing but its arguments."""
-    module, name = module_of(function).lstrip("_"), getattr(function, "__name__", "")
+    """Say whether a library's function or class is known to consult nothing but its arguments."""
+    module = module_of(function).lstrip("_")  # `_operator` is the part of `operator` that is in C
+    name = getattr(function, "__name__", "")
     if isinstance(function, np.ufunc):
         return not name.endswith("(vectorized)")  # `np.frompyfunc` has a user's function inside
     if isinstance(function, type) and issubclass(function, (BaseException, np.number, np.bool_)):
         return True
     if any(module == pure or module.startswith(pure + ".") for pure in _PURE_MODULES):
         return name not in _FILE_FUNCTIONS
-    return (module.partition(".")[0], name) in _PURE
+    package = module.partition(".")[0]
+    return name in _PURE_FUNCTIONS.get(package, "").split()

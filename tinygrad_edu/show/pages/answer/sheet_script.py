@@ -16,10 +16,10 @@ from .... import ops
 from ....calculus import gradients
 from ....delta.transfers import SOFTMAX, Transfer
 from ....engine import Value, as_value
-from ....native import tracing
 from ....native.compiler.graph import Application, Graph
 from ....native.compiler.pipeline import Pipeline
 from ....native.compiler.symbols import compute, slopes
+from ....native.one_run import record
 from ....sheet import expressions as ex
 from ....sheet.cells import Sheet
 from ..play.javascript import function
@@ -121,7 +121,7 @@ def _traced(f: Transfer, is_slope: bool) -> Graph:
         out = as_value(f.own(net[0]))
         return [as_value(gradients(out, net)[0]) if is_slope else out]
 
-    trace = tracing.record(run, [0.5])
+    trace = record(run, [0.5])
     graph = Pipeline(trace, with_scans=False).graph
     if any(node.kind == "weight" for node in graph.nodes):
         raise ValueError(f"a practice page cannot work {f.name}, which reads Values of its own")

@@ -14,7 +14,7 @@ from ....delta.output_rules import OUTPUT_RULES
 from ....delta.problem import Problem
 from ....delta.units import Parameters
 from ....engine import Value, as_value, topological_order
-from ....native import tracing
+from ....native import one_run, tracing
 from ....native.compiler.gradient import with_training
 from ....native.compiler.graph import Graph
 from ....native.compiler.layout import WeightLayout
@@ -126,7 +126,7 @@ class ExportedModel:
 
     def _compiled(self, f: Callable[[list[Value]], list[Value]]) -> tuple[Graph, WeightLayout]:
         """Trace a function of a row, and return its graph and where its weights lie."""
-        trace = tracing.record(f, self.first_row)
+        trace = one_run.record(f, self.first_row)
         pipeline = Pipeline(trace, self.weights, with_scans=False)
         graph = pipeline.graph
         if SEED in trace.weights:  # the function has a backward pass of its own
