@@ -17,7 +17,7 @@ import numpy as np
 from . import ops
 from .core.functions import dot, logsumexp, mean, take, total
 from .core.probabilities import exact_log_of_complement, exact_logs, is_sigmoid, is_softmax
-from .engine import Operand, Value
+from .engine import Operand, Value, binary
 from .support.sequences import flat_items
 from .support.tables import Array, Mask
 
@@ -233,7 +233,13 @@ def hinge(score: Numbers, d: Numbers) -> Any:
 def _errors(out: Numbers, d: Numbers, caller: str) -> list[Operand]:
     """Return d − o for each output."""
     outs, targets = _matched(out, d, caller)
-    return [ops.sub(target, output) for output, target in zip(outs, targets)]
+    errors: list[Operand] = []
+    for output, target in zip(outs, targets):
+        if isinstance(output, Value):  # this makes the same node as `ops.sub`, in half the time
+            errors.append(binary(ops.sub, target, output))
+        else:
+            errors.append(ops.sub(target, output))
+    return errors
 
 
 def _matched(out: Numbers, d: Numbers, caller: str) -> tuple[list[Operand], list[Operand]]:

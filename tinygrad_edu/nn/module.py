@@ -148,7 +148,9 @@ def _find_parameters(things: Iterable[object], found: dict[Value, None], visited
         elif isinstance(thing, (list, tuple)):
             _find_parameters(thing, found, visited)
         elif not isinstance(thing, Module):
-            _find_parameters(_contents(thing).values(), found, visited)
+            contents = _contents(thing)
+            if contents:
+                _find_parameters(contents.values(), found, visited)
         elif id(thing) not in visited:  # a sub-module may be shared, or point to its owner
             visited.add(id(thing))
             if type(thing).parameters is Module.parameters:
