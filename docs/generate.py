@@ -24,7 +24,7 @@ MEMBERS = {
     Value: "backward pass_back detach data label inputs slopes is_constant from_op",
     nn.Module: "forward parameters zero_grad predict state_dict load_state_dict",
     nn.MLP: "forward predict save",
-    optim.Optimizer: "zero_grad step lr spare",
+    optim.Optimizer: "zero_grad step lr spare settings rule",
     tutor.Exercise: "random of_graph vary sheet key form practice mark hidden_mistakes",
     tg.estimators.Classifier: "fit predict predict_proba predict_log_proba decision_function",
     tg.estimators.Regressor: "fit predict",

@@ -4,7 +4,7 @@ The updates and the defaults are those of `torch.optim`, with one difference: Py
 parameter that got no gradient, and these optimizers take its gradient to be 0.
 
 An optimizer is a `rule`, which is its textbook formula, and the `settings` of that formula.
-`Optimizer` does the rest. docs/engine.md shows how to add one.
+`Optimizer` does the rest, and its docstring shows how to add one.
 """
 
 from __future__ import annotations
@@ -31,7 +31,23 @@ Updated = tuple[Array, Array, Array]  # the new w, m and v
 class Optimizer:
     """The base of the optimizers. It holds the parameters, `lr`, and the running averages.
 
-    A subclass defines `settings` and `rule`, or else a `step` of its own.
+    A subclass defines `settings` and `rule`, or else a `step` of its own. Either way it works in
+    `fit`, with `jit=True` too. This one is RMSprop:
+
+    >>> class RMSprop(Optimizer):
+    ...     alpha, eps = 0.99, 1e-8
+    ...     def settings(self):
+    ...         return self.lr, self.alpha, self.eps
+    ...     @staticmethod
+    ...     def rule(w, g, m, v, step, settings):
+    ...         lr, alpha, eps = settings
+    ...         v = alpha * v + (1 - alpha) * g * g
+    ...         return w - lr * g / (v**0.5 + eps), m, v
+    >>> w = Value(1.0)
+    >>> (w * w).backward()
+    >>> RMSprop([w], lr=0.01).step()
+    >>> round(w.data, 6)
+    0.9
     """
 
     decay_mask: Array | None = None  # after `spare`: 0 for a spared parameter, and 1 for the others
@@ -60,7 +76,7 @@ class Optimizer:
         self._lr = _checked_setting(rate, "lr")
 
     def settings(self) -> Settings:
-        """Return the settings that `rule` takes, as a named tuple that begins with `lr`."""
+        """Return the tuple of settings that `rule` takes. The built-in ones name its fields."""
         raise NotImplementedError(f"{type(self).__name__} needs a settings method and a rule")
 
     @staticmethod
@@ -260,8 +276,8 @@ class AdamW(Adam):
 
 # `fit(jit=True)` turns the rules of these classes into machine code. Any other optimizer works too:
 # it gets its gradients from machine code, and takes its steps in Python. A class may join the list
-# if it keeps `Optimizer.step`, its rule is plain arithmetic and `np.sqrt`, and its settings do not
-# change with `steps`.
+# if it keeps `Optimizer.step`, its rule is plain arithmetic and `np.sqrt`, and its settings are a
+# named tuple that begins with `lr` and does not change with `steps`.
 COMPILED_OPTIMIZERS: tuple[type[Optimizer], ...] = (SGD, Adam, AdamW)
 
 

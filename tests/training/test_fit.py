@@ -362,3 +362,32 @@ def test_a_loss_that_runs_away_within_one_epoch_is_warned_of(fit):
     model = nn.MLP(1, [1], seed=0)  # here the weight has to grow, and the loss is large but falls
     fit(model, x, 1e6 * x, optimizer=optim.SGD(model.parameters(), 1e-4), **options)
     assert weights(model)[0] > 9e5
+
+
+def test_a_subclass_that_changes_the_settings_still_spares(fit):
+    class HalfRate(optim.AdamW):
+        def settings(self):
+            return self.lr / 2, *super().settings()[1:]
+
+    found = []
+    for kind, rate in ((HalfRate, 0.2), (optim.AdamW, 0.1)):
+        model = nn.MLP(2, [1], seed=0)
+        optimizer = kind(model.parameters(), rate, weight_decay=0.5).spare(model.parameters()[:1])
+        fit(model, *datasets.xor(), optimizer=optimizer, epochs=5)
+        found.append(weights(model))
+    assert found[0] == pytest.approx(found[1], rel=1e-12)
+
+
+def test_an_optimizer_with_a_rule_of_its_own(fit):
+    class Adagrad(optim.Optimizer):
+        def settings(self):
+            return (self.lr,)
+
+        @staticmethod
+        def rule(w, g, m, v, step, settings):
+            (lr,) = settings
+            return w - lr * g / np.sqrt(v + g * g), m, v + g * g
+
+    model = nn.MLP(1, [1], init=0, bias=False)
+    fit(model, [1], [4], optimizer=Adagrad(model.parameters(), 1), epochs=2)
+    assert weights(model) == pytest.approx([1 + 3 / 5])  # the gradients are −4 and −3

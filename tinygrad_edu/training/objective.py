@@ -45,7 +45,8 @@ class Objective(Generic[SomeModel]):
         d: list[Operand] = patterns.D[row].tolist()
         if given:
             nin = len(x)
-            x, d = list(given[:nin]), list(given[nin:])
+            x = list(given[:nin])
+            d = list(given[nin:])
         try:
             return self.pattern_loss(x, d)
         except (ValueError, IndexError, ArithmeticError) as error:
