@@ -219,3 +219,17 @@ def test_a_factor_of_two_is_named_beside_the_loss_that_it_is_right_for():
     answer = {key: 2 * array for key, array in by_hand(model, X, targets).items()}
     report = diagnose(model, X, targets, to(4, answer))
     assert report.causes == ["factor_two"] and report.right_for is losses.sum_of_squares
+
+
+def test_a_layer_with_a_bias_and_no_weights_is_judged():
+    class LearnedInput(nn.Module):
+        def __init__(self):
+            self.w, self.start = Value(0.7), Value(0.4)
+
+        def forward(self, x):
+            return (self.w * self.start.tanh() + x[0]).tanh()
+
+    model = LearnedInput()
+    changes = delta.backprop(model, [0.3], 1).changes
+    assert diagnose(model, [0.3], 1, {key: -dw for key, dw in changes.items()}).ok
+    assert diagnose(model, [0.3], 1, changes).causes == ["sign"]

@@ -15,8 +15,8 @@ from tinygrad_edu.judge.rounding import (
     room_for_rounding,
     rounded,
 )
-from tinygrad_edu.judge.search import causes_of_wrong_answers
-from tinygrad_edu.judge.slips import making
+from tinygrad_edu.judge.slips import rewritten_sheet
+from tinygrad_edu.judge.wrong_answers import causes_in_network
 from tinygrad_edu.sheet.evaluation import evaluate
 from tinygrad_edu.sheet.expressions import Item, Ref
 from tinygrad_edu.sheet.network import NetworkSheet, TrainingSettings
@@ -53,7 +53,7 @@ def test_working_only_the_touched_cells_gives_the_whole_sheets_numbers():
         right, slips = Reworking.of(sheet, {}), every_slip(sheet)
         assert len(slips) > 20
         for slip in slips:
-            whole = evaluate(making(sheet, [slip]))
+            whole = evaluate(rewritten_sheet(sheet, [slip]))
             partly = right.with_slips((slip,), right.dependencies.fed_by(slip.cells))
             for ref in reversed(sheet.cells):
                 assert np.array_equal(partly.result(ref), whole[ref], equal_nan=True), slip.cause
@@ -112,7 +112,7 @@ def test_marking_finds_a_mistake_over_several_steps_and_where_it_starts(cause, n
         for ref in written
         for index in np.argwhere(np.abs(written[ref] - own[ref]) > 2.5e-4).tolist()
     ]
-    assert causes_of_wrong_answers(sheet, written, wrong, 2.5e-4) == {cause: Item(first)}
+    assert causes_in_network(sheet, written, wrong, 2.5e-4) == {cause: Item(first)}
 
 
 def test_the_habits_are_those_of_a_pocket_calculator():

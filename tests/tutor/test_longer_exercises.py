@@ -202,7 +202,7 @@ def test_a_new_mistake_has_no_say_in_a_variant(monkeypatch):
         return [mistakes.Slip("delta", lambda _, right: 1.000001 * right)]
 
     before = tutor.Exercise.random([2, 2, 1], "s1").blanks
-    monkeypatch.setitem(mistakes.MISTAKES, "faint", mistakes.Mistake("", faint))
+    monkeypatch.setitem(mistakes.MISTAKES, "faint", mistakes.Mistake("", "", faint))
     random_network._sheets.cache_clear()
     after = tutor.Exercise.random([2, 2, 1], "s1")
     assert after.blanks == before and after.hidden_mistakes() == ["faint"]

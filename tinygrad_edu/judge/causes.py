@@ -1,38 +1,14 @@
-"""The table of mistakes: each name that a report's `.causes` can hold, and what the learner did.
+"""This table has each name that a report's `.causes` can hold, with what the learner did.
 
 Diagnosis, marking and the three checks of a learner's code all take their names and words from it.
-How a mistake is made depends on the work: see mistakes.py for a network, and graph_mistakes.py
-for a graph.
+To add a mistake in a network, edit mistakes.py alone.
 """
+
+from .mistakes import MISTAKES
 
 CAUSES = {
     # In a network.
-    "missing_derivative": "f′ is left out of δ",
-    "derivative_at_output": "f′ is taken at the unit's output, so the activation is applied twice",
-    "shortcut_at_net": (
-        "the weighted sum is put into a formula for f′ that is meant for the unit's output"
-    ),
-    "other_slope": "the f′ of another activation is used",
-    "softmax_diagonal": "only the diagonal of softmax's Jacobian, p·(1 − p), is used",
-    "overwritten_gradient": "one path, or one use of a number, is kept in place of their sum",
-    "extra_derivative": "a cross-entropy δ is multiplied by f′ again",
-    "sign": "the sign is reversed",
-    "factor_two": "the numbers are off by a factor of 2",
-    "mean_over_outputs": "a sum over the outputs and their mean are mixed up",
-    "batch_scale": "a sum over the patterns and their mean are mixed up",
-    "updated_weights": "δ is passed back through weights that have already been updated",
-    "transposed": "a weight matrix is used or written the wrong way round",
-    "missing_sum": "one unit stands in for the sum over all of them",
-    "raw_error": "the error is passed back without the f′ of the layer that it leaves",
-    "missing_input": "a weight's gradient lacks the input that the weight multiplies",
-    "missing_bias": "the bias gradients are left at zero",
-    "bias_from_weights": "a bias's gradient is the sum of its unit's weight gradients",
-    "bias_summed": "every bias of a layer gets the sum over all its units",
-    "forgotten_bias": "the bias is left out of a weighted sum",
-    "missing_rate": "the learning rate is left out of the update",
-    "log_base": "the logarithm is taken to base 10",
-    "forward_pass": "the gradients follow rightly from a wrong output",
-    "scaled": "one array is off by a constant factor",
+    **{name: mistake.description for name, mistake in MISTAKES.items()},
     # In a graph of Values.
     "missing_chain": "a local slope is written without the gradient from above",
     "own_operand": "a factor of a product has its own value as its slope",

@@ -1,4 +1,4 @@
-"""Gradients that a learner's code has computed, and how far off those of right code may be."""
+"""These are gradients that a learner's code has computed, and the room that right code gets."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from ..sheet.network import NetworkSheet, TrainingSettings
 from ..sheet.notation import Notation
 from ..sheet.precision import Precision
 from ..support.tables import Array, Mask
+from .digits import is_single_precision
 from .gradients import Gradients, as_answers, finite_sizes
 from .rounding import rounded
 from .search import Answers, Search
@@ -41,21 +42,22 @@ class ComputedGradients(Gradients):
     @functools.cached_property
     def tolerance(self) -> Array:
         """How far off each number may be, if the code approximates."""
-        tolerance, sizes = self.half_unit.copy(), finite_sizes(self.numbers)
+        tolerance = self.half_unit.copy()
+        sizes = finite_sizes(self.numbers)
         for layer in self.problem.network.layers:
             tolerance[layer.places] += _APPROXIMATION * sizes[layer.places].max()
         return tolerance
 
     def are_nearly(self, gradients: Array) -> bool:
-        """Whether the learner's numbers are these, or an approximation of them."""
+        """Tell whether the learner's numbers are these, or an approximation of them."""
         return bool(self.agree(gradients, self.tolerance).all())
 
     def room(self, is_exact: bool) -> Array:
-        """How far off each number may be, for code that is exact or for code that is not."""
+        """Return how far off each number may be, for code that is exact or for code that is not."""
         return self.half_unit if is_exact else self.tolerance
 
     def are_right(self, is_exact: bool = False) -> Mask:
-        """Number by number, whether the learner has the right one."""
+        """Tell for each number whether the learner has the right one."""
         exactly = self.agree(self.right, self.half_unit)
         if is_exact or exactly.all():
             return exactly
@@ -63,12 +65,13 @@ class ComputedGradients(Gradients):
 
     @functools.cached_property
     def _room_of_right_code(self) -> Array:
-        """The patterns' δs may nearly cancel in a gradient, while their errors do not."""
-        room, problem = self.tolerance.copy(), self.problem
-        run = problem.run()
+        """The `tolerance`, widened since the patterns' δs may cancel while their errors do not."""
+        room = self.tolerance.copy()
+        run = self.problem.run()
         run.backward()
-        for layer, site in zip(problem.network.layers, run.layers):
-            room[layer.places] += _APPROXIMATION * problem.scale * np.abs(site.delta).max()
+        for numbers in run.layers:
+            largest_delta = np.abs(numbers.delta).max()
+            room[numbers.layer.places] += _APPROXIMATION * self.problem.scale * largest_delta
         return room
 
     @functools.cached_property
@@ -78,39 +81,39 @@ class ComputedGradients(Gradients):
 
 
 class UpdateGradients(ComputedGradients):
-    """The gradients that an update implies: (old weight − new weight) / lr."""
+    """These are the gradients that an update implies: (old weight − new weight) / lr."""
 
     def __init__(self, new: Mapping[str, Array], problem: Problem, lr: float) -> None:
-        old, keys = problem.weights, problem.network.keys
+        old = problem.weights
+        keys = problem.network.keys
         super().__init__({key: (old[keys[key]] - new[key]) / lr for key in new}, problem, lr)
         self._rate = lr
         # A step is a small difference of two large numbers, so it has their error.
         for key, array in new.items():
-            self.noise[keys[key]] += 4 * _precision_of(array) * np.abs(old).max() / abs(lr)
+            self.noise[keys[key]] += 4 * _machine_epsilon(array) * np.abs(old).max() / abs(lr)
 
     @functools.cached_property
     def sheet(self) -> NetworkSheet:
-        """Its cells "dw" and "db" have the steps, so that a slip with the rate shows in them."""
+        """The right working, with the steps in "dw" and "db", so that a wrong rate shows there."""
         return NetworkSheet(self.problem, _STEPS, TrainingSettings(self._rate))
 
     def answers(self, tolerance: Array) -> Answers:
-        """The learner's steps by the cells of the sheet, for the search."""
+        """Return the learner's steps by the cells of the sheet, for the search."""
         return as_answers(self.sheet, -self._rate * self.numbers, abs(self._rate) * tolerance)
 
 
-def _precision_of(array: Array) -> float:
-    """That of float32 if the numbers have been through it, and else that of float64."""
-    with np.errstate(over="ignore"):
-        is_single = (array.astype(np.float32) == array).all()
-    return float(np.finfo(np.float32 if is_single else np.float64).eps)
+def _machine_epsilon(array: Array) -> float:
+    """Return that of float32 if the numbers have been through it, and else that of float64."""
+    return float(np.finfo(np.float32 if is_single_precision(array) else np.float64).eps)
 
 
 def _half_of_last_decimal(numbers: Array) -> float:
-    """What rounding may have changed, or 0 if the numbers do not look rounded."""
+    """Return what rounding may have changed, or 0 if the numbers do not look rounded."""
 
     def have_at_most(decimals: int) -> bool:
         return bool((numbers == rounded(numbers, Precision(decimals, is_decimals=True))).all())
 
-    if not have_at_most(_DECIMALS[-1]):
+    if not have_at_most(max(_DECIMALS)):  # this is the usual case, so it is tested first
         return 0.0
-    return 0.51 * 10.0 ** -next(filter(have_at_most, _DECIMALS))
+    decimals = next(count for count in _DECIMALS if have_at_most(count))
+    return 0.51 * 10.0**-decimals

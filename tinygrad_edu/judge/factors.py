@@ -1,4 +1,4 @@
-"""Fitting a factor: the constant by which some numbers must be multiplied to give a learner's."""
+"""This fits a factor: the constant by which our numbers must be multiplied to give a learner's."""
 
 from __future__ import annotations
 
@@ -10,7 +10,10 @@ _MOST_DIGITS = 8
 
 
 def fitted_factor(theirs: Array, ours: Array) -> float:
-    """The factor that takes `ours` nearest to `theirs`, where that is not NaN, or else 0."""
+    """Return the c that takes c·ours nearest to theirs, by least squares, or 0 if there is none.
+
+    A NaN in `theirs` is a blank, and is left out.
+    """
     is_given = ~np.isnan(theirs)
     theirs, ours = theirs[is_given], ours[is_given]
     with np.errstate(all="ignore"):
@@ -19,10 +22,15 @@ def fitted_factor(theirs: Array, ours: Array) -> float:
 
 
 def plainest_factor(theirs: Array, ours: Array, tolerance: Array | float) -> float | None:
-    """The factor with the fewest digits that makes `theirs` of `ours`, or None. It may be 0."""
+    """Return the c of fewest digits for which c·ours is theirs, or None. It may be 0."""
     fitted = fitted_factor(theirs, ours)
-    shortened = [float(f"{fitted:.{digits}g}") for digits in range(1, _MOST_DIGITS + 1)]
+    shortened = [to_digits(fitted, digits) for digits in range(1, _MOST_DIGITS + 1)]
     for factor in (0.0, *shortened):
         if (np.abs(theirs - factor * ours) <= tolerance).all():
             return factor
     return None
+
+
+def to_digits(factor: float, digits: int) -> float:
+    """Round a factor to so many significant digits."""
+    return float(f"{factor:.{digits}g}")

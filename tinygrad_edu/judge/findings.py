@@ -1,4 +1,4 @@
-"""Which of a learner's gradients are right, and the likeliest account of those that are not."""
+"""This decides which typed gradients are right, and what likeliest accounts for the others."""
 
 from __future__ import annotations
 
@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 
 from ..losses import Loss
 from ..support.tables import Mask
+from .factors import to_digits
 from .forward_pass import WrongOutput, wrong_outputs
 from .mix_ups import common_factor, other_loss, other_question
-from .search import MOST_CAUSES, Explanation, Scaling, Search
-from .slips import making
+from .search import MOST_CAUSES, Explanation, Scaling, Search, causes_in
+from .slips import rewritten_sheet
 from .typed import TypedGradients
 
 
@@ -18,106 +19,112 @@ class Findings:
     """`is_right` has a verdict for each parameter. The rest accounts for the wrong ones."""
 
     is_right: Mask
-    explanations: list[Explanation] = field(default_factory=list)
-    wrong_outputs: list[WrongOutput] = field(default_factory=list)
-    right_for: Loss | None = None
-    other_question: str = ""
-    left_at_zero: list[str] = field(default_factory=list)
-    common_factor: float | None = None
+    explanations: list[Explanation] = field(default_factory=list)  # by known mistakes
+    wrong_outputs: list[WrongOutput] = field(default_factory=list)  # by a wrong forward pass
+    right_for: Loss | None = None  # another loss under which the numbers are right
+    other_question: str = ""  # a sentence on what else they are right for
+    left_at_zero: list[str] = field(default_factory=list)  # the keys of weights with only zeros
+    common_factor: float | None = None  # by which every number is off
 
     @property
     def causes(self) -> list[str]:
-        """The mistakes, by name."""
+        """The names of the mistakes."""
         if self.wrong_outputs:
             return ["forward_pass"]
-        return list(dict.fromkeys(cause for each in self.explanations for cause in each.causes))
+        return causes_in(self.explanations)
 
 
 def findings(gradients: TypedGradients) -> Findings:
-    """Rounding is the first account to be tried, and a wrong forward pass the last."""
-    to_the_digit = gradients.agree(gradients.right, gradients.half_unit)
-    if to_the_digit.all():
-        return Findings(to_the_digit)
-    found = Findings(to_the_digit | gradients.agree_with(gradients.sheet))
+    """Try each account in turn: rounding, known mistakes, mix-ups, and a wrong forward pass."""
+    is_right_to_the_digit = gradients.agree(gradients.right, gradients.half_unit)
+    if is_right_to_the_digit.all():
+        return Findings(is_right_to_the_digit)
+    found = Findings(is_right_to_the_digit | gradients.agree_with(gradients.sheet))
     if found.is_right.all():
         return found
+
     found.left_at_zero = _left_at_zero(gradients, found.is_right)
-    if found.left_at_zero:  # among so many mistakes, some would give zeros by chance
+    if found.left_at_zero:  # there is no search, since some mistake would give zeros by chance
         found.other_question = other_question(gradients)
         return found
-    found.explanations, is_exact = _explanations(gradients, found.is_right)
+
+    found.explanations, is_exact = _known_mistakes(gradients, found.is_right)
     if is_exact:  # then nothing was rounded on the way, and a small difference is the mistake's too
-        found.is_right = to_the_digit
-    found.right_for, found.common_factor = other_loss(gradients), common_factor(gradients)
-    if not found.explanations and not found.right_for:
+        found.is_right = is_right_to_the_digit
+
+    found.right_for = other_loss(gradients)
+    found.common_factor = common_factor(gradients)
+    if found.right_for:
+        return found
+    if not found.explanations:
         found.other_question = other_question(gradients)
-    if not found.right_for and not found.other_question:
-        _try_forward_pass(gradients, found, is_exact)
+
+    if not found.other_question and _is_weak(found, is_exact, gradients.lr):
+        outputs = wrong_outputs(gradients)
+        # Several outputs would hardly be wrong in just the way that scales all the numbers alike.
+        is_coincidence = bool(found.common_factor) and len(outputs) > 1
+        if outputs and not is_coincidence:
+            found.explanations = []
+            found.wrong_outputs = outputs
     return found
 
 
 def _left_at_zero(gradients: TypedGradients, is_right: Mask) -> list[str]:
-    """The keys of the weights that have only zeros, where they should not."""
+    """Return the keys of the weights that have only zeros, where they should not."""
     network = gradients.problem.network
-    return [
-        key
-        for key, array in gradients.arrays.items()
-        if not array.any()
-        and not is_right[network.keys[key]].all()
-        and not network.is_bias[network.keys[key]].all()
-    ]
+    keys = []
+    for key, array in gradients.arrays.items():
+        places = network.keys[key]
+        are_biases = network.is_bias[places].all()  # zeros there are the mistake "missing_bias"
+        if not array.any() and not is_right[places].all() and not are_biases:
+            keys.append(key)
+    return keys
 
 
-def _explanations(gradients: TypedGradients, is_right: Mask) -> tuple[list[Explanation], bool]:
-    """The likeliest, and whether they give the numbers with no rounding on the way."""
-    sheet = gradients.sheet
+def _known_mistakes(gradients: TypedGradients, is_right: Mask) -> tuple[list[Explanation], bool]:
+    """Return the likeliest explanations, and whether they need no rounding on the way."""
     to_the_digit = gradients.answers(gradients.half_unit)
-    search = Search(sheet, to_the_digit.numbers)
-    # No array that is right is "scaled", by a factor that only undoes some other slip.
-    may_be_scaled = [
-        ref for ref in to_the_digit.numbers if not is_right[sheet.banks[ref.at].places].all()
-    ]
-    if gradients.nonzero < 2:  # one number is always some multiple of the right one
-        may_be_scaled = []
-    scaling = Scaling(may_be_scaled)
+    search = Search(gradients.sheet, to_the_digit.numbers)
+    scaling = Scaling()
+    if gradients.nonzero > 1:  # one number is always some multiple of the right one
+        scaling = Scaling(gradients.wrong_cells(is_right))
 
-    def gives_the_numbers(explanation: Explanation) -> bool:
-        mistaken = making(sheet, explanation.slips)
-        for ref, factor in explanation.scaled:
-            mistaken = mistaken.with_formulas({ref: factor * mistaken.cells[ref]})
-        return bool(gradients.agree_with(mistaken).all())
-
-    def on_paper(most: int) -> list[Explanation]:
+    def search_on_paper(most: int) -> list[Explanation]:
+        """Search with a wide tolerance, and then work what it finds with rounded steps."""
         if not gradients.may_be_on_paper:
             return []
         rough = gradients.answers(gradients.widest_tolerance)
-        return search.explanations(rough, scaling=scaling, most=most, confirm=gives_the_numbers)
+        return search.explanations(
+            rough, scaling, most=most, confirm=lambda each: _fits_on_paper(each, gradients)
+        )
 
-    exact = search.explanations(to_the_digit, scaling=scaling)
+    exact = search.explanations(to_the_digit, scaling)
     if not exact:
-        return on_paper(MOST_CAUSES), False
+        return search_on_paper(MOST_CAUSES), False
     # Among so many pairs of mistakes, one may by chance match what one and rounding explain.
-    if exact[0].is_unusual or exact[0].scaled or len(exact[0].causes) > 1:
-        simpler = on_paper(1)
-        if simpler and simpler[0].cost < exact[0].cost:
+    best = exact[0]
+    if best.is_unusual or best.scaled or len(best.causes) > 1:
+        simpler = search_on_paper(most=1)
+        if simpler and simpler[0].cost < best.cost:
             return simpler, False
     return exact, True
 
 
-def _try_forward_pass(gradients: TypedGradients, found: Findings, is_exact: bool) -> None:
-    """A wrong output can account for nearly any δ, so it takes the place of weak accounts only."""
+def _fits_on_paper(explanation: Explanation, gradients: TypedGradients) -> bool:
+    sheet = rewritten_sheet(gradients.sheet, explanation.slips)
+    for ref, factor in explanation.scaled:
+        sheet = sheet.with_formulas({ref: factor * sheet.cells[ref]})
+    return bool(gradients.agree_with(sheet).all())
+
+
+def _is_weak(found: Findings, is_exact: bool, lr: float | None) -> bool:
+    """Tell whether the account should give way to a wrong output, which fits nearly any δ."""
     factor = found.common_factor
-    if factor and gradients.lr and abs(factor) == abs(gradients.lr):
-        return
-    if found.explanations:
-        best = found.explanations[0]
-        if best.causes == ["scaled"]:
-            # A factor of one digit, such as 3 or 0.1, is no accident.
-            if factor and factor == float(f"{factor:.1g}"):
-                return
-        elif is_exact or len(best.causes) == 1:
-            return
-    outputs = wrong_outputs(gradients)
-    # Several outputs would hardly be wrong in just the way that scales all the numbers alike.
-    if outputs and not (factor and len(outputs) > 1):
-        found.explanations, found.wrong_outputs = [], outputs
+    if factor and lr and abs(factor) == abs(lr):
+        return False
+    if not found.explanations:
+        return True
+    causes = found.explanations[0].causes
+    if causes == ["scaled"]:  # a factor of one digit, such as 3 or 0.1, is no accident
+        return not factor or factor != to_digits(factor, 1)
+    return not is_exact and len(causes) > 1

@@ -1,8 +1,7 @@
-"""Gradients that follow rightly from a wrong forward pass: which outputs did the learner have?"""
+"""Gradients may follow rightly from a wrong forward pass. This finds the outputs that give them."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -13,13 +12,13 @@ from ..sheet.passes import LayerCells
 from ..support.tables import Array
 from .gradients import Gradients
 
-_MOST_FITTED = 24  # outputs, one at a time or all at once. Nobody works more by hand
+_MOST_FITTED = 24  # nobody works out more outputs than this by hand
 _MOST_STEPS = 12
-_NUDGE = 1e-6
+_NUDGE = 1e-6  # the step of a finite difference
 
 
 class WrongOutput(NamedTuple):
-    """The output that a learner seems to have used for a unit, in one pattern."""
+    """This is the output that a learner seems to have used for a unit, in one pattern."""
 
     layer: int
     unit: int
@@ -28,64 +27,96 @@ class WrongOutput(NamedTuple):
     right: float
 
 
-Place = tuple[LayerCells, int, int]  # a layer, a unit and a pattern
+class _Unknown(NamedTuple):
+    """The net of this unit in this pattern is to be fitted."""
+
+    cells: LayerCells
+    unit: int
+    pattern: int
+
+    def net_in(self, numbers: Numbers) -> float:
+        return numbers[self.cells.net].item(self.unit, self.pattern)
+
+    def out_in(self, numbers: Numbers) -> float:
+        return numbers[self.cells.out].item(self.unit, self.pattern)
 
 
 def wrong_outputs(gradients: Gradients) -> list[WrongOutput]:
-    """One unit's output, or else all the network's, from which the learner's numbers follow."""
+    """Find one unit's output, or else all the network's, that would give the learner's numbers."""
     sheet = gradients.sheet
     if len(sheet.passes) > 1:
         return []
     right = evaluate(sheet)
-    for places in _suspects(sheet.passes[0].layers, len(gradients.problem.X)):
-        # With as many unknowns as numbers, anything would fit.
-        if len(places) < gradients.nonzero and (found := _fitted(gradients, places, right)):
+    for unknowns in _sets_to_try(sheet.passes[0].layers, len(gradients.problem.X)):
+        if len(unknowns) >= gradients.nonzero:  # with so many unknowns, anything would fit
+            continue
+        theirs = _fit(gradients, unknowns, right)
+        if theirs is not None:
             return [
                 WrongOutput(
-                    cells.at, j, p, found[cells.out].item(j, p), right[cells.out].item(j, p)
+                    each.cells.at, each.unit, each.pattern, each.out_in(theirs), each.out_in(right)
                 )
-                for cells, j, p in places
+                for each in unknowns
             ]
     return []
 
 
-def _suspects(layers: list[LayerCells], patterns: int) -> Iterator[list[Place]]:
-    places = [
-        (cells, unit, pattern)
-        for cells in reversed(layers)
-        if not cells.layer.pool
-        for unit in range(min(cells.layer.size, _MOST_FITTED + 1))
-        for pattern in range(min(patterns, _MOST_FITTED + 1))
-    ]
-    outputs = [place for place in places if place[0].target is not None]
-    if len(outputs) <= _MOST_FITTED:
-        yield from ([place] for place in (places if len(places) <= _MOST_FITTED else outputs))
-        if len(outputs) > 1:
-            yield outputs
+def _sets_to_try(layers: list[LayerCells], patterns: int) -> list[list[_Unknown]]:
+    """Return each unit by itself, from the last layer down, and then all the outputs together."""
+    units = [cells for cells in reversed(layers) if not cells.layer.pool]
+    outputs = [cells for cells in units if cells.target is not None]
+
+    def count(some: list[LayerCells]) -> int:
+        return patterns * sum(cells.layer.size for cells in some)
+
+    def unknowns(some: list[LayerCells]) -> list[_Unknown]:
+        found = []
+        for cells in some:
+            for unit, pattern in np.ndindex(cells.layer.size, patterns):
+                found.append(_Unknown(cells, unit, pattern))
+        return found
+
+    if count(outputs) > _MOST_FITTED:
+        return []
+    singly = units if count(units) <= _MOST_FITTED else outputs
+    sets = [[each] for each in unknowns(singly)]
+    if count(outputs) > 1:
+        sets.append(unknowns(outputs))
+    return sets
 
 
-def _fitted(gradients: Gradients, places: list[Place], right: Numbers) -> Numbers | None:
-    """Gauss and Newton's method moves these nets until the sheet gives the learner's numbers."""
-    sheet, tolerance = gradients.sheet, gradients.tolerance
+def _fit(gradients: Gradients, unknowns: list[_Unknown], right: Numbers) -> Numbers | None:
+    """Move the unknown nets by the Gauss–Newton method until the sheet gives the learner's numbers.
 
-    def worked(nets: Array) -> tuple[Numbers, Array]:
-        """The sheet from these nets on, and how many tolerances off each gradient is."""
-        written = {cells.net: np.full(sheet.shapes[cells.net], np.nan) for cells, _, _ in places}
-        for (cells, unit, pattern), net in zip(places, nets):
-            written[cells.net][unit, pattern] = net
-        numbers = evaluate(sheet, written)
-        misses = (gradients.numbers - sheet.by_place(numbers, "change")) / tolerance
-        return numbers, misses[gradients.is_given]
+    Return the sheet's numbers there, or None if no nets give them.
+    """
+    sheet = gradients.sheet
 
-    nets = np.array([right[cells.net][unit, pattern] for cells, unit, pattern in places])
+    def worked_from(nets: Array) -> Numbers:
+        written = {
+            each.cells.net: np.full(sheet.shapes[each.cells.net], np.nan) for each in unknowns
+        }
+        for each, net in zip(unknowns, nets):
+            written[each.cells.net][each.unit, each.pattern] = net
+        return evaluate(sheet, written)
+
+    def residuals_of(numbers: Numbers) -> Array:
+        """Return how many tolerances off each of the learner's gradients is."""
+        misses = gradients.numbers - sheet.by_place(numbers, "change")
+        return np.asarray(misses / gradients.tolerance)[gradients.is_given]
+
+    nets = np.array([each.net_in(right) for each in unknowns])
     for _ in range(_MOST_STEPS):
-        numbers, misses = worked(nets)
-        nudged = [worked(nets + nudge)[1] for nudge in _NUDGE * np.eye(len(nets))]
-        slopes = (misses - np.array(nudged)).T / _NUDGE
-        if not np.isfinite(slopes).all():
+        numbers = worked_from(nets)
+        residuals = residuals_of(numbers)
+        nudged = [residuals_of(worked_from(nets + nudge)) for nudge in _NUDGE * np.eye(len(nets))]
+        jacobian = (residuals - np.array(nudged)).T / _NUDGE  # (gradients, unknowns)
+        if not np.isfinite(jacobian).all():
             return None
-        step = np.linalg.lstsq(slopes, misses, rcond=1e-6)[0]
-        if np.linalg.norm(misses - slopes @ step) > 0.9 * np.linalg.norm(misses) - 1e-3:
+        step = np.linalg.lstsq(jacobian, residuals, rcond=1e-6)[0]
+        left_after_step = np.linalg.norm(residuals - jacobian @ step)
+        if left_after_step > 0.9 * np.linalg.norm(residuals) - 1e-3:
             break  # no move of these nets gets much nearer
-        nets = nets + np.clip(step, -1 - np.abs(nets), 1 + np.abs(nets))
+        longest_step = 1 + np.abs(nets)
+        nets = nets + np.clip(step, -longest_step, longest_step)
     return numbers if gradients.are_nearly(sheet.by_place(numbers, "change")) else None

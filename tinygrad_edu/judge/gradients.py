@@ -1,4 +1,4 @@
-"""A learner's gradients, beside the right ones.
+"""This holds a learner's gradients beside the right ones.
 
 How far off they may be depends on where they come from: see typed.py and computed.py.
 """
@@ -12,12 +12,13 @@ from collections.abc import Mapping
 import numpy as np
 
 from ..delta.problem import Problem
+from ..sheet.expressions import Ref
 from ..sheet.network import NetworkSheet, TrainingSettings
 from ..sheet.notation import Notation
 from ..support.tables import Array, Mask
 from .search import Answers
 
-_PLAIN = Notation(sign=-1)  # its changes are ∂E/∂w, whatever the learner's course has
+_PLAIN_GRADIENTS = Notation(sign=-1)  # its changes are ∂E/∂w, whatever the learner's course has
 _FLOAT32_NOISE = 2e-6  # learners' code may well run in single precision
 
 
@@ -29,20 +30,23 @@ class Gradients(abc.ABC):
     """
 
     def __init__(self, arrays: Mapping[str, Array], problem: Problem, lr: float | None) -> None:
-        self.arrays, self.problem, self.lr = arrays, problem, lr
+        self.arrays = arrays
+        self.problem = problem
+        self.lr = lr
         self.right = right_gradients(problem)
         self.numbers = np.full(len(self.right), np.nan)
         self.noise = np.zeros(len(self.right))
         for key, array in arrays.items():
-            places, size = problem.network.keys[key], finite_sizes(array)
+            places = problem.network.keys[key]
+            sizes = finite_sizes(array)
             self.numbers[places] = array
-            self.noise[places] = _FLOAT32_NOISE * (size + size.max()) + 1e-15
+            self.noise[places] = _FLOAT32_NOISE * (sizes + sizes.max()) + 1e-15
         self.is_given = ~np.isnan(self.numbers)
 
     @property
     @abc.abstractmethod
     def half_unit(self) -> Array:
-        """How far off each number may be, if only the results were rounded."""
+        """How far off each number may be if only the results were rounded: 0.005 for 0.12."""
 
     @property
     @abc.abstractmethod
@@ -51,12 +55,12 @@ class Gradients(abc.ABC):
 
     @abc.abstractmethod
     def are_nearly(self, gradients: Array) -> bool:
-        """Whether the learner's numbers are these, but for a little in their last digits."""
+        """Tell whether the learner's numbers are these, but for a little in their last digits."""
 
     @functools.cached_property
     def sheet(self) -> NetworkSheet:
         """The right working of one step. Its cells "dw" and "db" have ∂E/∂w."""
-        return NetworkSheet(self.problem, _PLAIN, TrainingSettings(self.lr))
+        return NetworkSheet(self.problem, _PLAIN_GRADIENTS, TrainingSettings(self.lr))
 
     @functools.cached_property
     def nonzero(self) -> int:
@@ -64,32 +68,42 @@ class Gradients(abc.ABC):
         return int(np.count_nonzero(self.numbers[self.is_given]))
 
     def agree(self, gradients: Array, tolerance: Array) -> Mask:
-        """Number by number, whether the learner has these. What is left out always agrees."""
+        """Tell for each number whether the learner has it. What is left out always agrees."""
         return np.asarray((np.abs(self.numbers - gradients) <= tolerance) | ~self.is_given)
 
     def answers(self, tolerance: Array) -> Answers:
-        """The learner's numbers by the cells of the sheet, for the search."""
+        """Return the learner's numbers by the cells of the sheet, for the search."""
         return as_answers(self.sheet, self.numbers, tolerance)
 
+    def wrong_cells(self, is_right: Mask) -> list[Ref]:
+        """Return the cells that have a wrong number, given a verdict for each parameter.
 
-def finite_sizes(array: Array) -> Array:
-    """The absolute values, with 0 for inf and NaN, which must not widen a tolerance."""
-    return np.where(np.isfinite(array), np.abs(array), 0.0)
+        Only these may be called "scaled": in a right array, a factor would only undo another slip.
+        """
+        return [
+            self.sheet.bank_ref("change", number)
+            for number, bank in enumerate(self.sheet.banks)
+            if not is_right[bank.places].all()
+        ]
 
 
 def right_gradients(problem: Problem) -> Array:
-    """∂E/∂w for each parameter, by the closed form, which is quicker than making a sheet."""
+    """Return each parameter's ∂E/∂w by the closed form, which is quicker than making a sheet."""
     return -problem.changes(np.sum([run.backward() for run in problem.runs()], axis=0))
 
 
 def as_answers(sheet: NetworkSheet, numbers: Array, tolerance: Array) -> Answers:
-    """From arrays that have a number for each parameter, with NaN where the learner has none."""
-    places = {
-        sheet.bank_ref("change", number): bank.places
-        for number, bank in enumerate(sheet.banks)
-        if not np.isnan(numbers[bank.places]).all()
-    }
-    return Answers(
-        {ref: numbers[own] for ref, own in places.items()},
-        {ref: tolerance[own] for ref, own in places.items()},
-    )
+    """Sort a number for each parameter into the sheet's cells. NaN stands for one left out."""
+    numbers_by_cell = {}
+    tolerance_by_cell = {}
+    for number, bank in enumerate(sheet.banks):
+        if not np.isnan(numbers[bank.places]).all():
+            ref = sheet.bank_ref("change", number)
+            numbers_by_cell[ref] = numbers[bank.places]
+            tolerance_by_cell[ref] = tolerance[bank.places]
+    return Answers(numbers_by_cell, tolerance_by_cell)
+
+
+def finite_sizes(array: Array) -> Array:
+    """Return the absolute values, with 0 for inf and NaN, which must not widen a tolerance."""
+    return np.where(np.isfinite(array), np.abs(array), 0.0)

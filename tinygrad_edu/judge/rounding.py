@@ -1,4 +1,8 @@
-"""Honest rounding: the habits of learners who make no mistake, and how far those move a result."""
+"""These are the habits of rounding that right work may have, and how far they move a result.
+
+Two learners who make no mistake can differ in their last digits. With two decimals, one adds the
+products 0.594 + 1.034 and writes 1.63, and the other adds 0.59 + 1.03 and writes 1.62.
+"""
 
 from __future__ import annotations
 
@@ -17,11 +21,11 @@ AnySheet = TypeVar("AnySheet", bound=Sheet)
 
 
 class Habit(NamedTuple):
-    """One of the ways in which right work differs from one learner to the next."""
+    """This is one of the ways in which right work differs from one learner to the next."""
 
-    rounds: bool = False  # each result, before it is used again
-    rounds_terms: bool = False  # each product too, before it is added
-    slope_from_out: bool = False  # as out·(1 − out), and not from net
+    rounds: bool = False  # each result is rounded before it is used again
+    rounds_terms: bool = False  # so is each product, before it is added
+    slope_from_out: bool = False  # f′ is worked as out·(1 − out), and not from net
     halves: int = 0  # an exact half is rounded away from 0 (1), towards 0 (−1), or as floats do
     cuts: bool = False  # the further digits are cut off, in place of rounding
 
@@ -37,8 +41,10 @@ HABITS = (
     Habit(rounds=True, rounds_terms=True, slope_from_out=True),
 )
 # Products of short decimals often end in exactly 5, and later steps magnify the choice there.
-ALL_HABITS = HABITS + tuple(
-    habit._replace(halves=way) for habit in HABITS if habit.rounds for way in (1, -1)
+_ROUNDING_HABITS = [habit for habit in HABITS if habit.rounds]
+ALL_HABITS = (
+    *HABITS,
+    *(habit._replace(halves=way) for habit in _ROUNDING_HABITS for way in (1, -1)),
 )
 CUTTING = (Habit(rounds=True, cuts=True), ON_PAPER._replace(cuts=True))
 
@@ -46,7 +52,7 @@ CUTTING = (Habit(rounds=True, cuts=True), ON_PAPER._replace(cuts=True))
 def numbers_under(
     sheet: Sheet, habit: Habit, precision: Precision, written: Mapping[Ref, Array] | None = None
 ) -> Numbers:
-    """What each cell gives a learner who has this habit, before they round that cell itself.
+    """Return what each cell gives a learner with this habit, before they round that cell itself.
 
     Later cells go on from the numbers that are `written`, as in `evaluate`.
     """
@@ -75,52 +81,58 @@ def room_for_rounding(
     written: Mapping[Ref, Array] | None = None,
     habits: Iterable[Habit] = ALL_HABITS,
 ) -> Numbers:
-    """How far any of the habits takes each cell from its exact result.
+    """Return how far any of the habits takes each cell from its exact result.
 
     The rounding of the cell's own result comes on top of that.
     """
     exact = evaluate(sheet, written)
     room = {ref: np.zeros(sheet.shapes[ref]) for ref in sheet.cells}
     from_outs = with_slopes_from_outs(sheet)
-    for habit in (habit for habit in habits if habit != EXACT):
-        own = from_outs if habit.slope_from_out else sheet
-        numbers = numbers_under(own, habit._replace(slope_from_out=False), precision, written)
+    for habit in habits:
+        if habit == EXACT:
+            continue
+        formulas = from_outs if habit.slope_from_out else sheet  # it is made once for all habits
+        numbers = numbers_under(formulas, habit._replace(slope_from_out=False), precision, written)
         with np.errstate(invalid="ignore"):
-            for ref, most in room.items():
-                gap = np.abs(numbers[ref] - exact[ref])
-                # A habit that ends in the log of 0 gives no answer, so it makes no room.
-                np.maximum(most, gap, out=most, where=np.isfinite(gap))
+            for ref, own_room in room.items():
+                widen(own_room, numbers[ref], exact[ref])
     return room
 
 
+def widen(room: Array, result: Array, exact: Array) -> None:
+    """Widen `room` in place, wherever a habit's `result` is further than that from `exact`."""
+    gap = np.abs(result - exact)
+    # A habit that ends in the log of 0 gives no answer, so it makes no room.
+    np.maximum(room, gap, out=room, where=np.isfinite(gap))
+
+
 def rounded(numbers: Array, precision: Precision, halves: int = 0) -> Array:
-    """The numbers to this precision. `halves` is as in a Habit."""
+    """Round the numbers to this precision. `halves` is as in a Habit."""
     nudged = numbers * (1 + 1e-12 * halves) if halves else numbers
     with np.errstate(all="ignore"):
         scale = 10.0**precision.count if precision.is_decimals else 1 / precision.last_place(nudged)
         result = np.rint(nudged * scale) / scale
-    return np.where(np.isfinite(result), result, numbers)
+    return np.where(np.isfinite(result), result, numbers)  # the scale may overflow
 
 
 def cut_off(numbers: Array, precision: Precision) -> Array:
-    """The numbers with all their further digits dropped."""
+    """Drop all the digits that are beyond this precision."""
     place = precision.last_place(numbers)
     return np.asarray(np.trunc(np.round(numbers / place, 6)) * place)  # 0.3 / 0.1 is just under 3
 
 
 def with_slopes_from_outs(sheet: AnySheet) -> AnySheet:
-    """The sheet with each f′(net) worked from f(net) instead, where the textbooks do that."""
-    activations = {
-        ref: formula for ref, formula in sheet.cells.items() if isinstance(formula, ActivationCall)
-    }
-    outs = {(f.f.name, f.inner): ref for ref, f in activations.items() if not f.is_slope}
+    """Return the sheet with each f′(net) worked from out instead, where textbooks do that."""
+    calls = {ref: call for ref, call in sheet.cells.items() if isinstance(call, ActivationCall)}
+    out_of = {(call.f.name, call.inner): ref for ref, call in calls.items() if not call.is_slope}
     formulas: dict[Ref, Expr] = {}
-    for ref, formula in activations.items():
-        f, out = formula.f, outs.get((formula.f.name, formula.inner))
-        if not formula.is_slope or out is None:
+    for ref, call in calls.items():
+        f = call.f
+        out = out_of.get((f.name, call.inner))
+        if not call.is_slope or out is None:
             continue
-        if f.f_prime_from_out:
+        if f.f_prime_from_out is not None:
             formulas[ref] = f.f_prime_from_out(out)
-        elif f.name.endswith("relu"):  # out has the sign of net
-            formulas[ref] = ActivationCall(f, out, formula.at, is_slope=True)
+        elif f.slope_below_0 is not None:  # a relu's out has the sign of its net
+            formulas[ref] = ActivationCall(f, out, call.at, is_slope=True)
     return sheet.with_formulas(formulas)

@@ -1,51 +1,57 @@
-"""The search for the fewest known mistakes that give a learner's numbers."""
+"""This is the search for the fewest known mistakes that give all of a learner's gradients.
+
+Trying every set of slips would take too long, so it is a beam search that goes as the learner did,
+from the last layer to the first. Suppose that the last layer's gradients are twice the right ones.
+Of all the slips that show there, only "δ is doubled" and "Δw is doubled" fit, so just those two
+go on to the layer below. There they give different numbers, and one of them drops out.
+"""
 
 from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..sheet.expressions import Item, Ref
+from ..sheet.expressions import Ref
 from ..sheet.network import NetworkSheet
-from ..support.tables import Array
+from ..support.tables import Array, Mask
+from .candidates import Candidates
 from .factors import fitted_factor
-from .mistakes import MISTAKES, slips_in, usual_among
+from .mistakes import MISTAKES, usual_among
 from .reworking import CellSet, Reworking
-from .slips import Slip, sites_by_layer
+from .slips import Slip
 
 MOST_CAUSES = 2
-_MOST_SLIPS_AT_ONCE = 2  # that first show in the same layer
-_MOST_TRAILS = 400  # with rough numbers, very many slips fit the first layer
+_MOST_SLIPS_PER_LAYER = 2
+_BEAM_WIDTH = 400  # with rough numbers, very many slips fit the last layer
 _MOST_REFUSED = 8  # confirming takes long, and what comes after so many is unlikely
-_MOST_NUMBERS_KEPT = 1_000_000
-_CHANGES = ("dw", "db")
 
 
 class Answers:
-    """A learner's `numbers` by cell, with NaN where there is none, and how far off each may be."""
+    """These are a learner's `numbers` by cell, with NaN for a blank, and their `tolerance`."""
 
     def __init__(
-        self, numbers: Mapping[Ref, Array], tolerance: Mapping[Ref, Array] | float
+        self, numbers: Mapping[Ref, Array], tolerance: Mapping[Ref, Array | float]
     ) -> None:
         self.numbers = numbers
+        self._tolerance = tolerance
         self._is_blank = {ref: np.isnan(array) for ref, array in numbers.items()}
-        self._tolerance = (
-            tolerance if isinstance(tolerance, Mapping) else dict.fromkeys(numbers, tolerance)
-        )
 
-    def agree(self, ref: Ref, result: Array, slack: float = 1.0) -> NDArray[np.bool_]:
-        """Number by number, whether the learner has this result. A blank agrees with anything."""
+    def agree(self, ref: Ref, result: Array, slack: float = 1.0) -> Mask:
+        """Tell for each number whether the learner has this result. A blank always agrees."""
         tolerance = self._tolerance[ref] if slack == 1 else slack * self._tolerance[ref]
         return np.asarray((np.abs(self.numbers[ref] - result) <= tolerance) | self._is_blank[ref])
 
+    def misfits(self, refs: Iterable[Ref], numbers: Reworking) -> Iterator[Ref]:
+        """Yield those of the cells in which the learner does not have these numbers."""
+        return (ref for ref in refs if not self.agree(ref, numbers.result(ref)).all())
+
 
 class Scaling(NamedTuple):
-    """The `cells` that may be off by a constant factor: at `most` so many, and one in each layer.
+    """These `cells` may be off by a constant factor: at `most` so many, and one in each layer.
 
     A factor is fitted to the learner's numbers, unless the `factors` to choose from are known.
     """
@@ -55,7 +61,7 @@ class Scaling(NamedTuple):
     factors: Collection[float] = ()
 
     def factor(self, ref: Ref, numbers: Reworking, answers: Answers) -> float | None:
-        """The constant that makes the learner's answers of this cell, if there is one."""
+        """Return the constant that turns this cell into the learner's answers, or None."""
         if ref not in self.cells:
             return None
         result = numbers.result(ref)
@@ -68,18 +74,23 @@ class Scaling(NamedTuple):
         return None
 
 
-_NO_SCALING = Scaling()
+class Cost(NamedTuple):
+    """This says how unlikely an explanation is. Costs are compared field by field, like tuples."""
+
+    is_unusual: bool
+    causes: int
+    is_scaled: bool
 
 
 class Explanation(NamedTuple):
-    """Slips, and the cells that are `scaled`, each with the factor that it is off by."""
+    """This is a set of `slips`, and the cells that are `scaled`, each with its factor."""
 
     slips: tuple[Slip, ...] = ()
     scaled: tuple[tuple[Ref, float], ...] = ()
 
     @property
     def causes(self) -> list[str]:
-        """The mistakes, by name."""
+        """The names of the mistakes."""
         names = [slip.cause for slip in self.slips]
         if self.scaled:
             names.append("scaled")
@@ -91,246 +102,191 @@ class Explanation(NamedTuple):
         return not all(slip.is_common for slip in self.slips)
 
     @property
-    def cost(self) -> tuple[bool, int, bool]:
-        """Lower is likelier."""
-        return self.is_unusual, len(self.causes), bool(self.scaled)
+    def cost(self) -> Cost:
+        """The cost, which is lower for a likelier explanation."""
+        return Cost(self.is_unusual, len(self.causes), bool(self.scaled))
 
 
-class _Trail(NamedTuple):
-    """An explanation of the cells so far, and the numbers that it leads to."""
+def causes_in(explanations: Iterable[Explanation]) -> list[str]:
+    """Return the name of each mistake that is in any of the explanations."""
+    return list(dict.fromkeys(cause for each in explanations for cause in each.causes))
+
+
+class _Question(NamedTuple):
+    """One round of the search must give these `answers`, by at `most` so many of the `causes`."""
+
+    answers: Answers
+    causes: list[str]
+    most: int
+    scaling: Scaling
+
+
+class _Hypothesis(NamedTuple):
+    """This is an explanation of the layers so far, with the numbers that it leads to."""
 
     explanation: Explanation
     numbers: Reworking
 
 
 class Search:
-    """Tries the known slips on the `cells` that a learner has filled in.
+    """A Search tries the known slips on those `cells` of gradients that a learner has given."""
 
-    Where their `written` numbers are given too, each cell is worked from their own earlier ones.
-    """
-
-    def __init__(
-        self,
-        sheet: NetworkSheet,
-        cells: Collection[Ref],
-        written: Mapping[Ref, Array] | None = None,
-    ) -> None:
-        self.sheet, self.right = sheet, Reworking.of(sheet, written or {})
-        self._dependencies = dependencies = self.right.dependencies
-        self._tried: dict[tuple[Slip, ...], Reworking] = {}
-        self._cells = dependencies.set_of(cells)
-        self._has_slopes = any(ref.role == "slope" for ref in cells)
-        self._layers = sites_by_layer(sheet)
-        self._slips: dict[str, list[Slip]] = {}
-        self._reach: dict[Slip, CellSet] = {}  # the cells that each slip can change
+    def __init__(self, sheet: NetworkSheet, cells: Collection[Ref]) -> None:
+        self._candidates = Candidates(sheet, cells, written={})
+        self._dependencies = self._candidates.dependencies
         # The cells are judged a layer at a time, and within a layer the smallest first.
-        groups = itertools.groupby(dependencies.in_order(self._cells), self._layer_of)
-        self._stages = [sorted(refs, key=lambda ref: sheet.shapes[ref][1]) for _, refs in groups]
-
-    def slips_of(self, cause: str) -> list[Slip]:
-        """The ways to make this mistake that could show in the learner's cells."""
-        if cause not in self._slips:
-            self._slips[cause] = []
-            for slip in slips_in(self._layers, cause):
-                # Unless f′ is written, a wrong f′ is the same as the slip in δ that goes with it.
-                if self._has_slopes or slip.target != "slope":
-                    self._reach[slip] = self._dependencies.fed_by(slip.cells)
-                    if self._reach[slip] & self._cells:
-                        self._slips[cause].append(slip)
-        return self._slips[cause]
-
-    def _layer_of(self, ref: Ref) -> object:
-        return (self.sheet.banks[ref.at].at, ref.turn) if ref.role in _CHANGES else ref
-
-    def _with_slips(self, numbers: Reworking, slips: tuple[Slip, ...]) -> Reworking:
-        if not slips:
-            return numbers
-        if (found := self._tried.get(numbers.slips + slips)) is None:
-            found = numbers.with_slips(slips, self._reach_of(slips))
-            if self.sheet.problem.network.parameters * len(self._tried) < _MOST_NUMBERS_KEPT:
-                self._tried[found.slips] = found
-        return found
-
-    def _reach_of(self, slips: tuple[Slip, ...]) -> CellSet:
-        reach = 0
-        for slip in slips:
-            reach |= self._reach[slip]
-        return reach
+        in_order = self._dependencies.in_order(self._candidates.cells)
+        groups = itertools.groupby(in_order, key=lambda ref: sheet.banks[ref.at].at)
+        self._cells_by_layer = [
+            sorted(refs, key=lambda ref: sheet.shapes[ref][1]) for _, refs in groups
+        ]
 
     def explanations(
         self,
         answers: Answers,
+        scaling: Scaling,
         among: Collection[str] = MISTAKES,
-        scaling: Scaling = _NO_SCALING,
         most: int = MOST_CAUSES,
         confirm: Callable[[Explanation], bool] | None = None,
     ) -> list[Explanation]:
-        """The likeliest explanations of all the answers: one for each set of causes that ties.
+        """Return the likeliest explanation of all the answers, or several if their causes tie.
 
         They have at `most` so many causes, from `among` these. `confirm` may turn some down.
         """
         causes = [cause for cause in MISTAKES if cause in among]
         found: list[Explanation] = []
         for count in range(1, min(most, len(causes)) + 1):
-            for starts in self._starts(causes, count):
+            question = _Question(answers, causes, count, scaling)
+            for starts in self._starts(question):
                 with np.errstate(all="ignore"):
-                    more = self._fitting(starts, answers, causes, scaling, count)
-                found = _likeliest(more, confirm, to_beat=found)
+                    fitting = self._beam_search(starts, question)
+                found = _likeliest(fitting, confirm, to_beat=found)
                 if found and not found[0].is_unusual and not found[0].scaled:
-                    return found
+                    return found  # nothing that is still to be tried could be likelier
             if found and not found[0].is_unusual:
                 break
         return found
 
-    def _starts(self, causes: list[str], most: int) -> Iterator[list[tuple[Slip, ...]]]:
-        """The slips to start from: first none, and then each mistake as made in every layer.
+    def _starts(self, question: _Question) -> Iterator[list[tuple[Slip, ...]]]:
+        """Yield the slips to start from: first none, and then each mistake as made in every layer.
 
-        A slip may be too small to show in its own layer, or that layer's cells may be left out.
-        And the slips of a forward pass all show in the last layer, too many to be tried at once.
+        The second try is needed since a slip may be too small to show in its own layer, or that
+        layer's cells may be left out. And the slips of a forward pass all show in the last layer,
+        where they are too many to be tried at once.
         """
         yield [()]
-        usual = [tuple(usual_among(self.slips_of(cause))) for cause in causes]
+        candidates = self._candidates
+        usual = [tuple(usual_among(candidates.slips_of(cause))) for cause in question.causes]
         usual = [slips for slips in usual if len(slips) > 1]
-        if most > 1 and len(self._stages) >= len(self._layers):
-            last = self._dependencies.set_of(self._stages[0])
-            usual = [slips for slips in usual if all(self._reach[slip] & last for slip in slips)]
+        has_every_layer = len(self._cells_by_layer) >= len(candidates.layers)
+        if question.most > 1 and has_every_layer:  # to save time, only a forward pass's are tried
+            last = self._dependencies.set_of(self._cells_by_layer[0])
+            usual = [slips for slips in usual if all(candidates.reach[s] & last for s in slips)]
         yield usual
 
-    def _fitting(
-        self,
-        starts: list[tuple[Slip, ...]],
-        answers: Answers,
-        causes: list[str],
-        scaling: Scaling,
-        most: int,
+    def _beam_search(
+        self, starts: list[tuple[Slip, ...]], question: _Question
     ) -> list[Explanation]:
-        """It goes backward through the layers, and drops each trail as soon as it stops fitting."""
-        trails = [_Trail(Explanation(each), self._with_slips(self.right, each)) for each in starts]
-        waiting = [slip for cause in causes for slip in self.slips_of(cause)]
-        for refs in self._stages:
-            own = self._dependencies.set_of(refs)
-            options = [slip for slip in waiting if self._reach[slip] & own]  # which first show here
-            waiting = [slip for slip in waiting if not self._reach[slip] & own]
-            trails = [
-                longer
-                for trail in trails
-                for longer in self._extended(trail, refs, options, answers, scaling, most)
-            ]
-            trails.sort(key=self._rank)
-            del trails[_MOST_TRAILS:]
-        return [trail.explanation for trail in trails if trail.explanation.causes]
+        """Go backward through the layers, and drop each hypothesis as soon as it stops fitting."""
+        candidates = self._candidates
+        beam = [
+            _Hypothesis(Explanation(slips), candidates.rework(candidates.right, slips))
+            for slips in starts
+        ]
+        untried = [slip for cause in question.causes for slip in candidates.slips_of(cause)]
+        for refs in self._cells_by_layer:
+            # Each slip is tried in the first layer in which it shows.
+            cells = self._dependencies.set_of(refs)
+            options = [slip for slip in untried if candidates.reach[slip] & cells]
+            untried = [slip for slip in untried if not candidates.reach[slip] & cells]
+            extended: list[_Hypothesis] = []
+            for hypothesis in beam:
+                extended += self._extensions(hypothesis, refs, options, question)
+            beam = sorted(extended, key=self._rank)[:_BEAM_WIDTH]
+        return [each.explanation for each in beam if each.explanation.causes]
 
-    def _rank(self, trail: _Trail) -> tuple[object, ...]:
-        """Of those that are equally likely, the one that assumes least comes first."""
-        slips = trail.explanation.slips
-        return trail.explanation.cost, len(slips), self._reach_of(slips).bit_count()
+    def _rank(self, hypothesis: _Hypothesis) -> tuple[Cost, int, int]:
+        """Among those that are equally likely, put first the one that assumes least."""
+        slips = hypothesis.explanation.slips
+        cells_changed = self._candidates.reach_of(slips).bit_count()
+        return hypothesis.explanation.cost, len(slips), cells_changed
 
-    def _extended(
-        self,
-        trail: _Trail,
-        refs: list[Ref],
-        options: list[Slip],
-        answers: Answers,
-        scaling: Scaling,
-        most: int,
-    ) -> Iterator[_Trail]:
-        """The trail with each choice of further slips under which these cells fit too."""
-        so_far, causes = trail.explanation, set(trail.explanation.causes)
-        made = set(map(_kind, so_far.slips))
-        options = [slip for slip in options if len(causes) < most or slip.cause in causes]
-        options = [slip for slip in options if _kind(slip) not in made]
+    def _extensions(
+        self, hypothesis: _Hypothesis, refs: list[Ref], options: list[Slip], question: _Question
+    ) -> Iterator[_Hypothesis]:
+        """Yield the hypothesis with each choice of further slips under which `refs` fit too."""
+        candidates, answers, scaling = self._candidates, question.answers, question.scaling
+        so_far = hypothesis.explanation
+        causes = set(so_far.causes)
+        options = _still_open(options, so_far, question.most)
         may_scale = bool(scaling.cells) and len(so_far.scaled) < scaling.most
 
         @functools.cache
-        def misfits_with(*slips: Slip) -> CellSet:
-            numbers = self._with_slips(trail.numbers, slips)
-            return self._dependencies.set_of(_misfits(numbers, refs, answers))
+        def misfits_with(slips: tuple[Slip, ...]) -> CellSet:
+            numbers = candidates.rework(hypothesis.numbers, slips)
+            return self._dependencies.set_of(answers.misfits(refs, numbers))
 
-        for count in range(_MOST_SLIPS_AT_ONCE + 1):
-            is_settled = False
-            for chosen in _choices(options, count, causes, most):
+        for count in range(_MOST_SLIPS_PER_LAYER + 1):
+            common_slips_fit = False
+            for chosen in _choices(options, count, causes, question.most):
+                # One cell may misfit if there is room for "scaled" among the causes.
                 with_scaled = causes.union(["scaled"], (slip.cause for slip in chosen))
-                most_misfits = 1 if may_scale and len(with_scaled) <= most else 0
-                # The last slip must at least reach the cells that the others leave wrong.
-                out_of_reach = misfits_with(*chosen[:-1]) & ~self._reach_of(chosen[-1:])
+                most_misfits = 1 if may_scale and len(with_scaled) <= question.most else 0
+
+                # This is a quick test: the last slip must reach what the others leave wrong.
+                out_of_reach = misfits_with(chosen[:-1]) & ~candidates.reach_of(chosen[-1:])
                 if out_of_reach.bit_count() > most_misfits:
                     continue
-                numbers = self._with_slips(trail.numbers, chosen)
-                misfits = list(itertools.islice(_misfits(numbers, refs, answers), most_misfits + 1))
+
+                numbers = candidates.rework(hypothesis.numbers, chosen)
+                misfits = list(itertools.islice(answers.misfits(refs, numbers), most_misfits + 1))
                 if not misfits:
-                    is_settled |= all(slip.is_common for slip in chosen)
-                    yield _Trail(Explanation(numbers.slips, so_far.scaled), numbers)
+                    if all(slip.is_common for slip in chosen):
+                        common_slips_fit = True
+                    yield _Hypothesis(Explanation(numbers.slips, so_far.scaled), numbers)
                 elif len(misfits) == most_misfits:
                     factor = scaling.factor(misfits[0], numbers, answers)
                     if factor is not None:
                         scaled = (*so_far.scaled, (misfits[0], factor))
-                        yield _Trail(Explanation(numbers.slips, scaled), numbers)
-            if is_settled:  # more slips would explain nothing more
+                        yield _Hypothesis(Explanation(numbers.slips, scaled), numbers)
+            if common_slips_fit:  # more slips would explain nothing more
                 return
 
-    def causes_of(self, wrong: Collection[Item], answers: Answers) -> dict[str, Item]:
-        """The fewest causes for as many as possible of the `wrong` answers, and where each starts.
 
-        This is for marking, where some wrong answers have no known cause. A mistake is named if, in
-        some layer, it gives every answer that it would change. Those that tie are all named.
-        """
-        explained: dict[tuple[str, bool], set[Item]] = {}
-        with np.errstate(all="ignore"):
-            for cause, is_common, items in self._partial_fits(set(wrong), answers):
-                explained.setdefault((cause, is_common), set()).update(items)
-        left, causes = set(wrong), dict[str, Item]()
-        while True:
-            ranks = {
-                (cause, is_common): (len(items & left), is_common, cause != "scaled")
-                for (cause, is_common), items in explained.items()
-                if items & left
-            }
-            if not ranks:
-                return causes
-            best = [each for each, rank in ranks.items() if rank == max(ranks.values())]
-            for each in best:
-                causes.setdefault(each[0], min(explained[each] & left, key=self._position))
-            left = left.difference(*(explained[each] for each in best))
+def _still_open(options: list[Slip], so_far: Explanation, most: int) -> list[Slip]:
+    """Leave out the slips that would be one cause too many, or that are made already."""
+    causes = so_far.causes
+    if len(causes) >= most:
+        options = [slip for slip in options if slip.cause in causes]
+    made = {_kind(slip) for slip in so_far.slips}
+    return [slip for slip in options if _kind(slip) not in made]
 
-    def _position(self, item: Item) -> tuple[int, int, int]:
-        return self._dependencies.bit[item.ref], int(item.row), int(item.column)
 
-    def _partial_fits(
-        self, wrong: set[Item], answers: Answers
-    ) -> Iterator[tuple[str, bool, set[Item]]]:
-        """Each cause that gives all the answers that it changes, and the wrong ones of those."""
-        has_wrong = self._dependencies.set_of(item.ref for item in wrong)
-        for slip in itertools.chain(*map(self.slips_of, MISTAKES)):
-            if self._reach[slip] & has_wrong:
-                yield slip.cause, slip.is_common, wrong & self._given_by(slip, answers)
-        for ref in self._dependencies.in_order(has_wrong):
-            items, right = {item for item in wrong if item.ref == ref}, self.right.result(ref)
-            if ref.role in _CHANGES and len(items) > 1:
-                factor = fitted_factor(answers.numbers[ref], right)
-                if factor and answers.agree(ref, factor * right).all():
-                    yield "scaled", False, items
+def _choices(
+    options: list[Slip], count: int, causes: set[str], most: int
+) -> Iterator[tuple[Slip, ...]]:
+    """Yield each choice of `count` slips that, with the `causes` so far, has at `most` so many."""
+    for chosen in itertools.combinations(options, count):
+        if len(causes.union([slip.cause for slip in chosen])) > most:
+            continue
+        if count < 2 or len({_kind(slip) for slip in chosen}) == count:
+            yield chosen
 
-    def _given_by(self, slip: Slip, answers: Answers) -> set[Item]:
-        """The answers that a slip changes, if it gives every one of them, and else none."""
-        numbers, items = self._with_slips(self.right, (slip,)), set[Item]()
-        for ref in self._dependencies.in_order(self._reach[slip] & self._cells):
-            result = numbers.result(ref)
-            is_changed = ~(np.abs(result - self.right.result(ref)) < 1e-12)
-            if not answers.agree(ref, result)[is_changed].all():
-                return set()
-            items.update(Item(ref, *index) for index in np.argwhere(is_changed).tolist())
-        return items
+
+def _kind(slip: Slip) -> Hashable:
+    """Two slips of one kind are two ways to make one mistake in one place, so nobody makes both."""
+    return slip.cause, "factor" if slip.is_factor else slip.target, id(slip.sites)
 
 
 def _likeliest(
-    ranked: list[Explanation],
+    fitting: list[Explanation],
     confirm: Callable[[Explanation], bool] | None,
     to_beat: list[Explanation],
 ) -> list[Explanation]:
-    """Those with the lowest cost, and only one of them for each set of causes."""
+    """Return the confirmed explanations of lowest cost, and only one for each set of causes."""
     best: list[Explanation] = []
     refused = 0
-    for explanation in sorted(to_beat + ranked, key=lambda each: each.cost):
+    for explanation in sorted(to_beat + fitting, key=lambda each: each.cost):
         if refused == _MOST_REFUSED or (best and explanation.cost != best[0].cost):
             break
         if any(set(explanation.causes) == set(each.causes) for each in best):
@@ -340,34 +296,3 @@ def _likeliest(
         else:
             refused += 1
     return best
-
-
-def _choices(
-    options: list[Slip], count: int, causes: set[str], most: int
-) -> Iterator[tuple[Slip, ...]]:
-    """Each choice of so many slips that keeps to `most` causes, with those there are already."""
-    for chosen in itertools.combinations(options, count):
-        is_few = len(causes.union([slip.cause for slip in chosen])) <= most
-        if is_few and (count < 2 or len(set(map(_kind, chosen))) == count):
-            yield chosen
-
-
-def _misfits(numbers: Reworking, refs: list[Ref], answers: Answers) -> Iterator[Ref]:
-    return (ref for ref in refs if not answers.agree(ref, numbers.result(ref)).all())
-
-
-def _kind(slip: Slip) -> tuple[str, str, int]:
-    """Two slips of one kind are two ways to make the same mistake in the same place."""
-    return slip.cause, "factor" if slip.is_factor else slip.target, id(slip.sites)
-
-
-def causes_of_wrong_answers(
-    sheet: NetworkSheet, written: Mapping[Ref, Array], wrong: Collection[Item], tolerance: float
-) -> dict[str, Item]:
-    """For marking: each mistake that was made, and the first of the `wrong` answers that it gives.
-
-    `written` has all the learner's answers, with NaN for a blank. Errors are carried forward.
-    """
-    if not wrong or not any(np.nan_to_num(numbers).any() for numbers in written.values()):
-        return {}
-    return Search(sheet, written, written).causes_of(wrong, Answers(written, tolerance))

@@ -9,8 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ....judge.causes import CAUSES
-from ....judge.graph_mistakes import causes_in_graph
-from ....judge.search import causes_of_wrong_answers
+from ....judge.wrong_answers import causes_in_graph, causes_in_network
 from ....sheet.graph import GraphSheet
 from ....sheet.writing.document import Document, DocumentBlock, Heading, Prose
 from ....sheet.writing.markup import literal, to_text
@@ -131,7 +130,7 @@ def _causes(solutions: Solutions, answers: Array, wrong: Sequence[int]) -> dict[
         if not any(np.nan_to_num(numbers).any() for numbers in deltas):
             # A mistake can make every δ 0, but it is far likelier that none was worked out.
             items = [item for item in items if item.ref.role != "delta"]
-        first_items = causes_of_wrong_answers(solutions.sheet, written, items, tolerance)
+        first_items = causes_in_network(solutions.sheet, written, items, tolerance)
     return {cause: positions[item] for cause, item in first_items.items()}
 
 

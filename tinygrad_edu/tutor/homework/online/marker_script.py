@@ -16,7 +16,7 @@ from ....judge.causes import CAUSES
 from ....judge.graph_mistakes import GRAPH_MISTAKES
 from ....judge.mistakes import every_slip
 from ....judge.rounding import HABITS, with_slopes_from_outs
-from ....judge.slips import making
+from ....judge.slips import rewritten_sheet
 from ....sheet.cells import Sheet
 from ....sheet.expressions import ActivationCall, Ref
 from ....sheet.lines import NetworkEquation
@@ -131,7 +131,7 @@ def _ways_to_slip(questions: Questions) -> Iterator[_WayToSlip]:
                 advice = f"the weight is moved the wrong way. The rule: {rule}."
             else:
                 advice = _advice(questions, slip.cause)
-            yield _WayToSlip(advice, slip.is_common, making(questions.sheet, [slip]))
+            yield _WayToSlip(advice, slip.is_common, rewritten_sheet(questions.sheet, [slip]))
 
 
 def _advice(questions: Questions, cause: str) -> str:
