@@ -463,6 +463,23 @@ def test_a_layer_that_knows_its_size_is_refused_unrun(model, shape, limit, monke
         tg.jit(lambda x: model(np.reshape(x, shape)).sum())(np.ones(math.prod(shape)))
 
 
+def test_a_large_graph_is_counted_first_and_then_checked_in_full(monkeypatch):
+    monkeypatch.setattr(limits, "MOST_NODES", 1000)
+    flag = [True]
+
+    def long(x):
+        return sum(x * i for i in range(200))
+
+    def flipping(x):
+        flag[0] = not flag[0]
+        return long(x) * (1 if flag[0] else 2)
+
+    assert tg.jit(long).value_and_grad(2.0) == (39800, 19900)
+    for f in (flipping, lambda x: long(x) * (x % 2), lambda x: long(x) * (long(x) == x)):
+        with pytest.raises(tg.TraceError):
+            tg.jit(f)(2.0)
+
+
 def test_too_many_inputs_are_refused(monkeypatch):
     monkeypatch.setattr(limits, "MOST_NODES", 1000)
     with pytest.raises(ValueError, match="too large to trace"):

@@ -40,17 +40,27 @@ def limited() -> Iterator[None]:
         _is_limited.reset(token)
 
 
+class NodeCounter:
+    """This adds up the size of a graph as it is made, and refuses it at the limit."""
+
+    def __init__(self) -> None:
+        self.nodes = 0
+        self.operands = 0
+        self.is_large = False  # whether it has passed a tenth of a limit
+
+    def hear(self, event: Event, node: Value) -> None:
+        """Count the node, if it has just been made."""
+        if event != "made":
+            return
+        self.nodes += 1
+        self.operands += len(node.inputs)
+        if 10 * self.nodes > MOST_NODES or 10 * self.operands > MOST_OPERANDS:
+            self.is_large = True
+            check_size(self.nodes, self.operands)
+
+
 @contextlib.contextmanager
 def counting_nodes() -> Iterator[None]:
     """Hold the code inside to the limits, though it is not being recorded."""
-    nodes = operands = 0
-
-    def count(event: Event, node: Value) -> None:
-        nonlocal nodes, operands
-        if event == "made":
-            nodes += 1
-            operands += len(node.inputs)
-            check_size(nodes, operands)
-
-    with limited(), listening(count):
+    with limited(), listening(NodeCounter().hear):
         yield

@@ -12,6 +12,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy import ndarray  # which is quicker to look up than `np.ndarray`
 
 from ..calculus.transforms import is_differentiating
 from ..core.listening import listeners
@@ -53,7 +54,7 @@ def short_cut(
     results = tape.results.data
     pack_into = struct.Struct(f"{size}d").pack_into
     as_number = CutOff if uses_weights else float
-    gradient = tape.gradient.view(CutOffArray if uses_weights else np.ndarray)
+    gradient = tape.gradient.view(CutOffArray if uses_weights else ndarray)
 
     def at_point(x: object) -> object:
         if type(x) is not kind or listeners or not guard_holds():
@@ -65,7 +66,7 @@ def short_cut(
                 pack_into(inputs, 0, *x)
             elif type(x) is float:
                 inputs[0] = x
-            elif isinstance(x, np.ndarray) and x.shape == shape and x.dtype is _FLOAT64:
+            elif isinstance(x, ndarray) and x.shape == shape and x.dtype is _FLOAT64:
                 input_array[...] = x
             else:
                 return None

@@ -18,19 +18,32 @@ from ..engine import Value, topological_order
 from ..support.errors import TraceError
 from .limits import limited
 from .recorder import Recorder, Trace
-from .stand_ins import HiddenGradient
+from .stand_ins import HiddenGradient, make_constants
 
 ListFunction = Callable[[list[Value]], Sequence[Value]]
 
 _FOLDERS_OF_LIBRARIES = (str(Path(__file__).parents[1]), str(Path(np.__file__).parent))
 
 
-def record(f: ListFunction, point: Sequence[float], trained: Sequence[Value] = ()) -> Trace:
-    """Return the trace of one run of `f`. It may not look at the `trained` Values' gradients."""
+class OnlyCounted(Exception):
+    """This says that a run was large, so it was only counted, and that it is within the limits."""
+
+
+def record(
+    f: ListFunction,
+    point: Sequence[float],
+    trained: Sequence[Value] = (),
+    may_only_count: bool = False,
+) -> Trace:
+    """Return the trace of one run of `f`. It may not look at the `trained` Values' gradients.
+
+    To record a node takes several times as long as to count it. With `may_only_count`, a run that
+    grows large is only counted from then on, so that one past the limits is soon refused.
+    """
     if is_tracing():  # a thread can record only one function at a time
         raise _refusal("read")
     recorder = Recorder(point)
-    listener = _Listener(recorder)
+    listener = _Listener(recorder, may_only_count)
     trace = recorder.trace
     try:
         with (
@@ -40,12 +53,19 @@ def record(f: ListFunction, point: Sequence[float], trained: Sequence[Value] = (
             listening_to_other_threads(listener.overhear),
         ):
             outputs = f(list(recorder.inputs))
-            trace.outputs = list(map(recorder.step_of, outputs))
+            if not listener.is_only_counting:
+                trace.outputs = list(map(recorder.step_of, outputs))
+    except TypeError:  # a stand-in raises this if it is not heard. A full run has the right error
+        if not listener.is_only_counting:
+            raise
     finally:
         recorder.release()
         listener.check_other_threads(trained)
     if listener.refusal is not None:  # the function has caught it
         raise listener.refusal
+    if listener.is_only_counting:
+        make_constants(recorder.inputs)
+        raise OnlyCounted
     trace.value = outputs[0].data
     return trace
 
@@ -53,14 +73,19 @@ def record(f: ListFunction, point: Sequence[float], trained: Sequence[Value] = (
 class _Listener:
     """This hears of all that happens to Values, and tells the recorder or refuses."""
 
-    def __init__(self, recorder: Recorder) -> None:
+    def __init__(self, recorder: Recorder, may_only_count: bool) -> None:
         self.recorder = recorder
+        self.may_only_count = may_only_count
+        self.is_only_counting = False
         self.refusal: TraceError | None = None
         self.read_by_other_threads: list[Value] = []
 
     def hear(self, event: Event, node: Value) -> None:
-        if event == "made":
+        if self.is_only_counting:
+            self.recorder.counter.hear(event, node)
+        elif event == "made":
             self.recorder.add(node)
+            self.is_only_counting = self.may_only_count and self.recorder.counter.is_large
         elif event == "detached":
             self.recorder.detach(node)
         elif not self.recorder.is_constant(node):

@@ -12,7 +12,7 @@ from .. import ops
 from ..core.clock import CONSTANT as CONSTANT_BIRTH
 from ..core.clock import clock
 from ..engine import Value, topological_order
-from .limits import check_size
+from .limits import NodeCounter, check_size
 from .stand_ins import StandIn, make_plain
 
 INPUT = "input"
@@ -67,10 +67,10 @@ class Recorder:
         self.start = next(clock)  # any Value that was born before this is a weight
         self.inputs: list[Value] = [StandIn(number) for number in point]
         self.trace = Trace(len(point), [(INPUT, ())] * len(point), stand_ins=self.inputs)
+        self.counter = NodeCounter()
 
         self._steps = {id(node): step for step, node in enumerate(self.inputs)}  # by a node's id
         self._made: list[Value] = []  # while a node lives, no other can take its id
-        self._operand_count = 0
         self._step_of_number: dict[str, int] = {}  # equal constants share one step
         self._constant_steps: set[int] = set()
         # These steps depend on no weight, so eager code would have computed them on plain floats.
@@ -87,8 +87,7 @@ class Recorder:
         op, inputs, trace = node.op, node.inputs, self.trace
         assert op is not None
         self._made.append(node)
-        self._operand_count += len(inputs)
-        check_size(len(self._made), self._operand_count)
+        self.counter.hear("made", node)
         trace.ops_used.add(op)
 
         if op is ops.dot:

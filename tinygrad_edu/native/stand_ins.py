@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import NoReturn
 
+from ..core.clock import CONSTANT
 from ..core.listening import is_called_by_user
 from ..engine import Value
 
@@ -49,6 +50,12 @@ def make_plain(nodes: Iterable[Value]) -> None:
     for node in nodes:
         if type(node) is StandIn:
             set_class(node, Value)
+
+
+def make_constants(inputs: Iterable[Value]) -> None:
+    """Retire a run's inputs. A model that has kept some must not count them among its weights."""
+    for node in inputs:
+        node.birth = CONSTANT
 
 
 class HiddenGradient:

@@ -198,6 +198,7 @@ class NativeStepper:
             roots=[job.model, job.loss],
             trained=list(job.leaves),
             earlier=earlier,
+            is_size_checked=not math.isnan(on_floats),
         )
         on_values = guarded.trace.value
         if abs(on_floats - on_values) > _TOLERANCE * (1 + abs(on_floats)):

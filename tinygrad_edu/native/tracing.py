@@ -10,7 +10,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..core.clock import CONSTANT
 from ..engine import Value
 from ..ops import Op
 from ..optim import Optimizer
@@ -20,9 +19,10 @@ from .guard.draws import noting_seeds, shared_states
 from .guard.guard import SMALL_BUDGET
 from .guard.volatile import has_endless_source, is_volatile
 from .guard.write_only import hiding
-from .one_run import ListFunction, record
+from .one_run import ListFunction, OnlyCounted, record
 from .op_checks import guard_for_ops, watches_on_ways_to_ops
 from .recorder import Trace, TraceStep
+from .stand_ins import make_constants
 
 _ITEMS_PER_STEP = 30  # comparing this many items is still quicker than recording one step
 _EXTRA_RUNS = 10
@@ -55,18 +55,20 @@ def trace(
     roots: Sequence[object],
     trained: Sequence[Value] = (),
     earlier: GuardedTrace | None = None,
+    is_size_checked: bool = False,
 ) -> GuardedTrace:
     """Record `f` at a point. The guard watches `roots`, the user's functions that `f` calls.
 
     If the code that was compiled for `earlier` still serves, the result has that very `trace`.
+    `is_size_checked` says that the caller has already counted the nodes of a run.
     """
     tracer = _Tracer(f, point, roots, trained)
+    tracer.may_only_count = earlier is None and not is_size_checked
     try:
         guarded = tracer.trace() if earlier is None else tracer.trace_again(earlier)
-    finally:  # a model that has kept its inputs must not count them among its weights
+    finally:
         for run in tracer.runs:
-            for stand_in in run.stand_ins:
-                stand_in.birth = CONSTANT
+            make_constants(run.stand_ins)
     guarded.trace.value = tracer.runs[-1].value
     return guarded
 
@@ -86,10 +88,16 @@ class _Tracer:
         self.roots = roots
         self.trained = trained
         self.runs: list[Trace] = []
+        self.may_only_count = False  # in the next run
 
     def trace(self) -> GuardedTrace:
         """Trace the function for the first time."""
-        guard = self.run_until_sure(earlier=None)
+        try:
+            guard = self.run_until_sure(earlier=None)
+        except OnlyCounted:
+            guard = None
+        if guard is None:  # now that its size is known, start afresh
+            guard = self.run_until_sure(earlier=None)
         return _guarded(guard, self.runs[-1])
 
     def trace_again(self, earlier: GuardedTrace) -> GuardedTrace:
@@ -164,10 +172,13 @@ class _Tracer:
             raise TraceError(_NOT_REPLAYABLE)
         if self.trained:
             _refuse_to_read_optimizer(guard)
+        hidden = self.gradients_to_hide(guard)
+        may_only_count = self.may_only_count
+        self.may_only_count = False
         states = shared_states()
         with hiding(guard.found.write_only) as covers, noting_seeds() as seeds:
             try:
-                self.runs.append(record(self.f, self.point, self.gradients_to_hide(guard)))
+                self.runs.append(record(self.f, self.point, hidden, may_only_count))
             except Exception:
                 if not covers:
                     raise
