@@ -128,6 +128,7 @@ def test_each_operator_is_one_node_with_its_operands_in_order():
         (lambda: tg.dot([1, 2], [1]), ValueError, "2 and 1"),
         (lambda: tg.mean([]), ValueError, "empty"),
         (lambda: tg.total(Value(1)), TypeError, "sequence"),
+        (lambda: Value(1, (Value(2),), "+"), TypeError, "no _children.*tg.Op"),
         (lambda: Value(1) + "3", TypeError, "add needs a real number"),
         (lambda: tg.maximum(Value(1)), TypeError, "maximum"),
     ],

@@ -138,6 +138,20 @@ def test_gradcheck_refuses_a_job_past_its_limit():
         tg.gradcheck(tg.nn.MLP(100, [100, 1]), np.ones((2000, 100)), np.ones(2000))
 
 
+@pytest.mark.parametrize(
+    ("x", "order", "words"),
+    [
+        (np.broadcast_to(1.0, 10**12), 1, "up to 1,000,000 derivatives"),
+        ([1.0] * 1001, 2, "up to 1,000,000 derivatives"),
+        (0.3, 13, "up to order 12, not 13"),
+        ([1.0, 2.0], 10**9, "up to order 12"),
+    ],
+)
+def test_gradcheck_refuses_a_huge_job_before_it_runs_the_function(x, order, words):
+    with pytest.raises(ValueError, match=words):
+        tg.gradcheck(lambda x: pytest.fail("f was run"), x, order=order)
+
+
 def test_gradcheck_does_not_pass_what_it_has_not_checked():
     p = Value(1.0)
 

@@ -58,6 +58,20 @@ def test_jacobian_takes_the_cheaper_direction(monkeypatch, inputs, outputs, unus
     np.testing.assert_array_equal(tg.jacobian(lambda x: matrix @ x)(np.ones(inputs)), matrix)
 
 
+def test_a_jacobians_row_visits_only_the_nodes_under_its_output(monkeypatch):
+    visited = []
+    edges = Value._edges
+    monkeypatch.setattr(Value, "_edges", lambda node: visited.append(node) or edges(node))
+    x = np.linspace(0.1, 2, 20)
+    np.testing.assert_allclose(
+        tg.jacobian(lambda x: np.sin(x * x))(x), np.diag(2 * x * np.cos(x * x))
+    )
+    assert len(visited) == 2 * len(x)
+    # After an output that uses the whole graph, the later rows are still right.
+    mixed = tg.jacobian(lambda x: [x[0] * x[1], np.sum(x * x), x[2] * x[2]])(x)
+    np.testing.assert_allclose(mixed[:, :3], [[x[1], x[0], 0], 2 * x[:3], [0, 0, 2 * x[2]]])
+
+
 def test_forms_of_the_argument():
     for x in ([1, 2], (1, 2), np.array([1, 2], np.uint8), pd.Series([1, 2], index=[1, 0])):
         assert grad(lambda x, power: x[0] * x[1] ** power)(x, 3).tolist() == [8, 12]

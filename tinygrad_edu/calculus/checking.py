@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, TypeGuard
 
 import numpy as np
@@ -23,13 +23,14 @@ from . import verdicts
 from .perturbations import PerturbedFunction, Runner
 from .structures import Structure
 from .sweeps import run_on_leaves
-from .transforms import Function, differentiating, jacobian, require_function
+from .transforms import Function, call_to_differentiate, jacobian, require_function
 from .verdicts import Finding
 
 if TYPE_CHECKING:
     from ..nn import Module
 
 MOST_DERIVATIVES = 1_000_000
+HIGHEST_ORDER = 12  # the graph of a derivative may double with each order
 MOST_WORK = 2_000_000_000  # inputs × nodes
 FlatFunction = Callable[[list[Value]], Iterable[object]]  # from flat inputs to flat outputs
 
@@ -65,7 +66,7 @@ def gradcheck(
       and their targets `D`, for every weight of a Module.
 
     On a kink, any slope between the left one and the right one passes, and the report says so.
-    The limits are a million derivatives, and 2 billion for inputs × nodes.
+    The limits are a million derivatives, 2 billion for inputs × nodes, and order 12.
 
     >>> from tinygrad_edu import Op
     >>> wrong = Op("cube", lambda x: x**3, lambda out, x: (3.003 * x * x,))
@@ -74,9 +75,13 @@ def gradcheck(
     """
     require_function(f, "gradcheck")
     if not is_sequence(D):
-        argument = Structure(argument_for(f, x))
         # In `gradcheck(f, x, 2)`, the number in third place is the order.
-        return _check_function(f, argument, as_count(order if D is None else D, "order"))
+        order = as_count(order if D is None else D, "order")
+        if order > HIGHEST_ORDER:
+            raise ValueError(f"gradcheck goes up to order {HIGHEST_ORDER}, not {order}")
+        if isinstance(x, np.ndarray):  # refuse a huge array before it is made into a list
+            _require_at_most(x.size**order, MOST_DERIVATIVES, "derivatives")
+        return _check_function(f, Structure(argument_for(f, x)), order)
     if not _is_module(f) or order != 1:
         raise TypeError("gradcheck(model, X, D) takes an nn.Module, and checks first derivatives")
     return _check_model(f, x, D, require_function(loss, "loss"))
@@ -87,15 +92,17 @@ def _is_module(f: object) -> TypeGuard[Module]:
 
 
 def _check_function(f: Function, x: Structure, order: int) -> Report:
+    derivatives_per_output = len(x.items) ** order
+    _require_at_most(derivatives_per_output, MOST_DERIVATIVES, "derivatives")
     point = [as_value(item, "each item of x").data for item in x.items]
     if not all(map(math.isfinite, point)):
         raise ValueError(f"gradcheck needs a finite point, not {point}")
 
     def flat_f(leaves: list[Value]) -> list[object]:
-        with differentiating():
-            return Structure(f(x.as_argument(leaves))).items
+        return call_to_differentiate(f, x.as_argument(leaves)).items
 
-    leaves, outputs, _ = run_on_leaves(flat_f, point)
+    leaves, outputs, edges = run_on_leaves(flat_f, point)
+    _require_at_most(len(leaves) * len(edges.nodes), MOST_WORK, "inputs × nodes")
     used = _all_used_by(outputs)
     if any(isinstance(item, Value) and item in used for item in x.items):
         raise ValueError(
@@ -105,7 +112,7 @@ def _check_function(f: Function, x: Structure, order: int) -> Report:
         )
     if used.isdisjoint(leaves):
         return Report(False, _NOTHING_CHECKED.format("f does not depend on its argument"))
-    _require_at_most(len(outputs) * len(point) ** order, MOST_DERIVATIVES, "derivatives")
+    _require_at_most(len(outputs) * derivatives_per_output, MOST_DERIVATIVES, "derivatives")
     findings = _check_each_order(flat_f, point, len(outputs), order)
     return _report(_derivative_names(len(outputs), x.names("x"), order), findings)
 
@@ -145,28 +152,28 @@ def _derivative_names(count: int, variables: list[str], order: int) -> list[str]
 
 def _check_model(model: Module, X: object, D: object, loss: Function) -> Report:
     data = as_patterns(inputs_for(model, X), D)
-    patterns = [
-        (as_pattern(x, data.x_shape, data.labels), as_target(d, data.d_shape))
-        for x, d in zip(data.X.tolist(), data.D.tolist())
-    ]
     names = _weight_names(model)
     weights = list(names)
 
-    def total_loss(pairs: Sequence[tuple[object, object]]) -> Value:
-        return as_value(ops.total(*[loss(model(x), d) for x, d in pairs]), "the loss's result")
+    def total_loss(X: Array, D: Array) -> Value:
+        terms = []
+        for x, d in zip(X.tolist(), D.tolist()):
+            out = model(as_pattern(x, data.x_shape, data.labels))
+            terms.append(loss(out, as_target(d, data.d_shape)))
+        return as_value(ops.total(*terms), "the loss's result")
 
     def run_with_weights(point: list[float]) -> list[Value]:
         kept = numbers_of(weights).tolist()
         try:
             set_numbers(weights, point)
-            return [total_loss(patterns)]
+            return [total_loss(data.X, data.D)]
         finally:
             set_numbers(weights, kept)
 
-    if len(patterns) > 1:  # refuse a large case before its whole graph is built
-        nodes = len(topological_order(total_loss(patterns[:1]))) * len(patterns)
+    if len(data.X) > 1:  # refuse a large case before its whole graph is built
+        nodes = len(topological_order(total_loss(data.X[:1], data.D[:1]))) * len(data.X)
         _require_at_most(len(weights) * nodes, MOST_WORK, "inputs × nodes")
-    error = total_loss(patterns)
+    error = total_loss(data.X, data.D)
     if _all_used_by([error]).isdisjoint(weights):
         return Report(False, _NOTHING_CHECKED.format("The loss does not depend on any weight"))
     findings, _ = _compare(run_with_weights, weights, [error], np.zeros(1))

@@ -18,6 +18,7 @@ from typing import Generic, NamedTuple, TypeVar
 from ..core.clock import CONSTANT, clock
 from ..core.pickling import link
 from ..engine import NO_GRADIENT, Value, as_value, backpropagate, pass_back, topological_order
+from ..support.collector import collector_paused
 
 Derivative = TypeVar("Derivative", float, Value)
 
@@ -50,6 +51,7 @@ class Edges(Sweeper[float]):
 
     def __init__(self, nodes: Sequence[Value]) -> None:
         self.nodes = nodes  # in topological order
+        self._is_sparse = True  # until we meet an output that depends on much of the graph
 
     def forward(self, tangents: Mapping[Value, float], outputs: Sequence[Value]) -> list[float]:
         """Return how fast each output moves, when the inputs move at the rates in `tangents`."""
@@ -67,7 +69,11 @@ class Edges(Sweeper[float]):
     def reverse(self, output: Value, inputs: Sequence[Value]) -> list[float]:
         """Return ∂output/∂input for each input."""
         copies = self._copies
-        return gradient_of(copies[output], copies.order, [copies[x] for x in inputs])
+        order = copies.order
+        if self._is_sparse:  # then it pays to search for just the nodes under this output
+            order = topological_order(copies[output])
+            self._is_sparse = len(order) < len(copies.order) / 4
+        return gradient_of(copies[output], order, [copies[x] for x in inputs])
 
     def leaves(self) -> list[Value]:
         """Return the leaves that have an edge, in the order of their first use."""
@@ -77,7 +83,9 @@ class Edges(Sweeper[float]):
     @cached_property
     def _listed(self) -> tuple[list[Value], list[Value], list[float]]:
         """The edges' sources, users and slopes. A tuple per edge would slow the collector down."""
-        sources, users, slopes = [], [], []
+        sources = []
+        users = []
+        slopes = []
         for node in self.nodes:
             for source, slope in zip(node.inputs, node.slopes):
                 if source.birth != CONSTANT and (slope != 0.0 or is_taken(node, slope)):
@@ -159,6 +167,7 @@ def shares(root: Value) -> Iterator[Share]:
             yield Share(user, position, copy.grad, amount, copies[source].grad)
 
 
+@collector_paused
 def run_on_leaves(
     f: Callable[[list[Value]], Iterable[object]], point: Sequence[float]
 ) -> tuple[list[Value], list[Value], Edges]:

@@ -7,10 +7,9 @@ a result is known only when the program runs, and is written as `Any`.
 
 from __future__ import annotations
 
-import contextlib
 import contextvars
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar, overload
 
 from .. import ops
@@ -172,12 +171,11 @@ def require_function(f: F, caller: str) -> F:
     raise TypeError(message)
 
 
-@contextlib.contextmanager
-def differentiating() -> Iterator[None]:
-    """Set `is_differentiating` inside this block."""
+def call_to_differentiate(f: Function, /, *args: object, **options: object) -> Structure:
+    """Call `f` with `is_differentiating` set, and return the structure of its result."""
     token = is_differentiating.set(True)
     try:
-        yield
+        return Structure(f(*args, **options))
     finally:
         is_differentiating.reset(token)
 
@@ -195,8 +193,8 @@ class _Run:
             ops.identity(item) if isinstance(item, Value) else Value(as_float(item, "Value"))
             for item in self.argument.items
         ]
-        with differentiating():
-            self.result = Structure(f(self.argument.as_argument(self.inputs), *args, **options))
+        argument = self.argument.as_argument(self.inputs)
+        self.result = call_to_differentiate(f, argument, *args, **options)
         self.outputs = [as_value(out, "each output of f") for out in self.result.items]
         self.nodes = topological_order(*self.outputs, since=self.start)
         self.gives_values = self._uses_older_values()

@@ -23,6 +23,7 @@ from numpy.typing import NDArray
 
 from .. import ops
 from ..support.arguments import require_constant
+from ..support.collector import collector_paused
 from ..support.columns import Labels, by_name, labels_of
 
 if TYPE_CHECKING:
@@ -94,7 +95,7 @@ class KnownToNumpy:
         if out:
             _with_constants(out[0], plain)
             return out[0]
-        is_item_by_item = ufunc.signature is None  # `np.matmul` is a ufunc, but it is not
+        is_item_by_item = ufunc.signature is None  # this is False for `np.matmul`
         keeps_columns = is_item_by_item and method in ("__call__", "accumulate")
         return for_numpy(_with_constants(result, plain), labels if keeps_columns else None)
 
@@ -119,7 +120,7 @@ class KnownToNumpy:
 
 
 class ValueList(KnownToNumpy, list["Operand"]):
-    """This is a list that NumPy asks. `labels` has the names of its columns, if they have any."""
+    """NumPy's functions on this list use our ops. `labels` names its columns, if it is set."""
 
     labels: Labels | None = None
 
@@ -130,7 +131,7 @@ class ValueList(KnownToNumpy, list["Operand"]):
 
 
 class ValueArray(KnownToNumpy, np.ndarray[Any, Any]):
-    """This is an array that NumPy asks. `labels` has the names along its last axis, if any."""
+    """NumPy's functions on this array use our ops. `labels` names its last axis, if it is set."""
 
     labels: Labels | None = None
     # pandas leaves arithmetic to an operand that ranks higher, so that we can align by name.
@@ -190,6 +191,7 @@ _OPERATORS: dict[str, Callable[[object, object], object]] = {
 }
 
 
+@collector_paused
 def _run_ufunc(
     ufunc: np.ufunc, method: str, operands: Sequence[object], options: Mapping[str, object]
 ) -> Any:

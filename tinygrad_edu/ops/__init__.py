@@ -9,8 +9,11 @@ code. That is why no rule has an `if`. In reading order:
     kinks       has the ops that choose, such as relu, maximum and where.
     powers      has `**`, and the helpers that let a slope be infinite.
     sequences   has the ops with any number of inputs, such as dot and logsumexp.
-    failures    words the error when an op or its rule fails. You can skip it.
-    arrays      runs an op on a whole array at once, for `predict` and `gradcheck`. Likewise.
+
+You can skip these:
+
+    failures    writes the error when an op or its rule fails.
+    arrays      runs an op on a whole array at once, for `predict` and `gradcheck`.
 """
 
 from .basic import *  # noqa: F403
