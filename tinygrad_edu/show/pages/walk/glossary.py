@@ -72,7 +72,7 @@ def about(op: ops.Op | None) -> str:
     if op is None:
         return ""
     if op.is_built_in:
-        return LINES[op.name]
+        return LINES.get(op.name, "")  # an op that was just added may have no line yet
     return f"${op_name(op)}$ is a custom op: its value and its slopes come from its own rules."
 
 
