@@ -14,10 +14,13 @@ import numpy as np
 import pytest
 from helpers import random_net
 from test_jit import OPTIMIZERS, Tied, assert_same, assert_same_path
+from test_scans import verlet
 
 import tinygrad_edu as tg
 from tinygrad_edu import losses, nn, ops
+from tinygrad_edu.native.compiler import pipeline
 from tinygrad_edu.native.compiler.llvm import machine
+from tinygrad_edu.native.compiler.rewriting import rewritten
 
 HOST = machine.host()
 on_x86 = pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="needs x86-64")
@@ -138,6 +141,39 @@ def test_a_users_op_with_an_if_is_native_and_one_with_a_loop_is_called(no_replay
     for op, is_called in ((elu, False), (loop, True)):
         assert_same(lambda x, op=op: op(x[0]), [[-2.0], [0.5], [1e9]])
         assert ("call halved" in str(tg.jit(op).tape(1.0))) == is_called
+
+
+def test_a_users_rule_may_be_deeper_than_pythons_stack(no_replay):
+    def slope_by_newton(out, x):
+        root = x
+        for _ in range(sys.getrecursionlimit()):
+            root = 0.5 * (root + x / root)
+        return (0.5 / root,)
+
+    fast = tg.jit(tg.Op("root", math.sqrt, slope_by_newton))
+    assert fast.value_and_grad(4.0) == (2.0, 0.25)
+
+
+@pytest.fixture
+def new_pass(monkeypatch):
+    def x_plus_x(graph, node, inputs):
+        if node.kind is ops.mul and inputs[1].number == 2:
+            return graph.apply(ops.add, inputs[0], inputs[0])
+        return None
+
+    passes = [lambda graph: rewritten(graph, x_plus_x), *pipeline.OPTIMIZATIONS]
+    monkeypatch.setattr(pipeline, "OPTIMIZATIONS", passes)
+
+
+def test_a_new_pass_sees_the_backward_pass_too(new_pass, no_replay):
+    fast = tg.jit(lambda x: tg.sin(x * 2))
+    assert "mul" not in str(fast.tape(0.5, gradient=True))
+    assert fast.value_and_grad(0.5) == pytest.approx((math.sin(1), 2 * math.cos(1)))
+    assert_same(lambda x: verlet([x[0] * 2, x[1] * 2], 100), [[1, 9.8]])  # it has two scans
+
+
+def test_a_new_pass_keeps_the_side_effects_of_training(new_pass):
+    assert_same_path(*random_net(0, "tanh", [9, 5, 1]), OPTIMIZERS[0])
 
 
 def test_exact_values_stay_exact(no_replay):

@@ -11,6 +11,7 @@ Start with the first two files. The passes follow, and each opens with a small e
     symbols.py        runs an op's own Python on nodes, and updates.py does so for an optimizer
     gradient.py       adds the backward pass
     dead_code.py      drops the nodes that nothing needs
+    rewriting.py      is the frame for a pass of your own
     schedule.py       cuts the graph into the kernels of calls.py, with addresses from slots.py
     llvm/             writes machine code, and is the only part that needs llvmlite
 

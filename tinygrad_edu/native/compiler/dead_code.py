@@ -1,10 +1,8 @@
 """Dead code elimination drops the nodes that nothing needs.
 
-    v0 = mul x0 x1
-    v1 = sin x0          →          v0 = mul x0 x1
-    results v0                      results v0
-
-This is the shortest pass from a graph to a graph, and so it is the one to copy for a new pass.
+v0 = mul x0 x1
+v1 = sin x0          →          v0 = mul x0 x1
+results v0                      results v0
 """
 
 from .graph import EFFECTS, Graph, Node, Scan

@@ -10,8 +10,8 @@
                   8. emitted               calls → LLVM's assembly
                   9. Tape                  assembly → machine code
 
-A rewrite of one node, such as log(exp(x)) → x, needs no pass of its own: it goes in simplify.py.
-A new pass over the whole graph goes in `OPTIMIZATIONS`, below.
+A rewrite of one node, such as x² → x·x, needs no pass of its own: it goes in simplify.py.
+A new pass over the whole graph goes in `OPTIMIZATIONS`, below, and rewriting.py has an example.
 """
 
 from __future__ import annotations

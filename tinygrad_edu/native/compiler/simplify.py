@@ -6,7 +6,8 @@ To add a simplification, write a function that takes the graph and the op's oper
 the cheaper node or None. Then list it in `SIMPLIFICATIONS`, at the end of this file.
 
 The new node must keep an inf or a NaN, since that is how native code finds eager mode's errors.
-So x·0 may not become 0.
+So x·0 may not become 0. And log(exp(x)) → x, which makes a good first try, is left out because
+eager mode raises an error for it at x = −1000.
 """
 
 from __future__ import annotations

@@ -16,7 +16,8 @@ from .calls import Carry, KernelLoop
 
 def vectorized(loop: KernelLoop, width: int) -> KernelLoop | None:
     """Return the loop with `width` rows at a time, or None if its rows do not allow that."""
-    kernel, row_count = loop.kernel, len(loop.table)
+    kernel = loop.kernel
+    row_count = len(loop.table)
     if row_count < width or not kernel.stores:
         return None
     # If the rows do not fill whole vectors, the last vector overlaps the one before. Computing a

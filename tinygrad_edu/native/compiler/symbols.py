@@ -207,11 +207,16 @@ class _Symbol:
         nodes = [path.node(operand) for operand in operands]
         return path.symbol(compute(path.graph, op, nodes, path.to_check))
 
-    __add__, __radd__ = _method(ops.add), _reflected_method(ops.add)
-    __sub__, __rsub__ = _method(ops.sub), _reflected_method(ops.sub)
-    __mul__, __rmul__ = _method(ops.mul), _reflected_method(ops.mul)
-    __pow__, __rpow__ = _method(ops.pow), _reflected_method(ops.pow)
-    __truediv__, __rtruediv__ = _method(ops.div), _reflected_method(ops.div)
+    __add__ = _method(ops.add)
+    __radd__ = _reflected_method(ops.add)
+    __sub__ = _method(ops.sub)
+    __rsub__ = _reflected_method(ops.sub)
+    __mul__ = _method(ops.mul)
+    __rmul__ = _reflected_method(ops.mul)
+    __pow__ = _method(ops.pow)
+    __rpow__ = _reflected_method(ops.pow)
+    __truediv__ = _method(ops.div)
+    __rtruediv__ = _reflected_method(ops.div)
     __neg__ = _method(ops.neg)
     __abs__ = _method(ops.absolute)
 

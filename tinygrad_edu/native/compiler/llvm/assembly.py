@@ -116,7 +116,8 @@ class FunctionBuilder:
     @contextlib.contextmanager
     def when(self, condition: Register) -> Iterator[None]:
         """Make what is written inside the `with` run only if the condition holds."""
-        then, end = self._next_label(), self._next_label("end")
+        then = self._next_label()
+        end = self._next_label("end")
         self._end_block(f"br {condition}, label %{then}, label %{end}", then)
         yield
         self._end_block(f"br label %{end}", end)
@@ -125,7 +126,9 @@ class FunctionBuilder:
         self, condition: Register, if_true: Callable[[], Register], if_false: Callable[[], Register]
     ) -> Register:
         """Write `if_true() if condition else if_false()`. Only one of the two will run."""
-        then, other, end = self._next_label(), self._next_label("other"), self._next_label("end")
+        then = self._next_label()
+        other = self._next_label("other")
+        end = self._next_label("end")
         self._end_block(f"br {condition}, label %{then}, label %{other}", then)
         sources = []
         for branch, next_block in ((if_true, other), (if_false, end)):
@@ -194,9 +197,12 @@ class Register:
     def __str__(self) -> str:
         return f"{_type(self.scalar, self.width)} {self.name}"
 
-    __add__, __radd__ = _arithmetic("fadd", "add"), _arithmetic("fadd", "add", is_reflected=True)
-    __sub__, __rsub__ = _arithmetic("fsub", "sub"), _arithmetic("fsub", "sub", is_reflected=True)
-    __mul__, __rmul__ = _arithmetic("fmul", "mul"), _arithmetic("fmul", "mul", is_reflected=True)
+    __add__ = _arithmetic("fadd", "add")
+    __radd__ = _arithmetic("fadd", "add", is_reflected=True)
+    __sub__ = _arithmetic("fsub", "sub")
+    __rsub__ = _arithmetic("fsub", "sub", is_reflected=True)
+    __mul__ = _arithmetic("fmul", "mul")
+    __rmul__ = _arithmetic("fmul", "mul", is_reflected=True)
     __truediv__ = _arithmetic("fdiv", "sdiv")  # on integers, this drops the remainder
     __rtruediv__ = _arithmetic("fdiv", "sdiv", is_reflected=True)
     __lshift__ = _arithmetic("", "shl")  # these five are for integers only

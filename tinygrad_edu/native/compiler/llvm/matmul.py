@@ -83,7 +83,8 @@ def multiply(c: View, a: View, b: View, target: Target) -> None:
 
 def _multiply_in_parts(c: View, a: View, b: View, target: Target) -> None:
     """Write c = a·b as a sum of products, each over so few rows of b that they stay in cache."""
-    f, width, depth = c.start.function, target.width, a.columns
+    f, width = c.start.function, target.width
+    depth = a.columns
 
     def add_part(part: Register) -> None:
         first = part * _DEPTH_IN_CACHE

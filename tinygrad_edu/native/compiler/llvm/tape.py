@@ -116,11 +116,12 @@ class Tape:
         A row's results do not depend on its lane or its thread, so the bits are always the same.
         """
         driver = self._drivers["rows"]
-        x, d, table = X.ctypes.data, D.ctypes.data, by_result.ctypes.data
+        data = [X.ctypes.data, D.ctypes.data]
+        table = by_result.ctypes.data
         stride = by_result.shape[1]
 
         def run(memory: int, start: int, end: int) -> float:
-            return driver(memory, x, d, start, end, table, stride)
+            return driver(memory, *data, start, end, table, stride)
 
         copies = [
             _aligned_copy(self.memory) for _ in range(threads - 1)

@@ -35,7 +35,7 @@ class TrainingOptions(NamedTuple):
 
 
 class _Arguments(NamedTuple):
-    """The function takes these. `Tape.train` explains them."""
+    """The function takes these. `Tape.train` explains them, and joins the two rows as `rows`."""
 
     memory: Register
     X: Register
@@ -102,7 +102,8 @@ class _TrainingWriter:
         self, step: Register, position: Register, epoch: Register, rows_left: Register
     ) -> list[Register]:
         """Write one step. `position` is in the orders, and `rows_left` are this epoch's."""
-        f, given, options = self.f, self.given, self.options
+        f, given = self.f, self.given
+        options = self.options
         rows = minimum(rows_left, options.batch) if options.batch > 1 else f.integer(1)
         if options.keeps_gradients:
             with f.when(given.first_row.equals(0)):
@@ -139,7 +140,9 @@ class _TrainingWriter:
 
     def _batch(self, order: Register, rows: Register) -> Register:
         """Add up the gradients of this call's part of a batch, and return that part's loss."""
-        f, used, first_row = self.f, self.tile.used, self.given.first_row
+        f = self.f
+        used = self.tile.used
+        first_row = self.given.first_row
         seed = self.scale
         if self.options.is_mean and self.options.batch > 1:
             seed = seed / rows.as_float()
@@ -157,7 +160,8 @@ class _TrainingWriter:
 
     def _tile(self, order: Register, rows: Register, seed: Register, loss: Register) -> Register:
         """Run so many rows of the order side by side, and return `loss` plus their losses."""
-        f, given, lanes = self.f, self.given, self.tile.lanes
+        f, given = self.f, self.given
+        lanes = self.tile.lanes
 
         def prepare(lane: Integer) -> None:
             self.seeds.at(lane).store((rows > lane).select(seed, 0.0))  # a spare lane counts for 0
@@ -181,7 +185,8 @@ class _TrainingWriter:
         return loss
 
     def _update(self, rule: UpdateRule, step: Register) -> None:
-        given, options, size = self.given, self.options, self.schedule.trained_size
+        given, options = self.given, self.options
+        size = self.schedule.trained_size
         m, v, *per_weight = [given.optimizer_memory.at(row * size) for row in range(rule.row_count)]
         arrays = UpdateArrays(given.memory, self.gradients, m, v, per_weight, given.settings, size)
         step_number = given.step_number + step.as_float()
