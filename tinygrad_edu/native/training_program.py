@@ -9,11 +9,9 @@ from ..engine import Value
 from ..optim import Optimizer, State
 from ..support.collector import collector_paused
 from ..support.tables import Array, Patterns
-from .compiler.layout import ALIGNMENT
-from .compiler.llvm.tape import Tape
+from .compiler.llvm.tape import Tape, aligned_array
 from .compiler.llvm.training_driver import TrainingOptions
 from .compiler.pipeline import Pipeline
-from .compiler.updates import SettingKind
 from .recorder import Trace
 
 _AVERAGES = 2  # an optimizer keeps m and v for each weight
@@ -47,9 +45,8 @@ class TrainingProgram:
         if start:
             self.gradients = self.tape.memory[start : start + size]
         # The rows are m, v, and each setting that has a number for every weight.
-        kinds = () if options.rule is None else options.rule.setting_kinds
-        rows = _AVERAGES + kinds.count(SettingKind.PER_WEIGHT)
-        self.optimizer_memory = _aligned_zeros(rows, size)
+        rows = _AVERAGES if options.rule is None else options.rule.row_count
+        self.optimizer_memory = aligned_array(rows * size, np.zeros).reshape(rows, size)
         self.averages = self.optimizer_memory[: _AVERAGES if options.has_averages else 0]
 
     def is_for(self, trace: Trace, trained: list[Value], options: TrainingOptions) -> bool:
@@ -103,10 +100,3 @@ class TrainingProgram:
         self._forward_tape.memory[:size] = self.tape.memory[:size]  # all the weights
         table, not_finite = self._forward_tape.on_rows(patterns.X, patterns.D)
         return table[:, 0], not_finite
-
-
-def _aligned_zeros(rows: int, columns: int) -> Array:
-    """Return a table that starts at a cache line. A vector across two would cost double."""
-    spare = np.zeros(rows * columns + ALIGNMENT)
-    start = -spare.ctypes.data // spare.itemsize % ALIGNMENT
-    return spare[start : start + rows * columns].reshape(rows, columns)

@@ -103,7 +103,9 @@ class Tape:
             rows = np.arange(self._lanes)
             X = X.take(rows, axis=0, mode="clip")
             D = D.take(rows, axis=0, mode="clip")
-        by_result = _aligned(len(self.results) * round_up(len(X))).reshape(len(self.results), -1)
+        by_result = aligned_array(len(self.results) * round_up(len(X))).reshape(
+            len(self.results), -1
+        )
         is_finite = self._run_rows(X, D, by_result, self._thread_count(row_count))
         table = by_result[:, :row_count].T  # (rows, results)
         if is_finite:
@@ -201,14 +203,16 @@ class Tape:
 def _initial_memory(schedule: Schedule, assembly: Assembly) -> Array:
     """Return a tape's array, with the constants and the tables of addresses in place."""
     allocator = schedule.allocator
-    memory = _aligned(allocator.size + ALIGNMENT, np.zeros)  # a last vector may reach past the end
+    memory = aligned_array(
+        allocator.size + ALIGNMENT, np.zeros
+    )  # a last vector may reach past the end
     memory[list(allocator.constants)] = list(allocator.constants.values())
     for start, table in assembly.tables.items():
         memory[start:].view(np.uint32)[: len(table)] = table
     return memory
 
 
-def _aligned(size: int, make: Callable[[int], Array] = np.empty) -> Array:
+def aligned_array(size: int, make: Callable[[int], Array] = np.empty) -> Array:
     """Return an array that starts at a cache line. A vector that lay across two would be slow."""
     spare = make(size + ALIGNMENT)
     skipped = -(spare.ctypes.data // spare.itemsize) % ALIGNMENT
@@ -216,6 +220,6 @@ def _aligned(size: int, make: Callable[[int], Array] = np.empty) -> Array:
 
 
 def _aligned_copy(memory: Array) -> Array:
-    copy = _aligned(memory.size)
+    copy = aligned_array(memory.size)
     copy[:] = memory
     return copy
