@@ -210,7 +210,7 @@ PRINTED_LINES = """rows => {
   };
   const found = new Set();
   for (const row of rows) for (const place of trainer.weights.keys()) {
-    scene.stepView.write(row, place);
+    modelView.stepView.write(row, place);
     for (const step of document.querySelectorAll(".step:has(.working math)")) {
       const [working, result] = [".working", "strong"].map((x) => python(step.querySelector(x)));
       found.add(JSON.stringify([working, result, step.matches(".new") ? 6 : 4]));
@@ -460,7 +460,7 @@ def test_the_plots_tell_the_truth_about_years_and_about_a_loss_that_came_back(pl
     model = downloaded(page, mlp(1, [6, 1]))
     train(page, 2)
     assert not page.inner_text("#warning")
-    for epoch, loss in page.evaluate("[trainer.losses.points().at(-1), [2, trainer.measure()]]"):
+    for epoch, loss in page.evaluate("[trainer.losses.points().at(-1), [2, trainer.currentLoss()]]"):
         outs = fitted(model, years, years - 1900, epochs=epoch, lr=1e-14).predict(years)[:, 0]
         assert loss == pytest.approx(np.mean((outs - years + 1900) ** 2) / 2, rel=2**-20)
 

@@ -233,7 +233,7 @@ def test_labels_and_numbers_have_their_misses_too(show):
     tab = show(page(model, WIDE, WIDE[:, :2]))
     worst = np.argsort(-((model.predict(WIDE) - WIDE[:, :2]) ** 2).sum(axis=1))
     assert tab.locator(".mistake b").all_inner_texts() == [f"#{row + 1}" for row in worst[:20]]
-    row, x, y = tab.evaluate("scene.fitView.dots.map(({ row, place }) => [row, ...place])[30]")
+    row, x, y = tab.evaluate("modelView.fitView.dots.map(({ row, place }) => [row, ...place])[30]")
     tab.click("#fit", position={"x": x, "y": y})
     assert tab.input_value("#pattern") == str(row + 1)
 

@@ -15,10 +15,10 @@ Python makes the page:
 
 The scripts run it. `playground.js` has the controls, and each of the rest is `playground-….js`:
 
-- Training: `trainer`, `programs`, `math`, `history`, `settings` and `address`.
+- Training: `loop`, `trainer`, `programs`, `math`, `history`, `settings` and `address`.
 - Judging the model: `task`, `health` and `losses`.
 - The pictures: `model`, `network`, `wiring`, `fit`, `mistakes` and `plots`.
-- One weight's step: `step`, `derivation`, `lines` and `picker`.
+- One weight's step: `step`, `derivation`, `lines`, `numbers` and `picker`.
 """
 
 from .page import playground

@@ -1,8 +1,8 @@
-// A trainer's snapshot as three entries of the address, and back.
+// This writes a trainer's snapshot as three entries of the address, and reads it back.
 
 const trainerKeys = (index) => [`at${index}`, `weights${index}`, `losses${index}`];
 
-/** What has not changed since the page was made is left out, as null. */
+/** Returns the entries. What has not changed since the page was made is null, and so left out. */
 function writtenTrainer(trainer, index) {
   const { epoch, done, inBatch, isShuffled, fault, weights, losses, model } = trainer;
   const hasMoved = weights.some((weight, place) => weight !== model.weights[place]);
@@ -17,7 +17,7 @@ function writtenTrainer(trainer, index) {
   };
 }
 
-/** Puts a trainer where the address has it. If that is damaged, it starts anew and gives false. */
+/** Puts a trainer where the address has it. If that is damaged, it restarts and returns false. */
 function followTrainer(trainer, index, state) {
   const [at, packedWeights, packedLosses] = trainerKeys(index).map((key) => state[key]);
   const { model } = trainer;
@@ -38,11 +38,13 @@ function followTrainer(trainer, index, state) {
   return true;
 }
 
+/** Reads a text such as 12-5-1-0: the epoch, `done`, `inBatch`, `isShuffled`, and any fault. */
 function readProgress(text, patterns) {
   const parts = text.match(/^(\d{1,12})-(\d+)-(\d+)-([01])(?:-(\w+))?$/);
   if (!parts) return null;
-  const [epoch, done, inBatch] = parts.slice(1, 4).map(Number);
+  const [epoch, done, inBatch, shuffled] = parts.slice(1, 5).map(Number);
   const fault = parts[5] ?? null;
-  if (done >= patterns || inBatch > done || (fault && !Object.hasOwn(FAULTS, fault))) return null;
-  return { epoch, done, inBatch, isShuffled: parts[4] === "1", fault };
+  if (done >= patterns || inBatch > done) return null;
+  if (fault && !Object.hasOwn(FAULTS, fault)) return null;
+  return { epoch, done, inBatch, isShuffled: shuffled === 1, fault };
 }

@@ -1,13 +1,16 @@
-// The data beside the model's answers, as a picture in which each dot is a pattern to choose.
+// This draws the data beside the model's answers. Each dot is a pattern, which a click chooses.
 //
 // Each kind of picture has a `title` and a `legend`. Its `backdrop` draws the axes and what lies
 // behind the dots, and its `dots` gives the point and the colour of each dot of one pattern.
 
 const MOST_DOTS = 1000; // of all the patterns, and as many again of the wrong ones
 
-/** Points across one or two inputs, row by row from the top, and how many make a row. */
+/**
+ * Returns a grid of `points` over one or two inputs, row by row from the top, with `side` in a row.
+ * It is as fine as so many multiplications of `work` pay for.
+ */
 function inputGrid({ X, model }, work, most) {
-  const side = Math.max(10, Math.min(most, Math.floor(Math.sqrt(work / model.connections))));
+  const side = clamp(Math.floor(Math.sqrt(work / model.connections)), 10, most);
   const [across, up] = inputRanges(X).map(([low, high]) => {
     return Array.from({ length: side }, (_, i) => low + ((i + 0.5) / side) * (high - low));
   });
@@ -17,12 +20,12 @@ function inputGrid({ X, model }, work, most) {
 
 const inputRanges = (X) => X[0].map((_, i) => extent(X.map((x) => x[i]), 0.08));
 
-/** A number from −0.4 to 0.4, which keeps the dots of a cell apart. */
-const scattered = (row, step) => 0.8 * (((row + 1) * step) % 1) - 0.4;
+/** Returns an offset from −0.4 to 0.4, which keeps dots apart. An irrational `step` spreads it. */
+const jitter = (row, step) => 0.8 * (((row + 1) * step) % 1) - 0.4;
 
 function keysFor(count, name) {
   if (count > CLASSES.length) return [];
-  return Array.from({ length: count }, (_, k) => keyed(classColour(k), name(k)));
+  return Array.from({ length: count }, (_, k) => legendKey(classColour(k), name(k)));
 }
 
 function classKeys(task) {
@@ -30,6 +33,7 @@ function classKeys(task) {
   return keysFor(task.classes, (k) => prefix + task.className(k));
 }
 
+/** With one input, the model is a curve through the targets. */
 function curvePicture(trainer, task) {
   const { X, model } = trainer;
   const isSingle = task.outputs === 1;
@@ -37,7 +41,7 @@ function curvePicture(trainer, task) {
   return {
     title: "Fitted curve",
     legend: isSingle
-      ? [keyed(BLUE, "targets"), keyed(ORANGE, "model")]
+      ? [legendKey(BLUE, "targets"), legendKey(ORANGE, "model")]
       : keysFor(task.outputs, name),
     backdrop(work) {
       const names = { xName: model.columns?.[0] ?? "input", yName: "output" };
@@ -55,12 +59,14 @@ function curvePicture(trainer, task) {
   };
 }
 
+/** With two inputs, the model's answer colours the plane behind the patterns. */
 function planePicture(trainer, task) {
   const { X, model } = trainer;
   const hasClasses = task.kind === "classes";
   const [low, high] = extent(task.targets.map(([d]) => d));
-  const shade = ([output]) => signed((2 * output - low - high) / (high - low));
+  const shade = ([output]) => signedPixel((2 * output - low - high) / (high - low));
   const classPixel = (outputs) => {
+    // The colour is stronger where the best class leads by more. One output is its own rival.
     const [best, next = -best] = outputs.map((output) => task.level(output)).sort((a, b) => b - a);
     const lead = Math.min(1, Math.abs(best - next) / 2);
     return [...classColour(task.classOf(outputs)), 45 + 90 * lead];
@@ -68,7 +74,9 @@ function planePicture(trainer, task) {
   const outputTitle = task.outputs > 1 ? "First output" : "Output";
   return {
     title: hasClasses ? "Decision boundary" : outputTitle,
-    legend: hasClasses ? classKeys(task) : [keyed(BLUE, shown(low)), keyed(ORANGE, shown(high))],
+    legend: hasClasses
+      ? classKeys(task)
+      : [legendKey(BLUE, numberText(low)), legendKey(ORANGE, numberText(high))],
     backdrop(work) {
       const [xName, yName] = model.columns ?? ["input 1", "input 2"];
       const plot = new Plot(byId("fit"), ...inputRanges(X), { xName, yName });
@@ -82,13 +90,14 @@ function planePicture(trainer, task) {
     },
     dots(row) {
       if (hasClasses) return [[X[row], classColour(task.classOf(task.targets[row]))]];
+      // A dot cannot be transparent, so its colour is mixed with light grey instead.
       const [red, green, blue, alpha] = shade(task.targets[row]);
       return [[X[row], [red, green, blue].map((part) => 235 + ((part - 235) * alpha) / 255)]];
     },
   };
 }
 
-/** A confusion matrix. Each cell has its count, and if there is room, the dots of its patterns. */
+/** In a confusion matrix, each cell has its count, and if there is room its patterns' dots. */
 function confusionPicture(task) {
   const count = task.classes;
   const isCrowded = count > 5;
@@ -100,7 +109,7 @@ function confusionPicture(task) {
     const height = box.height / count;
     const share = (patterns * count) / data.D.length;
     const opacity = Math.min(0.15 + share, 0.45);
-    pen.fillStyle = given === right ? css([...BLUE, 0.2]) : css([...ORANGE, opacity]);
+    pen.fillStyle = given === right ? cssColour([...BLUE, 0.2]) : cssColour([...ORANGE, opacity]);
     pen.fillRect(x, y, width, height);
     if (height < 0.75 * em) return;
     pen.fillStyle = plot.ink;
@@ -123,19 +132,20 @@ function confusionPicture(task) {
     },
     dots(row, outputs) {
       const [given, right] = cellOf(row, outputs);
-      const point = [given + 0.15 + 0.7 * scattered(row, 0.7549), right + scattered(row, 0.5698)];
+      const point = [given + 0.15 + 0.7 * jitter(row, 0.7549), right + jitter(row, 0.5698)];
       return [[point, classColour(right)]];
     },
   };
 }
 
-/** A column of dots for each output. A dot is wrong if it lies on the other colour's side. */
+/** Each output has a column of dots. A dot is wrong if it lies on the other colour's side. */
 function labelsPicture(task) {
+  const [no, yes] = task.span.map((target) => numberText(target));
   const middle = meanOf(task.span);
   const range = extent(task.span, 0.15);
   return {
     title: "Outputs, by their targets",
-    legend: [BLUE, ORANGE].map((colour, i) => keyed(colour, `target ${shown(task.span[i])}`)),
+    legend: [legendKey(BLUE, `target ${no}`), legendKey(ORANGE, `target ${yes}`)],
     backdrop() {
       const across = [-0.5, task.outputs - 0.5];
       const xTicks = task.targets[0].map((_, k) => [k, task.outputName(k, String(k + 1))]);
@@ -145,16 +155,15 @@ function labelsPicture(task) {
       return plot;
     },
     dots: (row, outputs) => task.targets[row].map((d, k) => {
-      const point = [k + scattered(row, 0.618), clamped(outputs[k], extent(task.span, 0.12))];
+      const point = [k + jitter(row, 0.618), withinPicture(outputs[k], task)];
       return [point, d > middle ? ORANGE : BLUE];
     }),
   };
 }
 
-/** Outputs against targets. A perfect model has all its dots on the diagonal. */
+/** This plots outputs against targets. A perfect model has all its dots on the diagonal. */
 function diagonalPicture(task) {
   const range = extent(task.span, 0.15);
-  const inside = extent(task.span, 0.12);
   return {
     title: "Outputs against targets",
     legend: task.outputs > 1 ? keysFor(task.outputs, (k) => task.outputName(k)) : [],
@@ -164,13 +173,13 @@ function diagonalPicture(task) {
       return plot;
     },
     dots: (row, outputs) => task.targets[row].map((d, k) => {
-      return [[d, clamped(outputs[k], inside)], classColour(k)];
+      return [[d, withinPicture(outputs[k], task)], classColour(k)];
     }),
   };
 }
 
-/** What lies far outside a picture is shown at its edge. */
-const clamped = (x, [low, high]) => Math.min(Math.max(x, low), high);
+/** An output that lies far outside the picture is shown at its edge. */
+const withinPicture = (output, task) => clamp(output, ...extent(task.span, 0.12));
 
 function pictureFor(trainer, task) {
   const inputs = trainer.X[0].length;
@@ -182,7 +191,10 @@ function pictureFor(trainer, task) {
 
 class FitView {
   constructor(trainer, task) {
-    Object.assign(this, { trainer, task, picture: pictureFor(trainer, task), dots: [] });
+    this.trainer = trainer;
+    this.task = task;
+    this.picture = pictureFor(trainer, task);
+    this.dots = []; // each has its row, and its place on the canvas
     byId("fit-title").textContent = this.picture.title;
     byId("colours").replaceChildren(...this.picture.legend);
     if (task.kind !== "numbers" && !this.picture.hidesDots) byId("colours").append("□ wrong");
@@ -192,22 +204,14 @@ class FitView {
   draw(work, answers, chosen) {
     const { picture, task } = this;
     const plot = picture.backdrop(work, answers);
-    const most = Math.ceil(MOST_DOTS / picture.dots(0, answers.outputs.get(0)).length);
-    const wrong = task.kind === "numbers"
-      ? answers.wrong.slice(0, LISTED)
-      : spaced(answers.wrong, most);
-    // A dot in the plane of the inputs needs no answer, so it is there whichever rows were judged.
-    const isInPlane = this.trainer.X[0].length <= 2;
-    const sample = spaced(isInPlane ? [...this.trainer.X.keys()] : answers.rows, most);
-    const isRight = (row) => task.kind === "numbers" || !answers.misses.get(row);
     this.dots = [];
-    for (const row of [...sample.filter(isRight), ...wrong, ...(chosen === null ? [] : [chosen])]) {
+    for (const row of this.rowsToDraw(answers, chosen)) {
       const outputs = answers.outputs.get(row);
       const dots = picture.dots(row, outputs);
-      const isPerLabel = task.kind === "labels" && dots.length > 1 && outputs;
-      const wrongLabels = isPerLabel ? task.wrongLabels(outputs, row) : null;
+      const hasDotPerLabel = task.kind === "labels" && dots.length > 1 && outputs;
+      const wrongLabels = hasDotPerLabel ? task.wrongLabels(outputs, row) : null;
       dots.forEach(([point, colour], k) => {
-        const isWrong = wrongLabels ? wrongLabels.includes(k) : !isRight(row);
+        const isWrong = wrongLabels ? wrongLabels.includes(k) : this.isWrong(answers, row);
         const isChosen = row === chosen;
         if (isChosen || !picture.hidesDots) plot.dot(point, colour, { isChosen, isWrong });
         this.dots.push({ row, place: plot.at(...point) });
@@ -215,7 +219,26 @@ class FitView {
     }
   }
 
-  /** The row of the dot that is nearest to a place on the canvas. */
+  /** With numbers as targets every pattern misses a little, so none is marked as wrong. */
+  isWrong(answers, row) {
+    return this.task.kind !== "numbers" && answers.misses.get(row) > 0;
+  }
+
+  /** Returns a sample of the rows, then the wrong ones, and last the chosen one, to lie on top. */
+  rowsToDraw(answers, chosen) {
+    const { X } = this.trainer;
+    const dotsPerRow = this.picture.dots(0, answers.outputs.get(0)).length;
+    const most = Math.ceil(MOST_DOTS / dotsPerRow);
+    // A dot in the plane of the inputs needs no answer, so it is there whichever rows were judged.
+    const candidates = X[0].length <= 2 ? [...X.keys()] : answers.rows;
+    const rows = evenSample(candidates, most).filter((row) => !this.isWrong(answers, row));
+    if (this.task.kind === "numbers") rows.push(...answers.wrong.slice(0, MISTAKES_LISTED));
+    else rows.push(...evenSample(answers.wrong, most));
+    if (chosen !== null) rows.push(chosen);
+    return rows;
+  }
+
+  /** Returns the row of the dot that is nearest to a place on the canvas. */
   nearestRow(x, y) {
     const distance = ({ place }) => Math.hypot(place[0] - x, place[1] - y) || 0;
     const visible = this.dots.filter(({ place }) => !place.some(Number.isNaN));

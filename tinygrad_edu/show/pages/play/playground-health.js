@@ -1,4 +1,4 @@
-// Whether training has gone wrong, from its losses, its answers and the slopes of its units.
+// This tells from the losses, the answers and the units' slopes whether training has gone wrong.
 //
 // Flat units and a jumpy loss are normal in a model that fits, so most signs count only in one
 // that does not. A plateau is no sign: there the loss is steady, and the slopes are not flat.
@@ -12,13 +12,21 @@ const FAILS = 0.5;
 const LOWER_THE_RATE = "Lower the rate, or scale the data to about ±1, and press Reset.";
 
 /**
- * For each stack of units: the mean |δ| as `size`, the `dead` units, the share of all slopes that
- * are `flat`, and the share of the wrong patterns that are `blocked`, by being flat in every unit.
+ * Runs these rows through the network, and returns them with these findings for each stack:
+ *
+ *   size      the mean of |δ|
+ *   dead      the units whose slope is 0 on every row
+ *   flat      the share of all slopes that are about 0
+ *   blocked   the share of the wrong patterns on which every unit is flat
  */
 function surveyUnits(trainer, task, answers, rows) {
-  const { firstUnit, units: count, stacks } = trainer.model.network;
+  const { firstUnit, units: unitCount, stacks } = trainer.model.network;
   const inspect = trainer.program("inspect");
-  const found = stacks.slice(1).map((stack) => {
+  // The program gives each unit's out, then each one's δ, and then each one's slope.
+  const deltaOf = (slot) => inspect.result(unitCount + slot - firstUnit);
+  const slopeOf = (slot) => inspect.result(2 * unitCount + slot - firstUnit);
+  const [, ...stacksOfUnits] = stacks; // the first is the input
+  const found = stacksOfUnits.map((stack) => {
     return { ...stack, size: 0, flat: 0, blocked: 0, dead: new Set(stack.slots) };
   });
   // With numbers every pattern misses a little, so only a miss of the mean size or more counts.
@@ -33,8 +41,8 @@ function surveyUnits(trainer, task, answers, rows) {
       const goesByDelta = hasClassOutputs && stack === found.at(-1);
       let flat = 0;
       for (const slot of slots) {
-        const delta = Math.abs(inspect.result(count + slot - firstUnit));
-        const slope = Math.abs(inspect.result(2 * count + slot - firstUnit));
+        const delta = Math.abs(deltaOf(slot));
+        const slope = Math.abs(slopeOf(slot));
         stack.size += delta / (rows.length * slots.length);
         if (slope !== 0) stack.dead.delete(slot);
         if (slope < FLAT_SLOPE || (goesByDelta && delta < FLAT_DELTA)) flat++;
@@ -46,7 +54,7 @@ function surveyUnits(trainer, task, answers, rows) {
   return { rows, stacks: found };
 }
 
-/** What has gone wrong and what to do, or else "". Without a network there are no `units`. */
+/** Returns what has gone wrong and what to do, or "". Without a network there are no `units`. */
 function warningFor(trainer, answers, units, loss) {
   const hasMoved = trainer.position > trainer.inBatch;
   if (trainer.fault) return faultWarning(trainer, hasMoved);
@@ -66,10 +74,11 @@ function faultWarning({ epoch, fault }, hasMoved) {
   return `Training diverged in epoch ${epoch + 1}: ${FAULTS[fault]}. ${advice}`;
 }
 
+/** Returns what is wrong with the course of the loss, or "". */
 function lossSign({ start, best, peak, recent }, unexplained, loss) {
   const scale = Math.abs(start);
-  const grown = `the loss has grown from ${shown(best, 2)} to ${shown(loss, 2)}`;
-  if (!(loss < start + 10 * scale + 0.1)) return grown;
+  const grown = `the loss has grown from ${numberText(best, 2)} to ${numberText(loss, 2)}`;
+  if (Number.isNaN(loss) || loss >= start + 10 * scale + 0.1) return grown;
 
   // A healthy run may overshoot for an epoch or two.
   if (unexplained > FITS && recent.length >= 3) {
@@ -80,13 +89,15 @@ function lossSign({ start, best, peak, recent }, unexplained, loss) {
   const low = Math.min(...recent);
   const high = Math.max(...recent);
   if (isSwinging(recent) && (unexplained > FITS || high - low > 0.5 * scale)) {
-    return `the loss swings between ${shown(low, 2)} and ${shown(high, 2)}`;
+    return `the loss swings between ${numberText(low, 2)} and ${numberText(high, 2)}`;
   }
-  if (unexplained > FAILS && peak > 1000 * scale + 1) return `the loss soared to ${shown(peak, 2)}`;
+  if (unexplained > FAILS && peak > 1000 * scale + 1) {
+    return `the loss soared to ${numberText(peak, 2)}`;
+  }
   return "";
 }
 
-/** Whether the loss often rises by much, and hardly falls on the whole. */
+/** Says whether the loss often rises by much, and hardly falls on the whole. */
 function isSwinging(recent) {
   if (recent.length < RECENT_EPOCHS) return false;
   const level = Math.abs(meanOf(recent));
@@ -96,10 +107,12 @@ function isSwinging(recent) {
   return rises.length >= 4 && fall < 0.25 * level;
 }
 
+/** Returns what is wrong with the first stack whose units have stopped learning, or "". */
 function unitSign(stacks, unexplained, { start, peak }) {
   // After an overshoot, flat units are more likely its work than that of learning.
   const hasOvershot = peak > start + 0.25 * Math.abs(start);
-  if (!(unexplained > (hasOvershot ? FITS / 4 : FITS))) return "";
+  const fitsBelow = hasOvershot ? FITS / 4 : FITS;
+  if (unexplained <= fitsBelow) return "";
   for (const stack of stacks) {
     const { title, f, slots, dead, flat, blocked } = stack;
     const alive = slots.length - dead.size;

@@ -1,4 +1,4 @@
-// The way back. Training is repeatable, so a step back is a snapshot and a short replay from it.
+// This lets Back undo training. Training is repeatable, so it replays from a snapshot.
 
 const MOST_SNAPSHOTS = 200;
 
@@ -32,6 +32,6 @@ class TrainingHistory {
     trainer.restore(entry.snapshot);
     trainer.trainUntil(trainer.position + entry.patterns);
     trainer.settings = settings;
-    trainer.arrange();
+    trainer.orderPatterns();
   }
 }

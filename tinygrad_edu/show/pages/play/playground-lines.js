@@ -1,30 +1,10 @@
-// A line of the sheet. Python wrote its formula with gaps, which get symbols, and then numbers.
+// This writes one line of the sheet. Python wrote its formula with gaps, as formulas.py explains.
+// The gaps get symbols for the rule, and then numbers for the working.
 
-const MOST_DIGITS = 13; // past this, a float's own rounding may hide that a line does not work out
-const ALL_DIGITS = 22;
+const ALL_DIGITS = 22; // so many give any float exactly
 
-const rounded = (x, digits) => Number(x.toPrecision(digits));
-const tight = (sign) => `<mo stretchy="false" lspace="0" rspace="0">${sign}</mo>`;
-const bracketed = (html) => `<mrow>${tight("(")}${html}${tight(")")}</mrow>`;
-const isTiny = (x) => x !== 0 && Math.abs(x) < 1e-4;
-const hasExponent = (x) => Number.isFinite(x) && (isTiny(x) || Math.abs(x) >= 1e9);
-
-/** A number as MathML. Its exact value goes with it. */
-function numeral(x, digits = 4) {
-  const isLong = digits > MOST_DIGITS && rounded(x, MOST_DIGITS) !== x;
-  const near = rounded(x, digits);
-  const mn = (text) => `<mn>${String(text).replace("-", "−").replace("Infinity", "∞")}</mn>`;
-  let written = mn(isLong ? x.toPrecision(digits) : near);
-  if (hasExponent(near)) {
-    const scientific = isLong ? x.toExponential(digits - 1) : near.toExponential();
-    const [front, exponent] = scientific.split("e");
-    written = `${mn(front)}${tight("×")}<msup><mn>10</mn>${mn(Number(exponent))}</msup>`;
-  }
-  return `<mrow class="number" data-value="${x}">${written}</mrow>`;
-}
-
-/** A template with `fill(index, gap)` in each of its gaps. */
-function filled(html, fill) {
+/** Returns a template with `fill(index, gap)` in each of its gaps. */
+function fillGaps(html, fill) {
   const whole = element("span", { innerHTML: html });
   for (const gap of whole.querySelectorAll("[data-gap]")) {
     gap.outerHTML = fill(Number(gap.dataset.gap), gap);
@@ -32,21 +12,21 @@ function filled(html, fill) {
   return whole.innerHTML;
 }
 
-/** A formula with a sign before its first term, so that no line breaks between the two. */
-function after(sign, html) {
+/** Puts a sign into a formula's first term, so that no line breaks between the two. */
+function withSign(sign, html) {
   const whole = element("span", { innerHTML: html });
   const first = whole.querySelector("math");
   first.innerHTML = `<mrow><mo form="infix">${sign}</mo>${first.innerHTML}</mrow>`;
   return whole.innerHTML;
 }
 
-/** A whole formula, made fit to stand inside another. */
+/** Returns a whole formula in a form that can stand inside another. */
 function asPart(html) {
   const terms = element("span", { innerHTML: html }).querySelectorAll("math");
   return `<mrow>${[...terms].map((term) => term.innerHTML).join("")}</mrow>`;
 }
 
-/** A negative number gets brackets, unless it is alone in some already, or in a fraction. */
+/** Returns the number for a gap. A negative one gets brackets, unless it stands alone anyway. */
 function operand(x, digits, gap) {
   const { localName, children } = gap.parentElement;
   const { previousSibling, nextSibling } = gap;
@@ -56,7 +36,7 @@ function operand(x, digits, gap) {
   return needsBrackets ? bracketed(numeral(x, digits)) : numeral(x, digits);
 }
 
-/** The fewest digits with which these operands give the result as it is printed, or else null. */
+/** Returns the fewest digits with which the operands give the printed result, or else null. */
 function digitsFor(program, operands, result, digits) {
   if (!program || !Number.isFinite(result)) return digits;
   const givesResult = (count) => {
@@ -69,10 +49,17 @@ function digitsFor(program, operands, result, digits) {
   return givesResult(ALL_DIGITS) ? ALL_DIGITS : null;
 }
 
-class Lines {
-  /** `step` has the chosen weight's `place`, its `change`, and that change's `symbol`. */
+/** This looks up the number and the symbol for a key, and writes lines with them. */
+class LineWriter {
+  /**
+   * `results` are those of the program "inspect", for one pattern. `step` has the chosen weight's
+   * `place`, its `change`, and that change's `symbol`.
+   */
   constructor(trainer, results, step) {
-    Object.assign(this, { trainer, results, step, formulas: trainer.model.formulas });
+    this.trainer = trainer;
+    this.results = results;
+    this.step = step;
+    this.formulas = trainer.model.formulas;
   }
 
   number(key) {
@@ -88,54 +75,65 @@ class Lines {
     const { symbols, rate } = this.formulas;
     if (Array.isArray(key)) return `<math>${numeral(key[0])}</math>`;
     if (key === "rate") return rate;
-    if (key === "change") return filled(this.step.symbol, () => asPart(this.symbol("weight")));
+    if (key === "change") return fillGaps(this.step.symbol, () => asPart(this.symbol("weight")));
     return symbols[key === "weight" ? this.step.place : key];
   }
 
-  /** Such as x = 0.5. */
+  /** Returns an equation such as x = 0.5. */
   given(key) {
-    const number = after("=", `<math>${numeral(this.number(key))}</math>`);
+    const number = withSign("=", `<math>${numeral(this.number(key))}</math>`);
     return `<span class="given" data-keys="${key}">${this.symbol(key)}${number}</span>`;
   }
 
-  digitsFor([template, own, ...leaves], result = this.number(own), digits = 4) {
-    const operands = leaves.map((key) => this.number(key));
-    return digitsFor(this.trainer.programs.lines[template], operands, result, digits);
-  }
-
-  /** The textbook's form of a line, unless that needs endless digits and there is a safer one. */
+  /** Returns the textbook's form of a line, unless it needs endless digits and has a safer one. */
   plainest(line) {
-    const safer = this.formulas.safer[line[1]];
-    return safer && (this.digitsFor(line) ?? Infinity) > MOST_DIGITS ? safer : line;
+    const [, resultKey] = line;
+    const safer = this.formulas.safer[resultKey];
+    if (!safer) return line;
+    const [template, , ...leaves] = line;
+    const operands = leaves.map((key) => this.number(key));
+    const program = this.trainer.programs.lines[template];
+    const digits = digitsFor(program, operands, this.number(resultKey), 4);
+    return digits === null || digits > MOST_DIGITS ? safer : line;
   }
 
-  html(usual, kind, { result = this.number(usual[1]), digits = 4, relation = "=" } = {}) {
-    const line = this.plainest(usual);
-    const [template, own, ...leaves] = line;
+  /** Returns a line as HTML with the class `kind`. The `result` is the sheet's, unless given. */
+  html(line, kind, { result, digits = 4, relation = "=" } = {}) {
+    const [template, resultKey, ...leaves] = this.plainest(line);
     const [formula, hasRule, hasWorking] = this.formulas.templates[template];
-    let printed = result;
-    let count = this.digitsFor(line, result, digits);
+    const program = this.trainer.programs.lines[template];
+    const operands = leaves.map((key) => this.number(key));
+
+    let printed = result ?? this.number(resultKey);
+    let operandDigits = digitsFor(program, operands, printed, digits);
     let note = "";
-    if (count === null) {
+    if (operandDigits === null) {
       // No digits will do, so the line gets the result that it does give, and a note the true one.
-      printed = this.trainer.programs.lines[template].run(leaves.map((key) => this.number(key)));
-      count = this.digitsFor(line, printed, digits);
       note = hint(`Rounding spoils this formula here. Training works it in another order, and has
-        <math>${numeral(result, digits)}</math>.`);
+        <math>${numeral(printed, digits)}</math>.`);
+      printed = program.run(operands);
+      operandDigits = digitsFor(program, operands, printed, digits);
     }
-    const rule = after(relation, filled(formula, (i) => asPart(this.symbol(leaves[i]))));
-    const numbers = filled(formula, (i, gap) => operand(this.number(leaves[i]), count, gap));
-    const working = hasWorking ? after("=", numbers) : "";
-    const keys = [own, ...leaves].filter(Number.isInteger);
-    const left = this.symbol(own) + (hasRule ? rule : "");
-    return equation(kind, left, working, numeral(printed, digits), keys) + note;
+
+    let rule = this.symbol(resultKey);
+    if (hasRule) {
+      const symbolFor = (i) => asPart(this.symbol(leaves[i]));
+      rule += withSign(relation, fillGaps(formula, symbolFor));
+    }
+    let working = "";
+    if (hasWorking) {
+      const numberFor = (i, gap) => operand(operands[i], operandDigits, gap);
+      working = withSign("=", fillGaps(formula, numberFor));
+    }
+    const keys = [resultKey, ...leaves].filter(Number.isInteger);
+    return equation(kind, rule, working, numeral(printed, digits), keys) + note;
   }
 }
 
-/** `keys` are those of the numbers that it reads, for the network to light. */
+/** Joins a line's parts. `keys` name the numbers that it reads, for the network to light. */
 function equation(kind, rule, working, result, keys = []) {
   const reads = keys.length ? ` data-keys="${keys.join(" ")}"` : "";
   const parts = `<span class="rule">${rule}</span><span class="working">${working}</span>`;
-  const answer = after("=", `<math>${result}</math>`);
+  const answer = withSign("=", `<math>${result}</math>`);
   return `<p class="step ${kind}"${reads}>${parts}<strong>${answer}</strong></p>`;
 }

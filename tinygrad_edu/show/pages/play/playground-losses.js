@@ -1,42 +1,51 @@
-// The losses that training has met, in a form that fits an address, and their curves.
+// This keeps the losses that training has met, in a form that fits an address, and draws them.
 
 const MOST_SPANS = 96; // of a curve. When they run out, each two become one
 const RECENT_EPOCHS = 20;
 
-const scratch = new DataView(new ArrayBuffer(8));
+const floatBytes = new DataView(new ArrayBuffer(8));
 
-/** The first four bytes of a float64, which hold its sign, its exponent and six digits. */
+/** Returns the first four bytes of a float64, which hold its sign, its exponent and six digits. */
 function highBytes(x) {
-  scratch.setFloat64(0, x);
-  return scratch.getUint32(0);
+  floatBytes.setFloat64(0, x);
+  return floatBytes.getUint32(0);
 }
 
 function fromBytes(high, low = 0) {
-  scratch.setUint32(0, high);
-  scratch.setUint32(4, low);
-  return scratch.getFloat64(0);
+  floatBytes.setUint32(0, high);
+  floatBytes.setUint32(4, low);
+  return floatBytes.getFloat64(0);
 }
 
-/** A loss to six digits, so that two can share a float64 in the address. */
+/** Cuts a loss to six digits, so that two can share a float64 in the address. */
 const shortened = (loss) => fromBytes(highBytes(Math.min(loss, Number.MAX_VALUE)));
 
-/** The lowest and the highest of a span and one more loss, in the order in which they came. */
+/** Returns the lowest and the highest of a span and one more loss, in the order that they came. */
 function widened(span, loss) {
-  const low = Math.min(span[0], span[1]);
-  const high = Math.max(span[0], span[1]);
+  const low = Math.min(...span);
+  const high = Math.max(...span);
   if (loss < low) return [high, loss];
   if (loss > high) return [low, loss];
   return span;
 }
 
-/**
- * The curve has `spans` of `stride` epochs. Each keeps its two extremes, so no spike is lost.
- * `start`, `best`, `peak` and `recent` count from the last edit, and are for judging the run.
- */
+/** This records one model's losses, in a size that does not grow with the epochs. */
 class LossRecord {
   constructor() {
-    Object.assign(this, { epochs: 0, stride: 1, lag: 0, sum: 0, spans: [], recent: [] });
-    Object.assign(this, { first: 0, start: 0, best: 0, peak: 0 });
+    this.epochs = 0;
+    this.sum = 0; // of the patterns' losses in this epoch so far
+
+    // The curve.
+    this.first = 0; // the loss before any training
+    this.spans = []; // each keeps the two extremes of some epochs, so that no spike is lost
+    this.stride = 1; // the number of epochs in a span
+    this.lag = 0; // how far into its epoch a loss is drawn
+
+    // These count from the last edit of a weight, and are for judging the run.
+    this.start = 0;
+    this.best = 0;
+    this.peak = 0;
+    this.recent = [];
   }
 
   copy() {
@@ -46,10 +55,14 @@ class LossRecord {
     });
   }
 
+  /** Begins to judge the run anew, from this loss. */
   startFrom(loss) {
     const start = Number.isFinite(loss) ? loss : Number.MAX_VALUE;
     if (this.epochs === 0) this.first = Number.isFinite(loss) ? loss : 0;
-    Object.assign(this, { start, best: start, peak: start, recent: [] });
+    this.start = start;
+    this.best = start;
+    this.peak = start;
+    this.recent = [];
   }
 
   /** Takes the mean of `sum` over so many patterns. It was found `lag` epochs into the epoch. */
@@ -67,6 +80,7 @@ class LossRecord {
     this.epochs++;
   }
 
+  /** Joins the spans in pairs. */
   halve() {
     const { spans } = this;
     const joined = (_, i) => spans[2 * i + 1].reduce(widened, spans[2 * i]);
@@ -74,7 +88,7 @@ class LossRecord {
     this.stride *= 2;
   }
 
-  /** The curve, as pairs of an epoch and a loss. */
+  /** Returns the curve, as pairs of an epoch and a loss. */
   points() {
     const points = this.spans.flatMap(([early, late], i) => {
       const last = Math.min((i + 1) * this.stride, this.epochs) - 1;
@@ -83,17 +97,18 @@ class LossRecord {
     return this.first ? [[0, this.first], ...points] : points;
   }
 
+  /** Returns the record as a flat list, for the address. */
   toNumbers() {
     const { lag, sum, first, start, best, peak, recent, spans } = this;
     const paired = ([a, b]) => fromBytes(highBytes(a), highBytes(b));
     return [lag, sum, first, start, best, peak, recent.length, ...recent, ...spans.map(paired)];
   }
 
-  /** The reverse of `toNumbers`, or null if the numbers do not fit so many epochs. */
+  /** Undoes `toNumbers`. Returns null if the numbers do not fit so many epochs. */
   static fromNumbers([lag, sum, first, start, best, peak, count, ...rest], epochs) {
     const unpaired = (pair) => {
-      scratch.setFloat64(0, pair);
-      return [scratch.getUint32(0), scratch.getUint32(4)].map((bytes) => fromBytes(bytes));
+      floatBytes.setFloat64(0, pair);
+      return [floatBytes.getUint32(0), floatBytes.getUint32(4)].map((bytes) => fromBytes(bytes));
     };
     const record = Object.assign(new LossRecord(), { epochs, lag, sum, first, start, best, peak });
     record.recent = rest.slice(0, count);
@@ -104,19 +119,19 @@ class LossRecord {
   }
 }
 
-/** Every model's curve. One that is not playing ends at the loss of today's weights. */
+/** Draws every model's curve. One that is not playing ends at the loss of today's weights. */
 function drawLosses(trainers, current, isPlaying) {
   const curves = trainers.map((trainer) => {
     const points = trainer.losses.points();
     if (!isPlaying || trainer !== current) {
-      points.push([trainer.position / trainer.X.length, trainer.measure()]);
+      points.push([trainer.position / trainer.X.length, trainer.currentLoss()]);
     }
     return points.filter(([, loss]) => Number.isFinite(loss));
   });
   const isLog = curves.flat().every(([, loss]) => loss >= 0);
   const scaled = ([epoch, loss]) => [epoch, isLog ? Math.log10(Math.max(loss, 1e-30)) : loss];
   const epochs = Math.max(1, ...trainers.map(({ position, X }) => Math.ceil(position / X.length)));
-  const range = extent(curves.flat().map((point) => scaled(point)[1]), 0.05);
+  const range = extent(curves.flat().map(scaled).map(([, height]) => height), 0.05);
   const plot = new Plot(byId("losses"), [0, epochs], range, {
     xName: "epoch",
     yName: isLog ? "log scale" : "",

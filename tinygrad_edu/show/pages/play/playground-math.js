@@ -1,4 +1,4 @@
-// The functions of Math that training uses, with the same result in every browser.
+// These are the functions of Math that training uses, with the same result in every browser.
 //
 // Browsers differ in the last bit of exp, log and the like, and training can magnify a bit until a
 // shared link tells another story. They all agree on + − × ÷ and √, so these use nothing else.
@@ -16,10 +16,10 @@ const PortableMath = (() => {
     powersOfTwo[600 - k] = powersOfTwo[601 - k] / 2;
   }
 
-  /** x·2ᵏ, in two steps, as 2ᵏ itself may be more than a float holds. */
+  /** Returns x·2ᵏ, in two steps, as 2ᵏ itself may be more than a float holds. */
   const scaled = (x, k) => x * powersOfTwo[600 + (k >> 1)] * powersOfTwo[600 + k - (k >> 1)];
 
-  /** eʳ − 1, for |r| up to ln(2)/2. Its terms go in pairs, which a processor works on at once. */
+  /** Returns eʳ − 1 for |r| ≤ ln(2)/2. The terms go in pairs, for a processor to do at once. */
   function smallExpm1(r) {
     const r2 = r * r;
     const r4 = r2 * r2;
@@ -29,6 +29,7 @@ const PortableMath = (() => {
     return r + r2 * (low + r4 * (middle + r4 * high));
   }
 
+  /** With x = k·ln(2) + r, eˣ = 2ᵏ·eʳ. */
   function exp(x) {
     if (!(Math.abs(x) < 750)) return Math.exp(x); // 0, ∞ or NaN
     const k = Math.floor(x * Math.LOG2E + 0.5) | 0;
@@ -83,7 +84,7 @@ const PortableMath = (() => {
     return y < 0 ? 1 / product : product;
   }
 
-  /** sin(x + turns·π/2). Past 10⁸ these digits of π are too few, and the browser's own serves. */
+  /** Returns sin(x + turns·π/2). Past 10⁸ these digits of π are too few, so Math's serves. */
   function sine(x, turns) {
     if (!(Math.abs(x) < 1e8)) return turns === 0 ? Math.sin(x) : Math.cos(x);
     const k = Math.round(x / (Math.PI / 2));
@@ -110,7 +111,8 @@ const PortableMath = (() => {
   }
 
   return {
-    ...{ exp, expm1, log, log1p, pow, tanh, cosh, atan, sqrt: Math.sqrt },
+    exp, expm1, log, log1p, pow, tanh, cosh, atan,
+    sqrt: Math.sqrt,
     sinh: (x) => tanh(x) * cosh(x),
     log2: (x) => log(x) / Math.LN2,
     log10: (x) => log(x) / Math.LN10,

@@ -1,20 +1,21 @@
-// The patterns that the model gets wrong, as a list in which each one leads to its step.
+// This lists the patterns that the model gets wrong. Each one leads to its step.
 
-const LISTED = 20; // at once, however many there are
+const MISTAKES_LISTED = 20; // at once, however many there are
 
 class MistakeList {
   /** `choose(row)` hears of a press on a pattern. */
   constructor(task, choose) {
-    Object.assign(this, { task, choose });
+    this.task = task;
+    this.choose = choose;
     byId("mistakes-panel").hidden = !task.isComparable;
   }
 
   drawTitle({ wrong, rows }) {
-    const of = rows.length < data.D.length ? " sampled" : "";
+    const sampled = rows.length < data.D.length ? " sampled" : "";
     const count = wrong.length.toLocaleString("en");
     byId("mistakes-title").textContent = this.task.kind === "numbers"
       ? "Largest misses"
-      : `Wrong: ${count} of ${rows.length.toLocaleString("en")}${of}`;
+      : `Wrong: ${count} of ${rows.length.toLocaleString("en")}${sampled}`;
     byId("next-mistake").disabled = wrong.length === 0;
   }
 
@@ -26,13 +27,15 @@ class MistakeList {
     byId("mistakes").replaceChildren(element("p", { className: "hint" }, "Pause to see which."));
   }
 
-  /** It lists the page of mistakes that has the chosen row, or else the first. */
+  /** Lists the page of mistakes that has the chosen row, or else the first. */
   draw(answers, chosen) {
     const { wrong } = answers;
-    const first = Math.floor(Math.max(wrong.indexOf(chosen), 0) / LISTED) * LISTED;
+    const index = Math.max(wrong.indexOf(chosen), 0);
+    const first = index - (index % MISTAKES_LISTED);
     if (answers !== this.answers || first !== this.first) {
       const hadFocus = byId("mistakes").contains(document.activeElement);
-      Object.assign(this, { answers, first });
+      this.answers = answers;
+      this.first = first;
       this.drawTitle(answers);
       byId("mistakes").replaceChildren(...this.buttons());
       byId("mistakes").scrollTop = 0;
@@ -46,19 +49,20 @@ class MistakeList {
   }
 
   buttons() {
-    const { task, first, answers: { wrong, outputs } } = this;
+    const { task, first } = this;
+    const { wrong, outputs } = this.answers;
+    if (wrong.length === 0) return [element("p", { className: "hint" }, "Every pattern is right.")];
     const button = (row, className, ...content) => {
       const onclick = () => this.choose(row);
       return element("button", { type: "button", className, value: row, onclick }, ...content);
     };
-    const buttons = wrong.slice(first, first + LISTED).map((row) => {
+    const buttons = wrong.slice(first, first + MISTAKES_LISTED).map((row) => {
       const verdict = task.verdict(outputs.get(row), row);
       return button(row, "mistake", element("b", {}, `#${row + 1}`), ` ${verdict}`);
     });
-    if (wrong.length === 0) return [element("p", { className: "hint" }, "Every pattern is right.")];
-    const later = wrong.length - first - LISTED;
+    const later = wrong.length - first - MISTAKES_LISTED;
     if (first > 0) buttons.unshift(button(wrong[first - 1], "more", `${first} before these`));
-    if (later > 0) buttons.push(button(wrong[first + LISTED], "more", `${later} more`));
+    if (later > 0) buttons.push(button(wrong[first + MISTAKES_LISTED], "more", `${later} more`));
     return buttons;
   }
 }

@@ -1,4 +1,4 @@
-// A list of symbols to choose from. A <select> would not do: its options hold only plain text.
+// This is a list of symbols to choose from. A <select> would not do, as it holds only plain text.
 
 class Picker {
   /** The button `id` shows the choice and opens the list. `choose(value)` hears of a new one. */

@@ -1,4 +1,4 @@
-// What the pictures share: colours, numbers as text, and axes on a canvas.
+// The pictures share these colours, and these axes on a canvas. A colour is [red, green, blue].
 
 const ORANGE = [230, 140, 0];
 const BLUE = [0, 114, 178];
@@ -7,54 +7,34 @@ const CLASSES = [
   [213, 94, 0], [153, 153, 51], [136, 34, 85], [119, 102, 221], [128, 128, 128],
 ];
 const classColour = (index) => CLASSES[index % CLASSES.length];
-const css = (colour) => `rgb(${colour})`;
-const themed = (name) => getComputedStyle(document.documentElement).getPropertyValue(name);
+const cssColour = (colour) => `rgb(${colour})`;
+const themeValue = (name) => getComputedStyle(document.documentElement).getPropertyValue(name);
 
-/** A pixel for a number from −1 to 1: blue, through clear, to orange. */
-const signed = (x) => [...(x > 0 ? ORANGE : BLUE), 255 * Math.min(1, Math.abs(x))];
+/** Returns a pixel for a number from −1 to 1: blue, through clear, to orange. */
+const signedPixel = (x) => [...(x > 0 ? ORANGE : BLUE), 255 * Math.min(1, Math.abs(x))];
 
-function element(tag, properties = {}, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
-}
-
-function shown(x, digits = 4) {
-  const near = rounded(x, digits);
-  const isPlain = near === 0 || Math.abs(Math.log10(Math.abs(near)) - 1) <= digits + 1;
-  const text = isPlain ? String(near) : near.toExponential();
-  return text.replace("Infinity", "∞").replaceAll("-", "−");
-}
-
-/** The lowest and the highest finite number, with a share of their distance as a margin. */
-function extent(numbers, margin = 0) {
-  const finite = numbers.filter(Number.isFinite);
-  const low = finite.reduce((a, b) => Math.min(a, b), finite[0] ?? 0);
-  const high = finite.reduce((a, b) => Math.max(a, b), low);
-  const room = high > low ? margin * (high - low) : Math.abs(low) || 1;
-  return [low - room, high + room];
-}
-
+/** Fills a canvas with pixels of [red, green, blue, alpha], row by row, and returns it. */
 function paintPixels(canvas, width, pixels) {
-  Object.assign(canvas, { width, height: Math.ceil(pixels.length / width) });
+  canvas.width = width;
+  canvas.height = Math.ceil(pixels.length / width);
   const image = new ImageData(canvas.width, canvas.height);
   pixels.forEach((pixel, i) => image.data.set(pixel, 4 * i));
   canvas.getContext("2d").putImageData(image, 0, 0);
   return canvas;
 }
 
-/** Round numbers in a range, as their places and their texts, with digits that tell them apart. */
+/** Returns round numbers in a range, each as [place, text], with digits that tell them apart. */
 function ticks([low, high], leastStep = 0) {
   const rough = Math.max((high - low) / 5, leastStep);
   const power = 10 ** Math.floor(Math.log10(rough));
   const step = [1, 2, 5, 10].map((x) => x * power).find((x) => x >= rough);
   const needed = Math.ceil(Math.log10(Math.max(-low, high) / step)) + 1;
-  const digits = Math.min(15, Math.max(3, needed)) || 3;
+  const digits = clamp(needed, 3, 15) || 3;
   const places = Array.from({ length: 6 }, (_, i) => (Math.ceil(low / step) + i) * step);
-  return places.filter((x) => x <= high).map((x) => [x, shown(x, digits)]);
+  return places.filter((x) => x <= high).map((x) => [x, numberText(x, digits)]);
 }
 
-/** For an axis of logarithms: powers of 10, or else 1, 2 and 5 times those, or round numbers. */
+/** Returns ticks for a log axis: powers of 10, or 1, 2 and 5 times those, or round numbers. */
 function logTicks([low, high]) {
   if (high - low <= 0.8) {
     return ticks([10 ** low, 10 ** high]).map(([x, text]) => [Math.log10(x), text]);
@@ -64,30 +44,36 @@ function logTicks([low, high]) {
     const multiples = (power) => [1, 2, 5].map((x) => power + Math.log10(x));
     places = [Math.floor(low), ...places].flatMap(multiples);
   }
-  return places.filter((x) => x >= low && x <= high).map((x) => [x, shown(10 ** x, 3)]);
+  return places.filter((x) => x >= low && x <= high).map((x) => [x, numberText(10 ** x, 3)]);
 }
 
-/** An entry of a legend, which stays in one piece. */
-function keyed(colour, text) {
-  const swatch = element("i", { style: `background: ${css(colour)}` });
+/** Returns an entry of a legend, which stays in one piece. */
+function legendKey(colour, text) {
+  const swatch = element("i", { style: `background: ${cssColour(colour)}` });
   return element("span", { className: "key" }, swatch, text);
 }
 
-/** Axes on a canvas. `at(x, y)` gives a point's place on the screen. */
+/** This clears a canvas and draws axes on it, for the ranges `xs` and `ys`. */
 class Plot {
   constructor(canvas, xs, ys, { xName, yName, xTicks = ticks(xs), yTicks = ticks(ys) }) {
     const { clientWidth: width, clientHeight: height } = canvas;
-    const em = 0.8 * parseFloat(themed("font-size"));
+    const em = 0.8 * parseFloat(themeValue("font-size"));
     canvas.width = width * devicePixelRatio;
     canvas.height = height * devicePixelRatio;
     const pen = canvas.getContext("2d");
     const box = new DOMRect(4.6 * em, 0.5 * em, width - 5.6 * em, height - 3.2 * em);
-    Object.assign(this, { xs, ys, box, pen, em, width });
-    Object.assign(this, { ink: themed("--ink"), faint: themed("--faint") });
+    this.xs = xs;
+    this.ys = ys;
+    this.box = box; // the rectangle inside the axes
+    this.pen = pen;
+    this.em = em;
+    this.width = width;
+    this.ink = themeValue("--ink");
+
     pen.scale(devicePixelRatio, devicePixelRatio);
     pen.font = `${em}px system-ui, sans-serif`;
-    pen.fillStyle = this.faint;
-    pen.strokeStyle = themed("--line");
+    pen.fillStyle = themeValue("--faint");
+    pen.strokeStyle = themeValue("--line");
     pen.strokeRect(box.x, box.y, box.width, box.height);
     this.markAcross(xTicks);
     this.markUp(yTicks);
@@ -105,7 +91,7 @@ class Plot {
     this.pen.fillText(text, x, y, room);
   }
 
-  /** A text that would run into the one before it is left out. */
+  /** Marks the x axis. A text that would run into the one before it is left out. */
   markAcross(marks) {
     const { pen, box, em } = this;
     let free = -Infinity;
@@ -120,6 +106,7 @@ class Plot {
     }
   }
 
+  /** Marks the y axis likewise. */
   markUp(marks) {
     const { pen, box, em } = this;
     let last = Infinity;
@@ -132,16 +119,19 @@ class Plot {
     }
   }
 
+  /** Returns a point's place on the canvas. A very far one is drawn in, for the pen's sake. */
   at(x, y) {
     const { box, xs, ys } = this;
-    const share = (value, [low, high]) => Math.min(Math.max((value - low) / (high - low), -9), 9);
+    const share = (value, [low, high]) => clamp((value - low) / (high - low), -9, 9);
     return [box.x + box.width * share(x, xs), box.bottom - box.height * share(y, ys)];
   }
 
   line(points, colour, lineWidth = 2) {
     const { pen } = this;
-    pen.strokeStyle = css(colour);
-    Object.assign(pen, { lineWidth, lineJoin: "round", lineCap: "round" });
+    pen.strokeStyle = cssColour(colour);
+    pen.lineWidth = lineWidth;
+    pen.lineJoin = "round";
+    pen.lineCap = "round";
     pen.beginPath();
     for (const point of points) pen.lineTo(...this.at(...point));
     pen.stroke();
@@ -150,7 +140,7 @@ class Plot {
   dot(point, colour, { isChosen = false, isWrong = false } = {}) {
     const { pen } = this;
     const isPale = Math.min(...colour) > 150;
-    pen.fillStyle = css(colour);
+    pen.fillStyle = cssColour(colour);
     pen.strokeStyle = isPale ? "gray" : "white";
     pen.lineWidth = 1;
     if (isChosen || isWrong) {

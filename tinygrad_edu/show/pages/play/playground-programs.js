@@ -1,10 +1,13 @@
-// Runs the code that Python wrote from the compiler's graph. That holds every derivative, the loss
-// and the update rule: none is written in these scripts.
+// This runs the code that javascript.py wrote from the compiler's graph. That holds every
+// derivative, the loss and the update rule: none is written in these scripts.
 
+/** A program's `parts` are functions that work on its `memory`, which `addresses` describes. */
 class Program {
   constructor(addresses, parts) {
-    Object.assign(this, { addresses, parts, memory: new Float64Array(addresses.size) });
-    for (const [slot, number] of addresses.start) this.memory[slot] = number;
+    this.addresses = addresses;
+    this.parts = parts;
+    this.memory = new Float64Array(addresses.size);
+    for (const [address, number] of addresses.start) this.memory[address] = number;
     this.memory[addresses.seed] = 1;
   }
 
@@ -20,7 +23,7 @@ class Program {
     return this;
   }
 
-  /** The first result for one pattern, or NaN if an op had no finite answer. */
+  /** Runs one pattern. Returns the first result, or NaN if an op had no finite answer. */
   run(x, d = []) {
     const { memory, parts, addresses: { inputs, check } } = this;
     for (let i = 0; i < x.length; i++) memory[inputs + i] = x[i];
@@ -34,18 +37,22 @@ class Program {
     return this.memory[this.addresses.results[index]];
   }
 
+  /** Runs one pattern, and returns all the results. */
   results(x, d) {
     this.run(x, d);
-    return this.addresses.results.map((slot) => this.memory[slot]);
+    return this.addresses.results.map((address) => this.memory[address]);
   }
 
-  /** Summed over the patterns since `load`. */
+  /** Returns a weight's gradient, summed over the patterns since `load`. */
   gradient(weight) {
     return this.memory[this.addresses.gradients + this.addresses.places[weight]];
   }
 }
 
-/** A matrix times a vector. Two results at a time share their reads, and are summed at once. */
+/**
+ * Multiplies the matrix at `start` by the numbers at the addresses `inputs`, and writes `count`
+ * results from the address `to` on. It sums two results at a time, as they can share their reads.
+ */
 function product(m, start, perInput, perResult, inputs, to, count) {
   for (let j = 0; j < count; j += 2) {
     const next = j + 1 < count ? 1 : 0; // an odd last result is its own partner
@@ -62,10 +69,10 @@ function product(m, start, perInput, perResult, inputs, to, count) {
   }
 }
 
-/** Adds an outer product to a matrix, also two rows at a time. */
-function addOuter(m, start, pitch, rows, columns) {
+/** Adds m[rows[i]] · m[columns[j]] to each item of a matrix, also two rows at a time. */
+function addOuter(m, start, stride, rows, columns) {
   for (let i = 0; i < rows.length; i += 2) {
-    const at = start + i * pitch;
+    const at = start + i * stride;
     const first = m[rows[i]];
     if (i + 1 === rows.length) {
       for (let j = 0; j < columns.length; j++) m[at + j] += first * m[columns[j]];
@@ -75,7 +82,7 @@ function addOuter(m, start, pitch, rows, columns) {
     for (let j = 0; j < columns.length; j++) {
       const column = m[columns[j]];
       m[at + j] += first * column;
-      m[at + pitch + j] += second * column;
+      m[at + stride + j] += second * column;
     }
   }
 }

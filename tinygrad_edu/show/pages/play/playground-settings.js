@@ -1,6 +1,6 @@
-// How each setting is read from its text, whether that was typed or came in the address.
+// This reads each setting from its text, whether that was typed or came in the address.
 
-/** A reader of numbers that pass a test. For any other text it throws, and says what is needed. */
+/** Returns a reader of numbers that pass a test. On any other text, it throws what is needed. */
 function numberReader(name, needed, isGood, toNumber = readNumber) {
   return (text) => {
     const number = toNumber(text);
@@ -15,9 +15,11 @@ const isWhole = (x, low, high = Infinity) => Number.isInteger(x) && x >= low && 
 /** A count may have marks between its thousands, as in 1,000. */
 const readCount = (text) => readNumber(text.replace(/[,. ](?=\d{3}(\D|$))/g, ""));
 
-const readSwitch = (name) => (text) => {
-  return numberReader(name, "0 or 1", (x) => x === 0 || x === 1)(text) === 1;
-};
+/** Returns a reader of 1 as true, and 0 as false. */
+function switchReader(name) {
+  const read = numberReader(name, "0 or 1", (x) => x === 0 || x === 1);
+  return (text) => read(text) === 1;
+}
 
 const PATTERNS = data.D.length;
 const SPEEDS = [...byId("speed").options].map(({ value }) => Number(value));
@@ -30,8 +32,8 @@ const READERS = {
     const read = numberReader("the batch", needed, (x) => isWhole(x, 1), readCount);
     return Math.min(read(text), PATTERNS);
   },
-  shuffle: readSwitch("shuffle"),
-  large: readSwitch("large"),
+  shuffle: switchReader("shuffle"),
+  large: switchReader("large"),
   speed: numberReader("the speed", "one of the speeds", (x) => SPEEDS.includes(x), Number),
   until(text) {
     if (text === "") return null;
@@ -64,12 +66,13 @@ const DEFAULTS = {
   weight: null,
 };
 
-/** The address leaves out whatever is as it was when the page was made. */
+/** Returns the settings for the address, with null for each that is still its default. */
 function writtenSettings(settings) {
   const written = (name) => (settings[name] === DEFAULTS[name] ? null : Number(settings[name]));
   return Object.fromEntries(Object.keys(DEFAULTS).map((name) => [name, written(name)]));
 }
 
+/** Returns the settings in an address. A bad one gets a notice, and keeps its default. */
 function settingsIn(state) {
   const settings = { ...DEFAULTS };
   for (const [name, read] of Object.entries(READERS)) {

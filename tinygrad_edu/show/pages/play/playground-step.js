@@ -1,12 +1,14 @@
-// The panel of formulas. It folds sections until the rest is in view, and says what that reads.
+// This fills the panel of formulas, and folds its sections until the rest is in view.
 
 const FOLDED_FIRST = ["conventions", "error", "after", "forward", "back"];
-const LARGE_SIZES = [1, 0.9, 0.8]; // shares of the large font, which are tried before folding
+const LARGE_SCALES = [1, 0.9, 0.8]; // of the large font, which are tried before folding
 
 class StepView {
   /** `unfolded` maps a section's id to true or false, once the reader has opened or closed it. */
   constructor(trainer, wiring, unfolded) {
-    Object.assign(this, { trainer, wiring, unfolded });
+    this.trainer = trainer;
+    this.wiring = wiring;
+    this.unfolded = unfolded;
     const { inputs, units } = trainer.model.formulas;
     this.slotOfKey = new Map(inputs.map((key, slot) => [key, slot]));
     for (const [slot, { forward, back }] of Object.entries(units)) {
@@ -32,23 +34,18 @@ class StepView {
     const results = trainer.program("inspect").results(trainer.X[row], data.D[row]);
     byId("derivation").innerHTML = derivationOf(trainer, wiring, results, place);
     byId("outcome").innerHTML = outcomeOf(trainer, results, row, place);
-    const next = trainer.foresee();
+    const next = trainer.previewStep();
     byId("detour").hidden = Boolean(trainer.fault ?? next.fault) || next.rows.includes(row);
   }
 
-  /** It goes by the sizes that the browser finds, so it holds with any font. */
+  /** Shrinks the formulas if it may, and then folds those that the reader has left alone. */
   fit() {
     const { unfolded } = this;
     const sections = FOLDED_FIRST.map(byId).filter(Boolean);
     for (const each of sections) each.open = unfolded.get(each.id) ?? each.id !== "conventions";
-    const overflows = () => {
-      const { scrollHeight, clientHeight } = byId("derivation");
-      return scrollHeight > clientHeight + 1;
-    };
-    for (const share of byId("large").checked ? LARGE_SIZES : [1]) {
-      byId("chain").style.setProperty("--share", share);
-      if (!overflows()) return;
-    }
+    const overflows = () => isTooTall(byId("derivation"));
+    const scales = byId("large").checked ? LARGE_SCALES : [1];
+    if (shrinkToFit(byId("chain"), scales, overflows)) return;
     // Fold them all, and then open each one that fits, the most needed first.
     const free = sections.filter(({ id, open }) => open && !unfolded.has(id));
     for (const each of free) each.open = false;
@@ -58,7 +55,7 @@ class StepView {
     }
   }
 
-  /** The places of the weights and the slots of the units that the open formulas name. */
+  /** Returns the places of the weights and the slots of the units that the open formulas name. */
   reads() {
     const lines = byId("chain").querySelectorAll(":is(details[open], #outcome) [data-keys]");
     const keys = [...lines].flatMap((line) => line.dataset.keys.split(" ").map(Number));

@@ -1,9 +1,4 @@
-// What the targets ask of a model, and how far its answers meet them.
-
-const argmax = (numbers) => numbers.reduce((best, x, i) => (x > numbers[best] ? i : best), 0);
-const sumOf = (numbers) => numbers.reduce((sum, x) => sum + x, 0);
-const meanOf = (numbers) => sumOf(numbers) / numbers.length;
-const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+// This says what the targets ask of a model, and how far its answers meet them.
 
 /** Its `kind` is "classes" (one to a pattern), "labels" (a yes or no to an output) or "numbers". */
 class Task {
@@ -17,13 +12,13 @@ class Task {
     this.targets = isIndex ? data.D.map(oneHot) : data.D;
     // A loss of the user's own may read targets that do not match the outputs one for one.
     this.isComparable = this.targets[0].length === outputs;
-    this.span = extent(this.targets.flat());
+    this.span = extent(this.targets.flat()); // the lowest target and the highest
     this.classes = Math.max(outputs, 2);
     const means = this.targets[0].map((_, k) => meanOf(this.targets.map((d) => d[k])));
     this.missOfGuessing = meanOf(this.targets.map((_, row) => this.miss(means, row)));
   }
 
-  /** From −1 at the lowest target to 1 at the highest. */
+  /** Scales an output to run from −1 at the lowest target to 1 at the highest. */
   level(output) {
     const [low, high] = this.span;
     return (2 * output - low - high) / (high - low);
@@ -35,7 +30,7 @@ class Task {
 
   /** A class goes by its column's name, its index, or else the number that stands for it. */
   className(index) {
-    if (this.outputs === 1) return shown(this.span[index]);
+    if (this.outputs === 1) return numberText(this.span[index]);
     return this.outputName(index, String(index));
   }
 
@@ -43,13 +38,13 @@ class Task {
     return data.targetNames?.length === this.outputs ? data.targetNames[index] : otherwise;
   }
 
-  /** The outputs that lie on the wrong side of the middle. */
+  /** Returns the indices of the outputs that lie on the wrong side of the middle. */
   wrongLabels(outputs, row) {
-    const isRight = (k) => this.level(outputs[k]) > 0 === this.level(this.targets[row][k]) > 0;
-    return [...outputs.keys()].filter((k) => !isRight(k));
+    const isYes = (number) => this.level(number) > 0;
+    return [...outputs.keys()].filter((k) => isYes(outputs[k]) !== isYes(this.targets[row][k]));
   }
 
-  /** For numbers, the squared distance from the target. Otherwise 1 if it is wrong, and else 0. */
+  /** Returns the squared error if the targets are numbers, and else 1 if wrong and 0 if right. */
   miss(outputs, row) {
     const target = this.targets[row];
     if (this.kind === "numbers") {
@@ -61,12 +56,12 @@ class Task {
     return Number(this.classOf(outputs) !== this.classOf(target));
   }
 
-  /** The output that is furthest from its target. */
+  /** Returns the index of the output that is furthest from its target. */
   worstOutput(outputs, row) {
     return argmax(this.targets[row].map((d, k) => Math.abs(outputs[k] - d)));
   }
 
-  /** What the model makes of a pattern, beside what it should. */
+  /** Says what the model makes of a pattern, beside what it should. */
   verdict(outputs, row) {
     const target = this.targets[row];
     if (outputs.some(Number.isNaN)) return "gives no number";
@@ -76,7 +71,7 @@ class Task {
       return `is rightly taken as class ${right}`;
     }
     const told = (k) => {
-      const both = `${shown(outputs[k], 3)} for ${shown(target[k], 3)}`;
+      const both = `${numberText(outputs[k], 3)} for ${numberText(target[k], 3)}`;
       return this.outputs > 1 ? `${this.outputName(k)} gives ${both}` : `gives ${both}`;
     };
     if (this.kind === "numbers") return told(this.worstOutput(outputs, row));
@@ -87,18 +82,12 @@ class Task {
   }
 }
 
-/** Evenly spaced items: all of them, if there are no more than so many. */
-function spaced(items, most) {
-  if (items.length <= most) return items;
-  return Array.from({ length: most }, (_, i) => items[Math.floor((i * items.length) / most)]);
-}
-
-/** The rows that so many multiplications pay for. */
+/** Returns a sample of as many rows as so many multiplications pay for. */
 function affordableRows({ X, model }, work) {
-  return spaced([...X.keys()], Math.max(20, Math.floor(work / model.connections)));
+  return evenSample([...X.keys()], Math.max(20, Math.floor(work / model.connections)));
 }
 
-/** A model's answers to some rows. `wrong` has those that miss: for numbers, the worst first. */
+/** This has a model's answers to some rows. `wrong` lists those that miss, the worst first. */
 class Answers {
   constructor(trainer, task, rows) {
     const predict = trainer.program("predict");

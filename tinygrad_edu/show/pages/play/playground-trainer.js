@@ -1,13 +1,16 @@
-// One model's training: the order of the patterns, the batches, and the moves of the weights.
+// This trains one model: it orders the patterns, gathers the batches, and moves the weights.
 
-/** Why training cannot go on. */
+/** These are the reasons why training cannot go on. */
 const FAULTS = {
   loss: "a pattern’s loss is not a finite number",
   gradient: "a gradient is NaN, from an infinite number or slope",
   weight: "a weight would stop being a finite number",
 };
 
-/** Numbers from 0 to 1 that depend on the seed alone: a counter, mixed by MurmurHash3's steps. */
+// The update rule takes w, g, m, v, the step and the rate. These are the positions of three.
+const RULE_INPUTS = { weight: 0, gradient: 1, rate: 5 };
+
+/** Returns a source of numbers from 0 to 1. It mixes a counter by the steps of MurmurHash3. */
 function randomNumbers(seed) {
   const mixed = (x) => {
     x = Math.imul(x ^ (x >>> 16), 0x85ebca6b);
@@ -21,8 +24,8 @@ function randomNumbers(seed) {
   };
 }
 
-/** Fills `order` with the rows as an epoch meets them. Its number seeds a shuffle. */
-function arrange(order, epoch, isShuffled) {
+/** Fills `order` with an epoch's rows. The epoch's number seeds Fisher and Yates' shuffle. */
+function fillOrder(order, epoch, isShuffled) {
   const random = isShuffled ? randomNumbers(epoch) : null;
   for (let i = 0; i < order.length; i++) {
     const j = isShuffled ? Math.floor(random() * (i + 1)) : i;
@@ -39,7 +42,11 @@ function arrange(order, epoch, isShuffled) {
 class Trainer {
   /** `settings` has the rate, the batch size and whether to shuffle, and may change at any time. */
   constructor(model, programs, update, settings) {
-    Object.assign(this, { model, programs, update, settings, version: 0 });
+    this.model = model;
+    this.programs = programs;
+    this.update = update;
+    this.settings = settings;
+    this.version = 0;
     this.X = data.tables[model.table];
     this.order = this.X.map((_, row) => row);
     const frozen = new Set(model.frozen);
@@ -57,7 +64,7 @@ class Trainer {
     return this.order[this.done];
   }
 
-  /** All that decides what is shown and how training goes on, apart from the settings. */
+  /** Returns all that decides what is shown and how training goes on, but for the settings. */
   snapshot() {
     const { epoch, done, inBatch, isShuffled, fault } = this;
     const copies = { weights: this.weights.slice(), losses: this.losses.copy() };
@@ -67,20 +74,21 @@ class Trainer {
   restore({ weights, losses, ...progress }) {
     Object.assign(this, progress);
     this.weights = Float64Array.from(weights);
-    this.spare = this.weights.slice();
+    this.nextWeights = this.weights.slice();
     this.losses = losses.copy();
     this.version++;
-    this.arrange();
+    this.orderPatterns();
     this.gatherAgain();
   }
 
   restart(weights) {
     const start = { epoch: 0, done: 0, inBatch: 0, fault: null };
     this.restore({ ...start, weights, losses: new LossRecord() });
-    this.losses.startFrom(this.measure());
+    this.losses.startFrom(this.currentLoss());
   }
 
   restartAtRandom() {
+    // Adding 0 turns a −0 into 0.
     const fresh = this.model.freshLimits.map((limit) => limit * (2 * Math.random() - 1) + 0);
     for (const place of this.model.frozen) fresh[place] = this.weights[place];
     this.restart(fresh);
@@ -91,7 +99,7 @@ class Trainer {
     edited.weights[place] = number;
     edited.fault = null;
     this.restore(edited);
-    this.losses.startFrom(this.measure()); // an edit is no divergence
+    this.losses.startFrom(this.currentLoss()); // an edit is no divergence
   }
 
   /** Finds the gradients of the patterns that wait in the batch, with today's weights. */
@@ -103,9 +111,9 @@ class Trainer {
   }
 
   /** An epoch that has begun keeps its order, so that it meets each pattern once. */
-  arrange() {
+  orderPatterns() {
     if (this.done === 0) this.isShuffled = this.settings.shuffle;
-    arrange(this.order, this.epoch, this.isShuffled);
+    fillOrder(this.order, this.epoch, this.isShuffled);
   }
 
   /** Trains on the next pattern. The weights move when a batch is complete. */
@@ -121,7 +129,7 @@ class Trainer {
     if (isLast) {
       this.fault = this.findNewWeights(train, this.inBatch + 1);
       if (this.fault) return;
-      [this.weights, this.spare] = [this.spare, this.weights];
+      [this.weights, this.nextWeights] = [this.nextWeights, this.weights];
       this.version++;
       train.load(this.weights);
     }
@@ -133,31 +141,36 @@ class Trainer {
 
   /** Trains until that position, a fault or the deadline. */
   trainUntil(position, deadline = Infinity) {
-    const between = Math.ceil(5000 / this.model.connections); // patterns, for a look at the clock
+    const patternsPerLook = Math.ceil(5000 / this.model.connections); // at the clock, which is slow
     while (this.position < position && !this.fault) {
-      const count = Math.min(between, position - this.position);
+      const count = Math.min(patternsPerLook, position - this.position);
       for (let i = 0; i < count && !this.fault; i++) this.step();
       if (performance.now() > deadline) break;
     }
   }
 
   /**
-   * Puts the new weights in `spare`, from a program's sums of `count` gradients, or gives a fault.
+   * Fills `nextWeights` from a program's sums of `count` gradients. Returns a fault, or null.
    * On-line learning spends half its time here, so it writes straight into the rule's memory.
    */
   findNewWeights(program, count) {
-    const { weights, spare, moving } = this;
-    const { memory, parts: [rule], addresses: { inputs, results: [result] } } = this.update;
-    const { memory: sums, addresses: { gradients, places } } = program;
-    memory[inputs + 5] = this.settings.lr; // the rule takes w, g, m, v, the step and the rate
+    const { weights, nextWeights, moving } = this;
+    const { memory, addresses } = this.update;
+    const [rule] = this.update.parts;
+    const weightAt = addresses.inputs + RULE_INPUTS.weight;
+    const gradientAt = addresses.inputs + RULE_INPUTS.gradient;
+    const [newWeightAt] = addresses.results;
+    const sums = program.memory;
+    const { gradients, places } = program.addresses;
+    memory[addresses.inputs + RULE_INPUTS.rate] = this.settings.lr;
     for (let at = 0; at < moving.length; at++) {
       const i = moving[at];
-      memory[inputs] = weights[i];
-      memory[inputs + 1] = sums[gradients + places[i]] / count;
+      memory[weightAt] = weights[i];
+      memory[gradientAt] = sums[gradients + places[i]] / count;
       rule(memory);
-      spare[i] = memory[result];
-      if (!Number.isFinite(spare[i])) {
-        return Number.isNaN(memory[inputs + 1]) ? "gradient" : "weight";
+      nextWeights[i] = memory[newWeightAt];
+      if (!Number.isFinite(nextWeights[i])) {
+        return Number.isNaN(memory[gradientAt]) ? "gradient" : "weight";
       }
     }
     return null;
@@ -169,38 +182,38 @@ class Trainer {
     this.losses.endEpoch(this.X.length, lag);
     this.epoch++;
     this.done = 0;
-    this.arrange();
+    this.orderPatterns();
   }
 
-  /** The rows of the next step. The batch may have begun at another size, or be short. */
+  /** Returns the rows of the next step. The batch may have begun at another size, or be short. */
   nextBatch() {
     const begun = this.done - this.inBatch;
     return this.order.slice(begun, Math.max(begun + this.settings.batch, this.done + 1));
   }
 
-  /** The next step, worked out as `step` will take it. A large batch is worked out only once. */
-  foresee() {
+  /** Works the next step out as `step` will take it, but moves nothing. The result is cached. */
+  previewStep() {
     const rows = this.nextBatch();
     const key = [this.version, rows.length, this.settings.lr, this.isShuffled].join();
-    if (this.foreseen?.key !== key) {
+    if (this.preview?.key !== key) {
       const isFinite = Number.isFinite(this.meanLoss(rows));
       const fault = isFinite ? this.findNewWeights(this.probe, rows.length) : "loss";
       const gradients = this.weights.map((_, place) => this.probe.gradient(place) / rows.length);
-      this.foreseen = { key, rows, fault, gradients, weights: this.spare.slice() };
+      this.preview = { key, rows, fault, gradients, weights: this.nextWeights.slice() };
     }
-    return this.foreseen;
+    return this.preview;
   }
 
-  /** The position at which this row is next. */
+  /** Returns the position at which this row is next. */
   turnOf(row) {
     const start = this.epoch * this.X.length;
     const at = this.order.indexOf(row, this.done);
     if (at >= 0) return start + at;
-    const nextOrder = arrange(this.order.slice(), this.epoch + 1, this.settings.shuffle);
+    const nextOrder = fillOrder(this.order.slice(), this.epoch + 1, this.settings.shuffle);
     return start + this.X.length + nextOrder.indexOf(row);
   }
 
-  /** The mean loss over some rows, with today's weights. It leaves their gradients in `probe`. */
+  /** Returns the mean loss over some rows, and leaves their gradients in `probe`. */
   meanLoss(rows = [...this.X.keys()]) {
     this.probe.load(this.weights);
     let sum = 0;
@@ -208,29 +221,32 @@ class Trainer {
     return sum / rows.length;
   }
 
-  /** The mean loss over all the rows. It is found once for each version of the weights. */
-  measure() {
+  /** Returns the mean loss over all the rows. It is found once for each version of the weights. */
+  currentLoss() {
     if (this.measured?.version !== this.version) {
       this.measured = { version: this.version, loss: this.meanLoss() };
     }
     return this.measured.loss;
   }
 
+  /** Returns one weight's gradient for one pattern. */
   gradient(place, row) {
     this.meanLoss([row]);
     return this.probe.gradient(place);
   }
 
-  /** One of the model's programs, with today's weights. */
+  /** Returns one of the model's programs, with today's weights. */
   program(name) {
     return this.programs[name].load(this.weights);
   }
 
-  /** The model's JSON, with today's weights where Python left their places. */
+  /** Returns the model's JSON, with today's weights where Python left their places. */
   file() {
-    const filled = (places) => (Array.isArray(places) ? places.map(filled) : this.weights[places]);
+    const weightsAt = (places) => {
+      return Array.isArray(places) ? places.map(weightsAt) : this.weights[places];
+    };
     return JSON.stringify(this.model.file, (_, part) => {
-      return part?.["@places"] === undefined ? part : filled(part["@places"]);
+      return part?.["@places"] === undefined ? part : weightsAt(part["@places"]);
     });
   }
 }

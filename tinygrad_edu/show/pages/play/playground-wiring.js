@@ -1,13 +1,14 @@
-// Questions about a network's connections. A unit or an input has a slot, and a weight a place.
+// This answers questions about connections. A unit or an input has a slot, and a weight a place.
 
 class Wiring {
   constructor({ layers, learning }) {
     // A bias is a link with no `from`.
-    this.links = layers.flatMap(({ first, sources, places }) => {
-      return places.flatMap((row, j) => {
-        return row.map((place, i) => ({ to: first + j, from: sources[i], place }));
+    this.links = [];
+    for (const { first, sources, places } of layers) {
+      places.forEach((row, j) => {
+        row.forEach((place, i) => this.links.push({ to: first + j, from: sources[i], place }));
       });
-    });
+    }
     const learns = new Set(learning);
     this.learning = this.links.filter(({ place }) => learns.has(place));
     this.weightsOf = new Map();
@@ -17,7 +18,7 @@ class Wiring {
     this.units = [...this.weightsOf.keys()];
   }
 
-  /** The link with that weight into that unit, or else the nearest to it that learns. */
+  /** Returns the link with that weight into that unit, or else the nearest to it that learns. */
   linkFor(slot, place) {
     const { learning } = this;
     return learning.find((link) => link.to === slot && link.place === place)
@@ -30,7 +31,7 @@ class Wiring {
     return this.links.filter((link) => link.place === place);
   }
 
-  /** The units that these feed, and those that they feed in turn, with the outputs first. */
+  /** Returns the units that these feed, and those fed by them in turn, with the outputs first. */
   fedBy(slots) {
     const reached = new Set(slots);
     for (const { to, from } of this.links) {

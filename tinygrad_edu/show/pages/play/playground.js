@@ -1,18 +1,18 @@
-// The controls, and the loop that trains a little and then draws.
+// This has the controls. They change the settings or the trainer, and then `draw` shows the result.
 /* global compiled */
-
-const SLICE_MS = 12; // of training, between two looks at the mouse and the keyboard
 
 const settings = { ...DEFAULTS };
 const unfolded = new Map(); // the sections of formulas that the reader has opened or closed
 const { update, models } = compiled();
 const trainers = data.models.map((model, i) => new Trainer(model, models[i], update, settings));
-let histories, trainer, scene;
-let playing = null; // its timer, and the time and the epoch that its pace is counted from
-let nextDrawing = 0;
+let histories = []; // one for each trainer
+let trainer = null; // that of the model on show
+let modelView = null;
 
 const chosenRow = () => (settings.pattern === null ? null : settings.pattern - 1);
-const chosenLink = () => scene.wiring?.linkFor(settings.unit, settings.weight);
+const chosenLink = () => modelView.wiring?.linkFor(settings.unit, settings.weight);
+
+/** Does something to the trainer, in such a way that Back can undo it. */
 const record = (action, options) => histories[settings.model].record(action, options);
 
 // Showing the state, and keeping it in the address
@@ -20,10 +20,10 @@ const record = (action, options) => histories[settings.model].record(action, opt
 function draw() {
   const began = performance.now();
   const link = chosenLink();
-  scene.networkView?.include(link);
+  modelView.networkView?.include(link);
   drawControls(link);
-  if (playing) scene.drawPlaying(link);
-  else scene.drawPaused(link, chosenRow());
+  if (playing) modelView.drawPlaying(link);
+  else modelView.drawPaused(link, chosenRow());
   drawLosses(trainers, trainer, Boolean(playing));
   const sections = (isOpen) => [...unfolded.keys()].filter((id) => unfolded.get(id) === isOpen);
   address.write({
@@ -32,6 +32,7 @@ function draw() {
     closed: sections(false).join(".") || null,
     ...writtenTrainer(trainer, settings.model),
   });
+  // While training plays, drawing gets a quarter of the time at most.
   nextDrawing = performance.now() + Math.max(30, 3 * (performance.now() - began));
 }
 
@@ -50,7 +51,7 @@ function drawControls(link) {
   fields.value.show(rounded(trainer.weights[link.place], 6));
   if (playing) return;
   const { network, formulas } = trainer.model;
-  const { units, weightsOf } = scene.wiring;
+  const { units, weightsOf } = modelView.wiring;
   fields.pattern.show(settings.pattern ?? trainer.nextRow + 1);
   unitPicker.show(units, (slot) => network.titles[slot], link.to);
   weightPicker.show(weightsOf.get(link.to), (place) => formulas.symbols[place], link.place);
@@ -58,9 +59,10 @@ function drawControls(link) {
 
 function showModel() {
   trainer = trainers[settings.model];
-  scene = new Scene(trainer, unfolded, { choosePattern, chooseWeight });
+  modelView = new ModelView(trainer, unfolded, { choosePattern, chooseWeight });
 }
 
+/** Puts the settings and every trainer where an address has them. */
 function followAddress(state) {
   pause();
   Object.assign(settings, settingsIn(state));
@@ -77,63 +79,7 @@ function followAddress(state) {
   draw();
 }
 
-// Training
-
-function pause() {
-  clearTimeout(playing?.timer);
-  playing = null;
-}
-
-/** `goal()` gives the position to stop at. It goes in slices, so a long epoch can be paused. */
-function play(goal) {
-  pause();
-  playing = { time: performance.now(), epoch: trainer.epoch, goal };
-  const slice = () => {
-    playing.timer = setTimeout(slice); // first, so that the timer's least delay passes in work
-    const now = performance.now();
-    const epochs = Math.floor(((now - playing.time + 1e-9) * settings.speed) / 1000);
-    const due = (playing.epoch + 1 + epochs) * PATTERNS;
-    if (trainer.position < due) {
-      record(() => trainer.trainUntil(Math.min(due, goal()), now + SLICE_MS));
-    }
-    if (trainer.fault || trainer.position >= goal()) stop();
-    else if (performance.now() > nextDrawing) draw();
-  };
-  nextDrawing = 0;
-  slice();
-}
-
-/** A pattern that the reader chose stays on show only if it is in the next step. */
-function stop() {
-  pause();
-  if (!trainer.nextBatch().includes(chosenRow())) settings.pattern = null;
-  draw();
-}
-
-/** Stops training, does an action, and shows what came of it. */
-function paused(action) {
-  pause();
-  action();
-  draw();
-}
-
-function playOrPause() {
-  if (!playing) {
-    const from = trainer.epoch;
-    play(() => (settings.until > from ? settings.until * PATTERNS : Infinity));
-    return;
-  }
-  // A short epoch is finished, so that the pause falls on a round number.
-  const end = Math.ceil(trainer.position / PATTERNS) * PATTERNS;
-  record(() => trainer.trainUntil(Math.min(end, playing.goal()), performance.now() + 50));
-  stop();
-}
-
-/** Does an action after which the formulas show the next pattern. */
-function move(action) {
-  settings.pattern = null;
-  paused(action);
-}
+// The buttons, by their ids
 
 const actions = {
   play: playOrPause,
@@ -141,18 +87,34 @@ const actions = {
     const end = (trainer.epoch + 1) * PATTERNS;
     play(() => end);
   },
-  step: () => move(() => record(() => trainer.step())),
-  undo: () => move(() => histories[settings.model].back()),
-  reset: () => move(() => record(() => trainer.restart(trainer.model.weights), { isJump: true })),
-  fresh: () => move(() => record(() => trainer.restartAtRandom(), { isJump: true })),
-  "to-next": () => move(() => byId("pattern").blur()),
+  step() {
+    record(() => trainer.step());
+    showNextPattern();
+  },
+  undo() {
+    histories[settings.model].back();
+    showNextPattern();
+  },
+  reset() {
+    record(() => trainer.restart(trainer.model.weights), { isJump: true });
+    showNextPattern();
+  },
+  fresh() {
+    record(() => trainer.restartAtRandom(), { isJump: true });
+    showNextPattern();
+  },
+  "to-next"() {
+    settings.pattern = null;
+    byId("pattern").blur();
+    pauseAndDraw();
+  },
   "to-turn"() {
     const turn = trainer.turnOf(chosenRow());
     play(() => turn);
   },
   "next-mistake"() {
-    paused(() => {}); // while it plays, only a sample of the patterns is judged
-    const { wrong } = scene.answers;
+    pauseAndDraw(); // while it plays, only a sample of the patterns is judged
+    const { wrong } = modelView.answers;
     if (wrong.length) choosePattern(wrong[(wrong.indexOf(chosenRow()) + 1) % wrong.length]);
   },
   download() {
@@ -166,11 +128,12 @@ const actions = {
 
 /** On a small screen the formulas lie below the pictures, so a choice there scrolls to them. */
 function chooseAndReveal(choice) {
-  paused(() => Object.assign(settings, choice));
+  Object.assign(settings, choice);
+  pauseAndDraw();
   revealStep();
 }
 
-/** It scrolls only `main`, as `scrollIntoView` would also move a notebook around the page. */
+/** Scrolls to the formulas. It moves only `main`, as `scrollIntoView` would move a notebook too. */
 function revealStep() {
   if (byId("chain-panel").hidden) return;
   const main = document.querySelector("main");
@@ -183,13 +146,14 @@ function choosePattern(row) {
 }
 
 function chooseWeight(slot, place) {
-  const link = scene.wiring.linkFor(slot, place);
+  const link = modelView.wiring.linkFor(slot, place);
   chooseAndReveal({ unit: link.to, weight: link.place });
 }
 
 const unitPicker = new Picker("unit", (slot) => chooseWeight(slot));
 const weightPicker = new Picker("weight", (place) => chooseWeight(chosenLink().to, place));
 
+/** Makes the field for a setting, which has the setting's name as its id. */
 function typedSetting(name) {
   const apply = (value) => {
     settings[name] = value;
@@ -200,7 +164,8 @@ function typedSetting(name) {
 
 function editWeight(number) {
   const { place } = chosenLink();
-  paused(() => record(() => trainer.setWeight(place, number), { isJump: true }));
+  record(() => trainer.setWeight(place, number), { isJump: true });
+  pauseAndDraw();
 }
 
 const fields = {
@@ -213,13 +178,14 @@ const fields = {
 
 byId("model").onchange = ({ target }) => {
   const index = Number(target.value);
-  paused(() => {}); // so that the address has the model that is left just where it stopped
+  pauseAndDraw(); // so that the address has the model that is left just where it stopped
   Object.assign(settings, { model: index, unit: null, weight: null });
-  paused(showModel);
+  showModel();
+  draw();
 };
 byId("shuffle").onchange = ({ target }) => {
   settings.shuffle = target.checked;
-  for (const each of trainers) each.arrange();
+  for (const each of trainers) each.orderPatterns();
   if (trainer.done > 0 && !playing) notify("This epoch keeps its order. The next one will change.");
   draw();
 };
@@ -241,10 +207,10 @@ byId("derivation").onclick = (event) => {
   if (unfolded.get(details.id)) byId(details.id).scrollIntoView({ block: "nearest" });
 };
 byId("fit").onclick = ({ offsetX, offsetY }) => {
-  choosePattern(scene.fitView.nearestRow(offsetX, offsetY));
+  choosePattern(modelView.fitView.nearestRow(offsetX, offsetY));
 };
 byId("choice").addEventListener("focusin", ({ target }) => {
-  if (playing && target !== byId("large")) paused(() => {});
+  if (playing && target !== byId("large")) pauseAndDraw();
 });
 for (const [id, action] of Object.entries(actions)) byId(id).onclick = action;
 for (const form of document.forms) form.onsubmit = (event) => event.preventDefault();
@@ -273,7 +239,7 @@ byId("rate-symbol").innerHTML = data.rate;
 byId("loss-title").textContent = `Loss (${data.loss})`;
 byId("pattern").max = PATTERNS;
 if (trainers.length > 1) {
-  byId("curves").append(...data.models.map(({ name }, i) => keyed(classColour(i), name)));
+  byId("curves").append(...data.models.map(({ name }, i) => legendKey(classColour(i), name)));
 }
 followAddress(address.read());
 address.onChange(followAddress);
@@ -281,7 +247,7 @@ address.onChange(followAddress);
 // The canvases take their colours from the theme, and their sizes from the layout.
 new MutationObserver(draw).observe(document.documentElement, { attributeFilter: ["class"] });
 const resizing = new ResizeObserver(() => {
-  scene.networkView?.arrange();
+  modelView.networkView?.arrange();
   draw();
   // A phone's keyboard has come up, and the step should have the room that is left.
   if (document.activeElement.matches("#pattern, #value")) revealStep();

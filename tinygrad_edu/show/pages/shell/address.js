@@ -30,6 +30,7 @@ const address = (() => {
 
   // From the state to the address
 
+  /** Writes the state into the address now, if it has changed. */
   function publish() {
     clearTimeout(timer);
     timer = null;
@@ -50,6 +51,7 @@ const address = (() => {
     tellOfSize(link !== whole);
   }
 
+  /** Publishes at once, unless a burst has been used up. Then it waits for a gap. */
   function publishSoon() {
     isStale = true;
     if (busyUntil < endOfBurst()) publish();
@@ -65,7 +67,7 @@ const address = (() => {
 
   // From the address to the state
 
-  /** The state that the address stands for, or null. It warns of any fault. */
+  /** Returns the state that the address stands for, or null. It warns of any fault. */
   function stateInBar() {
     let link = linkInBar();
     if (history.state?.link === link) link = history.state.whole;
@@ -75,7 +77,7 @@ const address = (() => {
     return found.state ?? null;
   }
 
-  /** After a reload, the state as it was left, which the address may have lagged behind. */
+  /** After a reload, returns the state as it was left, which the address may have lagged behind. */
   function stateBeforeReload() {
     const { link, whole } = lastVisit.read();
     const isReload = performance.getEntriesByType("navigation")[0]?.type === "reload";
@@ -130,7 +132,7 @@ const address = (() => {
     /** Puts another state in the place of this one, and tells the page. */
     replace,
 
-    /** For when the reader follows a link, edits it or opens a file. `write` does not call it. */
+    /** Calls `listener(state)` whenever the reader follows a link, edits it or opens a file. */
     onChange: (listener) => listeners.push(listener),
   };
 })();

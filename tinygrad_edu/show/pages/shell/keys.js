@@ -1,26 +1,29 @@
-// Keys and focus. The page gets its keys wherever the focus is, and PageUp and PageDown always.
+// This decides who gets a key. The page gets its keys wherever the focus is, and PageUp and
+// PageDown always.
+//
 // But a control that the reader has tabbed to or is typing in keeps the keys that work it, until
 // they have finished with it: by Enter on a good answer, or by a choice from its list.
 
 /** Adds keys to the page, as `{key: action}` with the names of `KeyboardEvent.key`. */
 const shortcuts = (() => {
   const KEYS_OF_CONTROLS = [
-    ["button, summary, a, select, [role=button]", /^( |Enter)$/],
-    ["[type=checkbox], [type=radio]", /^ $/],
-    ["[type=range], [type=radio]", /^(Arrow.*|Home|End)$/],
+    { selector: "button, summary, a, select, [role=button]", keys: /^( |Enter)$/ },
+    { selector: "[type=checkbox], [type=radio]", keys: /^ $/ },
+    { selector: "[type=range], [type=radio]", keys: /^(Arrow.*|Home|End)$/ },
   ];
   const actions = new Map();
   let isInUse = true; // whether the control with the focus is in use
 
   const isPageKey = (key) => key === "PageUp" || key === "PageDown";
 
-  /** An answer that Enter has found wanting is still being mended, with whatever keys can do so. */
+  /** Says whether a key helps to correct an answer that Enter has just marked as wrong. */
   function isForMending(field, key) {
     if (field.ariaInvalid !== "true" || field.selectionStart !== field.selectionEnd) return false;
     if (key === "ArrowRight" || key === "End") return field.selectionEnd < field.value.length;
     return ["ArrowLeft", "Home", " ", "."].includes(key);
   }
 
+  /** Says whether a text field that has the focus should get this key, and not the page. */
   function isForField(field, { key, shiftKey }) {
     if (key === "Enter") return true;
     if (key === "?") return false; // it asks for help, and is part of no number
@@ -32,6 +35,7 @@ const shortcuts = (() => {
     return /^[\d+=-]$/.test(key);
   }
 
+  /** Says whether the control that has the focus should get this key, and not the page. */
   function isForControl(control, event) {
     if (isPageKey(event.key)) return false;
     if (/^Arrow(Up|Down)$/.test(event.key)) {
@@ -40,8 +44,8 @@ const shortcuts = (() => {
       if (isTextField(control)) return false;
     }
     if (isTextField(control)) return isForField(control, event);
-    const works = ([kind, keys]) => control.matches(kind) && keys.test(event.key);
-    return isInUse && KEYS_OF_CONTROLS.some(works);
+    const applies = ({ selector, keys }) => control.matches(selector) && keys.test(event.key);
+    return isInUse && KEYS_OF_CONTROLS.some(applies);
   }
 
   function onKey(event) {

@@ -1,4 +1,4 @@
-// A state as the text after the # of a link, and back. A state is an object of strings.
+// This writes a state, which is an object of strings, as the text after a link's #, and reads it.
 //
 // A link starts with `check=<page>-<checksum>-<length>`, so that whatever is cut from its end,
 // the check remains. A link with no check, such as #step=12, was written by hand and is trusted.
@@ -10,7 +10,7 @@ const stateLinks = (() => {
   const IN_A_FILE = "in-a-file";
   const PAGE = document.documentElement.dataset.fingerprint;
 
-  /** The 32-bit FNV-1a hash. */
+  /** Returns the 32-bit FNV-1a hash. */
   function checksum(text) {
     let hash = 0x811c9dc5;
     for (let i = 0; i < text.length; i++) hash = Math.imul(hash ^ text.charCodeAt(i), 0x01000193);
@@ -21,30 +21,30 @@ const stateLinks = (() => {
   const checkOf = (text) => `${PAGE}-${checksum(text)}-${text.length}`;
 
   return {
-    /** All of a state, however long. */
+    /** Returns all of a state as text, however long. */
     whole(state) {
       const text = textOf(state);
       if (!text) return "";
       return `check=${checkOf(text)}&${text}`;
     },
 
-    /** What an address holds of `whole`: all of it, or else only its check. */
+    /** Returns what an address holds of `whole`: all of it, or else only its check. */
     shortened(whole) {
       if (whole.length <= LONGEST) return whole;
       return `${whole.slice(0, whole.indexOf("&"))}&state=${IN_A_FILE}`;
     },
 
     /**
-     * Gives `{state, fault}`. A fault is "edited", "damaged", "foreign" or "lacking", and only an
+     * Returns `{state, fault}`. A fault is "edited", "damaged", "foreign" or "lacking", and only an
      * edited link still gives a state.
      */
     read(link) {
       const { check, ...state } = Object.fromEntries(new URLSearchParams(link));
       if (link && "check".startsWith(link)) return { fault: "damaged" };
       if (check === undefined) return { state };
-      const parts = check.match(/^(\w+)-\w+-(\d+)$/);
+      const parts = check.match(/^(?<page>\w+)-\w+-(?<length>\d+)$/);
       if (!parts) return { fault: "damaged" };
-      const [, page, length] = parts;
+      const { page, length } = parts.groups;
       if (page !== PAGE) return { fault: "foreign" };
       if (check === checkOf(textOf(state))) return { state };
       if (state.state === IN_A_FILE) return { fault: "lacking" };
@@ -52,7 +52,7 @@ const stateLinks = (() => {
       return { fault: "damaged" };
     },
 
-    /** The state in `link`, if the reader has only edited settings in `oldLink`. Or else null. */
+    /** Returns the state in `link` if the reader has only edited settings, and else null. */
     readEdit(oldLink, link) {
       const { check: oldCheck, ...before } = Object.fromEntries(new URLSearchParams(oldLink));
       const { check, ...after } = Object.fromEntries(new URLSearchParams(link));

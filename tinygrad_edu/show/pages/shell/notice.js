@@ -1,4 +1,4 @@
-// The line under the header, for news and warnings.
+// The line under the header shows news and warnings.
 
 /** Shows plain text until the reader closes it or other text replaces it. "" takes it away. */
 const notify = (() => {

@@ -1,6 +1,6 @@
-// Numbers as a reader types them, and as an address holds them.
+// This reads numbers as a reader types them, and packs them for an address.
 
-/** A typed number, or else NaN. It is read just as tutor/homework/typed.py reads it. */
+/** Returns a typed number, or NaN. It reads just as tutor/homework/typed.py reads it. */
 function readNumber(typed) {
   // A raised digit is a power after 10. Anywhere else it must not join the digits before it.
   let text = typed.replace(/(?<=10)(?=[⁻⁰¹²³⁴-⁹])/g, "^");
@@ -27,7 +27,7 @@ function readNumber(typed) {
   return numerator / denominator;
 }
 
-/** Every bit of these numbers, as text that an address can hold (base64url). */
+/** Returns every bit of these numbers, as text that an address can hold (base64url). */
 function packNumbers(numbers) {
   const bytes = new Uint8Array(Float64Array.from(numbers).buffer);
   let characters = "";
@@ -35,7 +35,7 @@ function packNumbers(numbers) {
   return btoa(characters).replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");
 }
 
-/** The array that `packNumbers` was given, or null if it cannot have written this text. */
+/** Returns the array that `packNumbers` was given, or null if it cannot have written this text. */
 function unpackNumbers(text) {
   if (typeof text !== "string" || /[^\w-]/.test(text)) return null;
   const count = Math.floor((6 * text.length) / 64); // a character holds 6 bits

@@ -1,4 +1,4 @@
-// The screen: light or dark, full screen, and the room that a phone's keyboard leaves.
+// This switches between light and dark, enters full screen, and makes room for a phone's keyboard.
 
 {
   const root = document.documentElement;

@@ -1,4 +1,4 @@
-// A setting that the reader types. Nothing changes until they have finished a good value.
+// While the reader types a setting, nothing changes until they have finished a good value.
 
 /**
  * `read(text)` gives the value, or throws an Error that says what is needed. `apply(value)` is
@@ -15,7 +15,7 @@ function setting(input, { read, apply }) {
     input.removeAttribute("aria-invalid");
   }
 
-  /** Gives whether the field now holds a good value. */
+  /** Applies what was typed, or complains. Returns whether the field now holds a good value. */
   function commit() {
     if (!isEdited) return true;
     const text = input.value.trim();

@@ -1,4 +1,4 @@
-// The Share bar: it says whether the address holds the state, and saves or opens it as a file.
+// The Share bar says whether the address holds the state, and saves or opens it as a file.
 
 const shareBar = (() => {
   const FORMAT = "tinygrad_edu page state";
@@ -16,7 +16,7 @@ const shareBar = (() => {
     downloadJson(`${name}.state.json`, text);
   }
 
-  /** The state in a file that `saveFile` wrote. For any other file, it throws the reason. */
+  /** Returns the state in a file that `saveFile` wrote. For any other, it throws the reason. */
   async function stateIn(file) {
     if (file.size > LARGEST_FILE) throw new Error("is too large to have been saved here");
     const saved = await file.text().then(JSON.parse).catch(() => null);

@@ -1,15 +1,18 @@
-// Shows the steps that Python computed. Nothing here does arithmetic on the graph's numbers.
+// This goes through the steps that Python computed. It only shows their numbers.
 
 const { steps } = data;
 const PLAY_MS = 1400;
-const ROOM_FOR_KEY = matchMedia("(min-width: 721px) and (min-height: 850px)");
+const ROOM_FOR_LEGEND = matchMedia("(min-width: 721px) and (min-height: 850px)");
 const EQUALS = byId("outcome").firstChild.outerHTML;
+const MOST_EARLIER_STEPS = 4; // listed under the formula
+const ZOOM_STEP = 1.3;
 
-let current = 0;
-let revealed = false;
-let timer = null;
+let current = 0; // the index of the step on show
+let revealed = false; // whether its result has been guessed or asked for
+let timer = null; // runs while the steps play
 
 const isAsked = () => byId("guess").checked && !revealed;
+// A phase, such as "Error signals", is what a section's heading has before any colon.
 const phaseOf = (index) => steps[index].section.split(":")[0];
 const startsPhase = (index) => index === 0 || phaseOf(index) !== phaseOf(index - 1);
 const phaseStarts = [...steps.keys()].filter(startsPhase);
@@ -18,7 +21,7 @@ const phaseStarts = [...steps.keys()].filter(startsPhase);
 
 function showWords(step) {
   const isEnd = current === steps.length - 1 && !isAsked();
-  const earlier = steps.slice(Math.max(0, current - 4), current).reverse();
+  const earlier = steps.slice(Math.max(0, current - MOST_EARLIER_STEPS), current).reverse();
   const asItem = (done) => `<li>${done.rule}${EQUALS}${done.result}</li>`;
   const words = {
     section: step.section,
@@ -39,9 +42,11 @@ function showWords(step) {
 
 function showControls(step) {
   byId("asking").hidden = !byId("guess").checked;
-  byId("reveal").hidden = byId("check").hidden = !isAsked();
+  byId("reveal").hidden = !isAsked();
+  byId("check").hidden = !isAsked();
   byId("answer").placeholder = step.count > 1 ? `${step.count} numbers, row by row` : "Your guess";
-  byId("slider").value = byId("jump").value = current;
+  byId("slider").value = current;
+  byId("jump").value = current;
   byId("slider").setAttribute("aria-valuetext", `${current + 1}, ${byId("section").textContent}`);
   byId("counter").textContent = `${current + 1} / ${steps.length}`;
   const phase = phaseStarts.findLastIndex((start) => start <= current);
@@ -56,9 +61,13 @@ function show() {
   showControls(steps[current]);
   fitFormula();
   drawPicture(current, isAsked());
-  const guess = byId("guess").checked ? 1 : null;
-  address.write({ step: current ? current + 1 : null, guess, shown: revealed ? guess : null });
-  address.write(viewInAddress());
+  const isGuessing = byId("guess").checked;
+  address.write({
+    step: current > 0 ? current + 1 : null,
+    guess: isGuessing ? 1 : null,
+    shown: isGuessing && revealed ? 1 : null,
+    ...viewInAddress(),
+  });
 }
 
 // Stepping
@@ -72,7 +81,7 @@ function clearGuess() {
 function go(index) {
   current = clamp(index, 0, steps.length - 1);
   revealed = false;
-  view.x = view.y = 0; // the view follows the step
+  undoPanning(); // so that the view follows the step
   clearGuess();
   show();
 }
@@ -82,17 +91,21 @@ function jump(index) {
   go(index);
 }
 
-/** A part's first step in this phase, or its first of all. Further clicks go through the rest. */
+/** Goes to a part's first step in this phase, or its very first. More clicks go to the rest. */
 function goToPart(id) {
   const own = stepsOf(id);
-  if (own.includes(current)) jump(own[(own.indexOf(current) + 1) % own.length]);
-  else if (own.length) jump(own.find((index) => phaseOf(index) === phaseOf(current)) ?? own[0]);
+  if (own.length === 0) return;
+  if (own.includes(current)) {
+    jump(own[(own.indexOf(current) + 1) % own.length]);
+  } else {
+    jump(own.find((index) => phaseOf(index) === phaseOf(current)) ?? own[0]);
+  }
 }
 
 function goToAddress(state) {
   pause();
   byId("guess").checked = state.guess === "1";
-  showKey(state.key ? state.key === "1" : ROOM_FOR_KEY.matches);
+  showLegend(state.key ? state.key === "1" : ROOM_FOR_LEGEND.matches);
   readView(state);
   current = clamp((parseInt(state.step, 10) || 1) - 1, 0, steps.length - 1);
   revealed = state.shown === "1";
@@ -113,8 +126,9 @@ function next() {
 }
 
 function checkGuess() {
-  const [kind, words] = verdictOn(byId("answer").value, steps[current]);
-  Object.assign(byId("verdict"), { className: kind, textContent: words });
+  const { kind, words } = verdictOn(byId("answer").value, steps[current]);
+  byId("verdict").className = kind;
+  byId("verdict").textContent = words;
   byId("answer").ariaInvalid = kind !== "right";
   if (kind === "right") reveal();
   else fitFormula();
@@ -127,7 +141,10 @@ function pause() {
 }
 
 function playOrPause() {
-  if (timer) return pause();
+  if (timer) {
+    pause();
+    return;
+  }
   if (byId("next").disabled) go(0);
   timer = setInterval(next, PLAY_MS);
   byId("play").textContent = "Pause";
@@ -135,27 +152,26 @@ function playOrPause() {
 
 // Controls
 
-function showKey(isOpen) {
+function showLegend(isOpen) {
   byId("key").hidden = !isOpen;
   byId("key-toggle").setAttribute("aria-expanded", isOpen);
 }
 
-function toggleKey() {
-  showKey(byId("key").hidden);
+function toggleLegend() {
+  showLegend(byId("key").hidden);
   address.write({ key: byId("key").hidden ? 0 : 1 });
 }
 
+/** Puts a mark under the slider for each phase, and every step in the list to jump by. */
 function listSteps() {
-  const scratch = document.createElement("div");
-  const plain = (html) => Object.assign(scratch, { innerHTML: html }).textContent;
   phaseStarts.forEach((start, i) => {
-    const [name, end] = [plain(phaseOf(start)), phaseStarts[i + 1] ?? steps.length];
-    const mark = document.createElement("button");
-    mark.textContent = mark.title = name;
+    const end = phaseStarts[i + 1] ?? steps.length;
+    const name = element("div", { innerHTML: phaseOf(start) }).textContent;
+    const mark = element("button", { title: name, onclick: () => jump(start) }, name);
     mark.style.flex = `${end - start} 0 0`;
-    mark.onclick = () => jump(start);
     byId("phases").append(mark);
-    const group = Object.assign(document.createElement("optgroup"), { label: name });
+
+    const group = element("optgroup", { label: name });
     for (let index = start; index < end; index++) {
       group.append(new Option(`${index + 1}. ${steps[index].name.slice(0, 60)}`, index));
     }
@@ -163,42 +179,51 @@ function listSteps() {
   });
 }
 
-const actions = {
-  back: () => jump(current - 1),
-  next: () => {
-    pause();
-    next();
-  },
-  play: playOrPause,
-  reveal,
-  check: checkGuess,
-  fit,
-  "zoom-in": () => zoomBy(1.3),
-  "zoom-out": () => zoomBy(1 / 1.3),
-  "key-toggle": toggleKey,
-};
-for (const [id, action] of Object.entries(actions)) byId(id).onclick = action;
+function stepBack() {
+  jump(current - 1);
+}
+
+function stepOn() {
+  pause();
+  next();
+}
+
+const zoomIn = () => zoomBy(ZOOM_STEP);
+const zoomOut = () => zoomBy(1 / ZOOM_STEP);
+
+byId("back").onclick = stepBack;
+byId("next").onclick = stepOn;
+byId("play").onclick = playOrPause;
+byId("reveal").onclick = reveal;
+byId("check").onclick = checkGuess;
+byId("key-toggle").onclick = toggleLegend;
+byId("zoom-in").onclick = zoomIn;
+byId("zoom-out").onclick = zoomOut;
+byId("fit").onclick = fitView;
+
+// To add a key, add it here, and name it in its control's `title` in walk.html.
+// The shell has taken F, B and the full stop.
 shortcuts({
-  ArrowLeft: actions.back,
-  PageUp: actions.back,
-  ArrowRight: actions.next,
-  PageDown: actions.next,
+  ArrowLeft: stepBack,
+  PageUp: stepBack,
+  ArrowRight: stepOn,
+  PageDown: stepOn,
   Home: () => jump(0),
   End: () => jump(steps.length - 1),
   " ": playOrPause,
   Enter: reveal,
   g: () => byId("guess").click(),
   t: () => byId("answer").focus(),
-  k: actions["key-toggle"],
-  "+": actions["zoom-in"],
-  "=": actions["zoom-in"],
-  "-": actions["zoom-out"],
-  0: actions.fit,
+  k: toggleLegend,
+  "+": zoomIn,
+  "=": zoomIn,
+  "-": zoomOut,
+  0: fitView,
 });
+
 byId("guess").onchange = () => go(current);
-byId("slider").max = steps.length - 1;
-byId("slider").style.setProperty("--steps", steps.length);
-byId("slider").oninput = byId("jump").onchange = (event) => jump(Number(event.target.value));
+byId("slider").oninput = (event) => jump(Number(event.target.value));
+byId("jump").onchange = (event) => jump(Number(event.target.value));
 byId("answer").onfocus = pause;
 byId("answer").onkeydown = (event) => {
   if (event.key !== "Enter") return;
@@ -206,6 +231,10 @@ byId("answer").onkeydown = (event) => {
   else next();
 };
 
+// Setting up
+
+byId("slider").max = steps.length - 1;
+byId("slider").style.setProperty("--steps", steps.length);
 document.querySelector("main").classList.toggle("matrices", data.hasMatrices);
 document.querySelector("main").classList.toggle("many-columns", columns.length > 6);
 listSteps();

@@ -1,47 +1,42 @@
-// Fits the step's formula into its panel: in smaller type if that is enough, or else in pieces.
+// This fits the step's formula into its panel: in smaller type if that is enough, else in pieces.
 
-const overflows = (box) =>
-  box.scrollHeight > box.clientHeight + 1 || box.scrollWidth > box.clientWidth + 1;
-
-function isFormulaCut() {
-  const longFactors = [...byId("question").querySelectorAll("span[style*=overflow]")];
-  const isTooWide = (part) => part.scrollWidth > part.clientWidth + 1;
-  return [byId("question"), byId("outcome")].some(overflows) || longFactors.some(isTooWide);
-}
-
-/** Shrinks the formula, as far as the style allows, and says whether all of it is then in view. */
-function squeeze() {
-  for (let percent = 100; percent >= 50; percent -= 5) {
-    byId("formula").style.setProperty("--squeeze", percent / 100);
-    if (!isFormulaCut()) return true;
-  }
-  return false;
-}
-
-/** The same as HTML, in which a line can break between the terms of a sum, even in a fraction. */
-function inPieces(node, width) {
-  const isTooWide = node.getBoundingClientRect().width > width;
-  if (!isTooWide || !node.matches("math, mrow, mfrac") || node.matches(":has(> mtable)")) {
-    const math = document.createElementNS(node.namespaceURI, "math");
-    math.append(node.cloneNode(true));
-    return math;
-  }
-  const pieces = document.createElement("span");
-  pieces.className = node.matches("mfrac") ? "fraction" : "pieces";
-  let term = null;
-  for (const child of node.children) {
-    const startsTerm = node.matches("mfrac") || /^[+−]$/.test(child.textContent);
-    if (!term || startsTerm) term = pieces.appendChild(document.createElement("span"));
-    term.append(inPieces(child, width));
-  }
-  return pieces;
-}
+const FORMULA_SCALES = [1, 0.95, 0.9, 0.85, 0.8, 0.75, 0.7, 0.65, 0.6, 0.55, 0.5];
 
 function fitFormula() {
-  if (squeeze()) return;
+  const shrink = () => shrinkToFit(byId("formula"), FORMULA_SCALES, isFormulaCut);
+  if (shrink()) return;
   const width = 0.9 * byId("question").clientWidth;
   for (const math of byId("question").querySelectorAll("math")) {
     if (math.getBoundingClientRect().width > width) math.replaceWith(inPieces(math, width));
   }
-  squeeze();
+  shrink();
+}
+
+function isFormulaCut() {
+  const panels = [byId("question"), byId("outcome")];
+  // Python wraps a long factor in a span that scrolls, so its panel does not show that it is cut.
+  const longFactors = [...byId("question").querySelectorAll("span[style*=overflow]")];
+  return panels.some(isTooTall) || [...panels, ...longFactors].some(isTooWide);
+}
+
+/**
+ * Returns a piece of MathML as HTML spans around smaller pieces. A browser breaks no line inside
+ * MathML, but it can then break one between the terms of a sum, even in a fraction.
+ */
+function inPieces(node, width) {
+  const fits = node.getBoundingClientRect().width <= width;
+  const canBreak = node.matches("math, mrow, mfrac") && !node.matches(":has(> mtable)");
+  if (fits || !canBreak) {
+    const math = document.createElementNS(node.namespaceURI, "math");
+    math.append(node.cloneNode(true));
+    return math;
+  }
+  const isFraction = node.matches("mfrac");
+  const pieces = element("span", { className: isFraction ? "fraction" : "pieces" });
+  for (const child of node.children) {
+    const startsTerm = isFraction || /^[+−]$/.test(child.textContent);
+    if (startsTerm || !pieces.lastChild) pieces.append(element("span"));
+    pieces.lastChild.append(inPieces(child, width));
+  }
+  return pieces;
 }

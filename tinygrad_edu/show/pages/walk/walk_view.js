@@ -1,37 +1,55 @@
-// Panning and zooming. A zoom brings out detail too, since smaller numbers become legible.
+// This pans and zooms the picture. A zoom brings out detail too, as smaller numbers become legible.
 
-const [LEAST_ZOOM, MOST_ZOOM] = [0.25, 5];
+const LEAST_ZOOM = 0.25;
+const MOST_ZOOM = 5;
 const TAP_PIXELS = 6; // a pointer that moves further is dragging
 
-/** `x` and `y` are how far the reader has dragged the picture, in percent of its frame. */
+/**
+ * `x` and `y` are how far the reader has dragged the picture, in percent of its frame. Unless the
+ * view `isWhole`, a picture that is too large for its frame follows the steps.
+ */
 const view = { zoom: 1, x: 0, y: 0, isWhole: data.isSeenWhole };
-const frame = () => byId("picture").getBoundingClientRect();
-let known = { key: "", levels: [] };
+const pictureFrame = () => byId("picture").getBoundingClientRect();
+
+// The levels of detail take long to find, so they are kept until anything in `key` changes.
+let cachedLevels = { key: "", levels: [] };
 
 function drawPicture(index, isAsked) {
-  const { width, height } = frame();
-  if (!width || !height) return;
-  const shrink = Math.min(view.zoom, 1);
+  const { width, height } = pictureFrame();
+  if (!width || !height) return; // it is hidden, as by a phone's keyboard
+  const shrink = Math.min(view.zoom, 1); // to zoom out makes more room
   const room = { width: width / shrink, height: height / shrink };
   const key = [width, height, view.zoom, view.isWhole, getComputedStyle(canvas).font].join();
-  if (key !== known.key) known = { key, levels: levelsFor(room, view.zoom, view.isWhole) };
-  byId("crowded").hidden = drawStep(index, isAsked, known.levels, room, view.isWhole);
-  look();
+  if (key !== cachedLevels.key) {
+    cachedLevels = { key, levels: levelsFor(room, view.zoom, view.isWhole) };
+  }
+  const showsAllNumbers = drawStep(index, isAsked, cachedLevels.levels, room, view.isWhole);
+  byId("crowded").hidden = showsAllNumbers;
+  moveCanvas();
 }
 
-/** A picture that is larger than its frame has the step's own part near the middle. */
-function look() {
-  const { width, height } = frame();
-  const own = (canvas.querySelector(".node.focus") ?? canvas.querySelector(".focus, .lit"))?.id;
-  const box = boxes.get(lines.get(own)?.through.at(-1) ?? own);
-  const [x, y] = box ? [box.x + box.width / 2, box.top + box.height / 2] : [0, 0];
-  const shift = (middle, room, dragged) => {
-    const followed = clamp(room / 2 - view.zoom * middle, room * (1 - view.zoom), 0);
-    return (view.zoom > 1 ? followed : 0) + (room * dragged) / 100;
+/** Applies the view. A picture that is zoomed in has the step's own part near the middle. */
+function moveCanvas() {
+  const { width, height } = pictureFrame();
+  const { x, y } = middleOfStep();
+  const shift = (middle, length, percentDragged) => {
+    const dragged = (length * percentDragged) / 100;
+    if (view.zoom <= 1) return dragged;
+    return clamp(length / 2 - view.zoom * middle, length * (1 - view.zoom), 0) + dragged;
   };
   canvas.style.translate = `${shift(x, width, view.x)}px ${shift(y, height, view.y)}px`;
   canvas.style.scale = view.zoom;
 }
+
+/** Returns the middle of the step's own box, or of the box that its line leads to. */
+function middleOfStep() {
+  const part = canvas.querySelector(".node.focus") ?? canvas.querySelector(".focus, .lit");
+  if (!part) return { x: 0, y: 0 };
+  const box = boxes.get(part.id) ?? targetOf(lines.get(part.id));
+  return { x: box.left + box.width / 2, y: box.top + box.height / 2 };
+}
+
+// The view in the address
 
 function viewInAddress() {
   const rounded = (number) => Math.round(number * 100) / 100;
@@ -50,27 +68,36 @@ function readView({ zoom, x, y, whole }) {
   view.isWhole = data.isSeenWhole || whole === "1";
 }
 
+// Changing the view
+
 /** Shows everything. Pressed again, it lets a large graph follow the steps. */
-function fit() {
+function fitView() {
   const hasMoved = view.zoom !== 1 || view.x !== 0 || view.y !== 0;
-  const isWhole = data.isSeenWhole || hasMoved || !view.isWhole;
-  Object.assign(view, { zoom: 1, x: 0, y: 0, isWhole });
+  view.isWhole = data.isSeenWhole || hasMoved || !view.isWhole;
+  view.zoom = 1;
+  undoPanning();
   show();
 }
 
+function undoPanning() {
+  view.x = 0;
+  view.y = 0;
+}
+
 function pan(dx, dy) {
-  view.x += (100 * dx) / frame().width;
-  view.y += (100 * dy) / frame().height;
-  look();
+  view.x += (100 * dx) / pictureFrame().width;
+  view.y += (100 * dy) / pictureFrame().height;
+  moveCanvas();
   address.write(viewInAddress());
 }
 
+/** Returns where a point of the screen is on the canvas. */
 function onCanvas({ x, y }) {
   const corner = canvas.getBoundingClientRect();
   return { x: (x - corner.x) / view.zoom, y: (y - corner.y) / view.zoom };
 }
 
-/** What is under the `pointer`, if there is one, stays under it. */
+/** Zooms so that what is under the `pointer`, if there is one, stays under it. */
 function zoomBy(factor, pointer) {
   const before = pointer && onCanvas(pointer);
   view.zoom = clamp(Number((view.zoom * factor).toPrecision(3)), LEAST_ZOOM, MOST_ZOOM);
@@ -80,24 +107,28 @@ function zoomBy(factor, pointer) {
   pan((after.x - before.x) * view.zoom, (after.y - before.y) * view.zoom);
 }
 
-/** The id of the box or label at a point of the screen, or else of the nearest line. */
+// The mouse and fingers
+
+/** Returns the id of the box or label at a point of the screen, or else of the nearest line. */
 function partAt(point) {
   const hit = document.elementFromPoint(point.x, point.y)?.closest(".node, .label");
-  return hit ? hit.id.replace(/text$/, "") : lineNear(onCanvas(point), view.zoom);
+  return hit ? hit.dataset.part : lineNear(onCanvas(point), view.zoom);
 }
 
-const pointers = new Map();
+const pointers = new Map(); // the latest event of each pointer that is down
 const distanceBetween = ([a, b]) => Math.hypot(a.x - b.x, a.y - b.y);
 let press = null; // where a tap began, until it turns into a drag
 
 byId("picture").onpointerdown = (event) => {
-  press = pointers.size || event.button ? null : event;
+  const mayBeTap = pointers.size === 0 && event.button === 0;
+  press = mayBeTap ? event : null;
   byId("picture").setPointerCapture(event.pointerId);
   pointers.set(event.pointerId, event);
 };
 byId("picture").onpointercancel = (event) => pointers.delete(event.pointerId);
 byId("picture").onpointerup = (event) => {
-  if (pointers.delete(event.pointerId) && press) goToPart(partAt(press));
+  const wasDown = pointers.delete(event.pointerId);
+  if (wasDown && press) goToPart(partAt(press));
 };
 byId("picture").onpointermove = (event) => {
   const last = pointers.get(event.pointerId);

@@ -1,9 +1,10 @@
-// All that the page shows of one model: the pictures, the mistakes, the formulas and the status.
+// This shows one model: its pictures, its mistakes, its formulas and its status.
 
-const WORK_PLAYING = 4e5; // multiplications for each picture
+// A picture is drawn as finely as this many multiplications allow.
+const WORK_PLAYING = 4e5;
 const WORK_PAUSED = 6e6;
 
-class Scene {
+class ModelView {
   /** `listeners` has `choosePattern(row)` and `chooseWeight(slot, place)`, for clicks. */
   constructor(trainer, unfolded, listeners) {
     const { network, noNetwork } = trainer.model;
@@ -30,11 +31,11 @@ class Scene {
     const rows = affordableRows(trainer, work === WORK_PLAYING ? work : Infinity);
     this.answers = new Answers(trainer, task, rows);
     if (!this.wiring) return;
-    const sample = spaced(rows, affordableRows(trainer, work / 3).length);
-    this.units = surveyUnits(trainer, task, this.answers, sample);
+    const sample = evenSample(rows, affordableRows(trainer, work / 3).length);
+    this.unitSurvey = surveyUnits(trainer, task, this.answers, sample);
   }
 
-  /** `link` has the chosen weight. */
+  /** Draws what can be followed while training plays. `link` has the chosen weight. */
   drawPlaying(link) {
     const { trainer } = this;
     this.survey(WORK_PLAYING);
@@ -42,7 +43,7 @@ class Scene {
     this.mistakes.drawPlaying(this.answers);
     this.fitView.draw(WORK_PLAYING, this.answers, null);
     this.stepView?.drawPlaying();
-    this.networkView?.draw(WORK_PLAYING, this.units, link, null);
+    this.networkView?.draw(WORK_PLAYING, this.unitSurvey, link, null);
   }
 
   /** `chosen` is the row that the reader has chosen. If it is null, the next one is on show. */
@@ -53,25 +54,25 @@ class Scene {
     this.survey(WORK_PAUSED);
     let progress = `epoch ${epoch}`;
     if (done > 0) progress += ` + ${done} of ${X.length} patterns`;
-    this.drawStatus(progress, trainer.measure());
+    this.drawStatus(progress, trainer.currentLoss());
     this.mistakes.draw(this.answers, chosen);
     this.fitView.draw(WORK_PAUSED, this.answers, row);
     const verdict = task.isComparable ? task.verdict(this.answers.outputs.get(row), row) : "";
     byId("verdict").textContent = verdict;
     if (!this.wiring) return;
     this.stepView.draw(row, link.place);
-    this.networkView.draw(WORK_PAUSED, this.units, link, this.stepView.reads());
+    this.networkView.draw(WORK_PAUSED, this.unitSurvey, link, this.stepView.reads());
   }
 
   drawStatus(progress, loss) {
     const { trainer, task, answers } = this;
-    const parts = [progress, `loss ${shown(loss)}`];
+    const parts = [progress, `loss ${numberText(loss)}`];
     if (task.kind !== "numbers" && task.isComparable) {
       const right = answers.rows.length - answers.wrong.length;
       parts.push(`${Math.floor((100 * right) / answers.rows.length)}% right`);
     }
     byId("status").textContent = parts.join(" · ");
-    const warning = warningFor(trainer, answers, this.units, loss);
+    const warning = warningFor(trainer, answers, this.unitSurvey, loss);
     if (byId("warning").textContent !== warning) byId("warning").textContent = warning;
   }
 }
