@@ -125,7 +125,9 @@ SomeConventions = TypeVar("SomeConventions", bound=Conventions)
 def change_of(notation: Conventions, weight: str, has_rows: bool = False) -> str:
     """Return the symbol for what is found for a weight, such as Δw or ∂C/∂w."""
     error = notation.total if has_rows else notation.error
-    return fill(notation.change, E=error.filled(), w=weight)
+    # An error's indices have no marks.
+    before, _, after = notation.change.partition("@w")
+    return before.replace("@E", error.letter + error.indices) + weight + after
 
 
 def move_letter(notation: Conventions) -> str:

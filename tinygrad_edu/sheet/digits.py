@@ -80,13 +80,16 @@ class NumberWriter(LeafWriter):
     def leaf(self, leaf: Item | Ref) -> Printed:
         """Write an item's number."""
         assert isinstance(leaf, Item)
-        return self.constant(self.number_of(leaf))
+        x = self.number_of(leaf)
+        return self._written.get(x) or self._write(x)
 
     def constant(self, x: float) -> Printed:
         """Write a plain number."""
-        written = self._written.get(x)
-        if written is None:
-            written = self._written[x] = numeral(self.precision.text(x, self.more))
+        return self._written.get(x) or self._write(x)
+
+    def _write(self, x: float) -> Printed:
+        written = numeral(self.precision.text(x, self.more))
+        self._written[x] = written
         return written
 
     def text(self, x: float) -> str:
@@ -96,7 +99,8 @@ class NumberWriter(LeafWriter):
 
     def as_read(self, leaf: Item | float) -> float:
         """Return the number that a reader finds on the page for a leaf."""
-        text, _ = self.constant(self.number_of(leaf) if isinstance(leaf, Item) else leaf)
+        x = self.number_of(leaf) if isinstance(leaf, Item) else leaf
+        text, _ = self._written.get(x) or self._write(x)
         return float(text)
 
     def activation(self, applied: ActivationCall) -> str:

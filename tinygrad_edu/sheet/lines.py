@@ -147,7 +147,7 @@ class NetworkEquation(Equation):
             return ""
         return self.lines.workings.of(self.formula, self.value)
 
-    @property
+    @functools.cached_property
     def result(self) -> str:
         """The value, as it is written."""
         precision = self.lines.precision

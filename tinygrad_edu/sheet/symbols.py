@@ -49,20 +49,21 @@ class NetworkSymbols(LeafWriter):
         self.times = self.notation.times
         self._marks_steps = len(sheet.batches) > 1 and sheet.training.momentum > 0
         self._names: dict[Network, NetworkNames] = {}
-        self._written: dict[tuple[str, int, int, Position, Position], Printed] = {}
+        self._written: dict[tuple[str, int, int, Position], str] = {}
 
     def leaf(self, leaf: Item | Ref) -> Printed:
         """Write a given or a cell, or one of its numbers, as its symbol."""
         if isinstance(leaf, Ref):
             return self._of_array(leaf) + self._pattern_mark(leaf), ATOM
-        # Most symbols are in several lines. A tuple is quicker to look up than an Item.
         ref = leaf.ref
-        key = (ref.role, ref.at, ref.turn, leaf.row, leaf.column)
-        written = self._written.get(key)
-        if written is None:
-            symbol = self._of_number(ref, int(leaf.row), int(leaf.column))
-            written = self._written[key] = (symbol + self._pattern_mark(ref), ATOM)
-        return written
+        if ref.role in OF_WEIGHTS:
+            place = self.sheet.banks[ref.at].places.item(int(leaf.row), int(leaf.column))
+            return self._about_weight(ref, self._weights[place]), ATOM
+        # Any other symbol is in many lines. A tuple is quicker to look up than an Item.
+        key = (ref.role, ref.at, ref.turn, leaf.row)
+        if key not in self._written:
+            self._written[key] = self._of_unit(ref, int(leaf.row)) + self._pattern_mark(ref)
+        return self._written[key], ATOM
 
     def activation(self, applied: ActivationCall) -> str:
         """Return the course's name for a layer's f, or for its f′."""
@@ -109,15 +110,9 @@ class NetworkSymbols(LeafWriter):
                     symbols[place] = literal(f"{key}[{position}]" if places.ndim else key)
         return symbols
 
-    def _of_number(self, ref: Ref, row: int, column: int) -> str:
-        if ref.role in OF_WEIGHTS:
-            place = self.sheet.banks[ref.at].places.item(row, column)
-            return self._about_weight(ref, self._weights[place])
-        if ref.role in SETTINGS or ref.role in ("error", "total", "squares"):
-            return self._of_array(ref)
-        return self._of_unit(ref, row)
-
     def _of_unit(self, ref: Ref, row: int) -> str:
+        if ref.role in SETTINGS or ref.role in ("error", "total", "squares"):
+            return self._of_array(ref)  # These are of no one unit.
         names = self.names(ref.turn)
         network = names.network
         if ref.role == "input":

@@ -33,7 +33,6 @@ class WorkedExample(ProblemStatement):
 
         `term_by_term` gives each δ_k·w_kj a line too, in the form "units".
         """
-        require_small(self.problem, self.sheet.training)
         steps = len(self.sheet.batches)
         for step in range(steps):
             when = f", step {step + 1}" if steps > 1 else ""  # This ends each heading.

@@ -8,6 +8,7 @@ from .. import losses
 from ..delta.problem import Problem
 from ..nn import Module
 from ..support.arguments import as_count, as_float
+from ..support.collector import collector_paused
 from .network import NetworkSheet, TrainingSettings
 from .notation import Notation, notation_named
 from .precision import Precision
@@ -15,6 +16,7 @@ from .worked_example import WorkedExample, require_small
 from .writing.document import Document, Equation, Heading
 
 
+@collector_paused
 def worksheet(
     model: Module,
     x: ArrayLike,

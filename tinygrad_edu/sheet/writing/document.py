@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from ...support.collector import collector_paused
 from ...support.files import StrPath, write_atomically
 from ...support.report import for_notebook
 from . import latex
@@ -112,6 +113,7 @@ class Format(NamedTuple):
     equation: str
     figure: Callable[[Figure], str]
 
+    @collector_paused
     def of(self, blocks: Sequence[DocumentBlock]) -> str:
         """Print the blocks, one to a line."""
         return "\n".join(map(self._block, blocks))

@@ -14,14 +14,16 @@ from ....sheet.lines import NetworkEquation
 from ....sheet.network import NetworkSheet, TrainingSettings
 from ....sheet.notation import Notation, notation_named
 from ....sheet.precision import Precision
-from ....sheet.worked_example import WorkedExample
+from ....sheet.worked_example import WorkedExample, require_small
 from ....sheet.writing.document import Heading
 from ....support.arguments import as_count
+from ....support.collector import collector_paused
 from ...pictures.network_parts import USUAL_RATE
 from .network_scene import network_scene
 from .walkthrough import Walkthrough
 
 
+@collector_paused
 def explain_network(
     model: Module,
     x: ArrayLike,
@@ -57,6 +59,7 @@ def explain_network(
     has_several_updates = len(training.batches(len(problem.X))) > 1
     if lr is None and (has_several_updates or training.momentum or course.rate_in_change):
         training = training._replace(lr=USUAL_RATE)
+    require_small(problem, training)
     sheet = NetworkSheet(problem, course, training)
     example = WorkedExample(sheet, Precision(as_count(digits, "digits")), form)
 
