@@ -9,10 +9,10 @@ import pytest
 
 import tinygrad_edu as tg
 from tinygrad_edu import Value, delta, losses, nn
+from tinygrad_edu.sheet.notation import NOTATIONS
 from tinygrad_edu.sheet.writing.document import Document, Equation
 from tinygrad_edu.sheet.writing.tree import BLANK, cells
 
-NOTATIONS = ["article", "nielsen", "ng", "bishop", "cs231n", "mitchell", "han"]
 FORMS = ["units", "matrix"]
 
 
@@ -188,7 +188,7 @@ def test_each_working_gives_its_result(case, form, rows):
         worked = [step for step in steps if step.working and "…" not in step.working]
         assert len(worked) > len(steps) / 2
         for step in worked:
-            how = wiring.network.layers[step.layer].f.name, notation in ("nielsen", "ng")
+            how = wiring.network.layers[step.layer].f.name, NOTATIONS[notation].patterns_in_columns
             got, want = evaluate(step.working, *how), evaluate(step.result, *how)
             assert np.shape(got) == np.shape(want), step
             assert np.allclose(got, want, rtol=0, atol=1e-11), step
@@ -286,3 +286,20 @@ def test_a_sheet_has_no_idle_brackets_factors_or_biases(loss, line):
 def test_a_picture_names_a_bias_as_its_course_does():
     bishop, ng = (tg.draw_network(mlp("tanh"), notation=name).dot for name in ("bishop", "ng"))
     assert "w<sup>(1)</sup><sub>20</sub> = 0" in bishop and "b = " not in bishop and "b = 0" in ng
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize(
+    "case, letters",
+    [
+        ("softmax, squared", {"delta": "e"}),
+        ("softmax, squared", {"target": "e"}),
+        ("logits", {"net": "p"}),
+        ("logits", {"target": "p"}),
+    ],
+)
+def test_a_teachers_letter_is_not_used_for_anything_else(case, letters, form):
+    document = sheet(case, notation=delta.Notation(**letters), form=form)
+    leaves = {leaf for step in document.steps for leaf in step.reads}
+    symbols = document.steps[0].lines.symbols
+    assert len({symbols.leaf(leaf) for leaf in leaves}) == len(leaves)

@@ -12,6 +12,7 @@ import tinygrad_edu as tg
 from tinygrad_edu import delta, losses, nn
 from tinygrad_edu.sheet.digits import value_of
 from tinygrad_edu.sheet.expressions import Item
+from tinygrad_edu.sheet.precision import Precision
 
 
 def values(sheet, quantity):
@@ -190,3 +191,32 @@ def test_the_error_is_exact_where_a_later_step_saturates(output, loss):
     model = nn.MLP(1, [1], output=output, init=0)
     sheet = delta.worksheet(model, [[10], [10]], [1, 0], lr=2, batch_size=1, loss=loss)
     assert values(sheet, "error") == pytest.approx([np.log(2), 101])
+
+
+class Switching(nn.Module):
+    """It takes the weight `a` while that is above 0, and then `b`. It counts its forward passes."""
+
+    def __init__(self):
+        self.a, self.b, self.passes = tg.Value(0.5), tg.Value(2.0), 0
+
+    def forward(self, x):
+        self.passes += 1
+        return (self.a if self.a > 0 else self.b) * x[0]
+
+
+def test_a_model_that_looks_at_its_weights_is_read_again_at_each_step():
+    sheet = delta.worksheet(Switching(), [1], [-1], lr=0.25, epochs=4)
+    # With the target −1, a goes from 0.5 to 0.125 and to −0.15625. Then b goes from 2 to 1.25.
+    assert values(sheet, "out") == [0.5, 0.125, 2, 1.25]
+
+
+@pytest.mark.parametrize("explain", [delta.worksheet, tg.explain_network])
+def test_too_much_work_is_refused_before_each_pattern_is_read(explain):
+    model = Switching()
+    with pytest.raises(ValueError, match="too many"):
+        explain(model, np.ones((300, 1)), np.ones(300), epochs=1000)
+    assert model.passes < 10
+
+
+def test_a_number_that_rounds_to_0_has_no_sign():
+    assert [Precision(places, is_decimals=True).text(-0.004) for places in (0, 2)] == ["0", "0"]

@@ -132,16 +132,17 @@ def change_of(notation: Conventions, weight: str, has_rows: bool = False) -> str
 
 def move_letter(notation: Conventions) -> str:
     """Return the letter for a weight's move under momentum, which is v unless that is taken."""
-    return "move" if _is_taken("v", notation) else "v"
+    return "move" if is_taken("v", notation) else "v"
 
 
 def upstream_letter(notation: Conventions) -> str:
     """Return the letter for what comes back to a softmax's out, which is e unless that is taken."""
-    return "e"
+    return "upstream" if is_taken("e", notation) else "e"
 
 
-def _is_taken(letter: str, notation: Conventions) -> bool:
-    if letter in (notation.rate, notation.momentum):
+def is_taken(letter: str, notation: Conventions) -> bool:
+    """Return whether the notation has this letter for a quantity that a teacher can name."""
+    if letter in (notation.rate, notation.momentum, notation.error.letter):
         return True
     return any(symbol.letter == letter for symbol in notation.units)
 

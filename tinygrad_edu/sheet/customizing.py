@@ -6,7 +6,15 @@ import copy
 import re
 from collections.abc import Mapping
 
-from .conventions import GRADIENT, OF_A_LAYER, WEIGHT_CHANGE, Conventions, Symbol, SymbolSet
+from .conventions import (
+    GRADIENT,
+    OF_A_LAYER,
+    WEIGHT_CHANGE,
+    Conventions,
+    Symbol,
+    SymbolSet,
+    is_taken,
+)
 from .writing.markup import literal, to_text
 
 _WORDS = ("input", "net", "out", "target", "delta", "weight", "bias", "error", "rate", "momentum")
@@ -37,6 +45,8 @@ def customized(like: Conventions, changes: Mapping[str, object]) -> Conventions:
 
     if _bias_is_a_weight(ours) != _bias_is_a_weight(like):
         _set_indices_of_bias(ours)
+    if is_taken(ours.probability, ours):
+        ours.probability = "probability"
     for name in words:
         _require_own_letter(ours, name)
     return ours

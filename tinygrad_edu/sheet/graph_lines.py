@@ -172,7 +172,9 @@ class ShareEquation(NodeEquation):
     @functools.cached_property
     def working(self) -> str:
         """The user's gradient times the slope, in numbers."""
-        workings, gradient, slope = self.lines.workings, self.share.gradient, self.slope
+        workings = self.lines.workings
+        gradient = self.share.gradient
+        slope = self.slope
         more = 0
         if self.share.amount is not None and slope not in (1.0, -1.0):  # More digits may matter.
             more = workings.extra_digits(OpCall(ops.mul, (gradient, slope)), self.contribution)

@@ -229,7 +229,8 @@ class NetworkEquation(Equation):
         return self._links_of(*self.index)
 
     def _links_of(self, row: int, column: int) -> list[Link]:
-        role, at, turn = self.cell.role, self.cell.at, self.turn
+        role, at = self.cell.role, self.cell.at
+        turn = self.turn
         network = self.lines.sheet.passes[turn].network
         if role in ("dw", "db"):
             return self._uses_of_weight(self.lines.sheet.banks[at].places.item(row, column))
@@ -354,7 +355,9 @@ class ArrayEquation(NetworkEquation):
 
     def _extra_digits(self) -> int:
         """Return the fewest digits more than usual with which the operands give every result."""
-        sheet, numbers, precision = self.lines.sheet, self.lines.numbers, self.lines.precision
+        sheet = self.lines.sheet
+        numbers = self.lines.numbers
+        precision = self.lines.precision
         if not np.isfinite(numbers[self.cell]).all():
             return 0
         shown = [precision.text(x) for x in numbers[self.cell].ravel().tolist()]

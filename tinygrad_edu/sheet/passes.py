@@ -166,7 +166,8 @@ class PassCells:
             activation, logits = loss.partner, last.net
         else:
             return None
-        d, count = self.target, len(self.network.outputs)
+        d = self.target
+        count = len(self.network.outputs)
         if activation == "sigmoid":  # log σ(z) = −softplus(−z)
             return -(d * ops.softplus(ops.neg(logits)) + (1.0 - d) * ops.softplus(logits))
         # log softmax(z) = z − log Σ exp(z), which is the same with the largest z taken off.
@@ -299,10 +300,14 @@ class PassCells:
         first = slots.item(0)
         if first < self.network.inputs:
             size = self.network.inputs // len(self.inputs)
-            ref, start = self.inputs[first // size], first // size * size
+            time = first // size
+            ref = self.inputs[time]
+            start = time * size
         elif first >= self.network.first_unit:
             cells = self.layers[self.network.layer_of[first]]
-            ref, start, size = cells.out, cells.layer.units.start, cells.layer.size
+            ref = cells.out
+            start = cells.layer.units.start
+            size = cells.layer.size
         else:
             return None
         return ref if np.array_equal(slots, np.arange(start, start + size)) else None

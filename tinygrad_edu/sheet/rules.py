@@ -50,9 +50,9 @@ def rules(
 
     In the article's notation they begin so:
 
-        "net"       net_j = …             "weight"    Δw_j,i = …
+        "net"       net_j = …             "weight"    Δw_ji = …
         "error"     E_p = …               "bias"      Δb_j = …
-        "sign"      δ_j = −∂E_p/∂net_j    "gradient"  ∂E_p/∂w_j,i = …
+        "sign"      δ_j = −∂E_p/∂net_j    "gradient"  ∂E_p/∂w_ji = …
         "output"    δ_k = …               "update"    w ← …
         "hidden"    δ_j = …               "update with momentum"
         "layout"    weights are indexed   "move"      v = …, unless Δw holds the rate
@@ -106,7 +106,8 @@ def _hidden_bank(sheet: NetworkSheet, role: str) -> int:
 
 
 def _rules_of_a_pass(notation: Notation, sheet: NetworkSheet) -> dict[str, str]:
-    letters, writer = notation.letters, _LetterWriter(notation, sheet)
+    letters = notation.letters
+    writer = _LetterWriter(notation, sheet)
     net = writer.equation(Ref("net", _HIDDEN), letters.unit, summed_over=letters.below)
     out = writer.equation(Ref("out", _HIDDEN), letters.unit)
     error = writer.equation(Ref("error"), letters.output, summed_over=letters.output)

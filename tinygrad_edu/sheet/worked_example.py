@@ -261,7 +261,8 @@ class WorkedExample(ProblemStatement):
             else:
                 one_by_one[number] = cell
         if one_by_one:
-            bank_of, position_of = banks.bank_of.tolist(), banks.position_of.tolist()
+            bank_of = banks.bank_of.tolist()
+            position_of = banks.position_of.tolist()
             for place, first in self.symbols.first_uses.items():
                 number = bank_of[place]
                 if number in one_by_one:
