@@ -47,6 +47,7 @@ def short_cut(
     guard_holds = guarded.guard.holds
     uses_weights = bool(guarded.trace.weights)
     run = tape.at_point
+    are_floats = _FLOAT_TYPES.issuperset
 
     # Single numbers go in and out more quickly by an array's raw `data` than by the array itself.
     input_array = tape.inputs
@@ -60,14 +61,14 @@ def short_cut(
         if type(x) is not kind or listeners or not guard_holds():
             return None
         with lock:
-            if type(x) is list:
-                if len(x) != size or not _FLOAT_TYPES.issuperset(map(type, x)):
+            if type(x) is ndarray:
+                if x.shape != shape or x.dtype is not _FLOAT64:
                     return None
-                pack_into(inputs, 0, *x)
+                input_array[...] = x
             elif type(x) is float:
                 inputs[0] = x
-            elif isinstance(x, ndarray) and x.shape == shape and x.dtype is _FLOAT64:
-                input_array[...] = x
+            elif type(x) is list and len(x) == size and are_floats(map(type, x)):
+                pack_into(inputs, 0, *x)
             else:
                 return None
             if uses_weights:

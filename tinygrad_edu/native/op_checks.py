@@ -17,7 +17,8 @@ from .recorder import Trace
 # The compiler rearranges these by the laws of arithmetic, without asking for their rules.
 _ARITHMETIC = {ops.add, ops.sub, ops.mul, ops.div, ops.neg, ops.identity, ops.pow, ops.power}
 _ARITHMETIC |= {ops.dot, ops.total, ops.mean, ops.take, ops.largest, ops.logsumexp}
-_NAMES_OF_OPERATORS = {"div": "truediv", "power": "pow"}  # `a / b` calls `__truediv__`
+_OPERATORS = {"add", "sub", "mul", "div", "pow", "power", "neg"}
+_METHOD_NAMES = {"div": "truediv", "power": "pow"}  # `a / b` calls `__truediv__`
 
 
 def guard_for_ops(trace: Trace, function_guard: Guard) -> Guard:
@@ -54,10 +55,12 @@ def watches_on_ways_to_ops(trace: Trace) -> Iterator[Watch]:
     """
     methods = namespace_of(Value)
     for op in trace.ops_used:
-        name = _NAMES_OF_OPERATORS.get(op.name, op.name)
+        name = _METHOD_NAMES.get(op.name, op.name)
         for method in methods.keys() & {name, f"__{name}__", f"__r{name}__"}:
             yield Watch(operator.getitem, methods, method, methods[method])
-    for namespace in (vars(ops), ops.TABLE):
-        for name, held in namespace.items():
-            if isinstance(held, ops.Op) and held in trace.ops_used:
-                yield Watch(operator.getitem, namespace, name, held)
+    for name, held in vars(ops).items():
+        if isinstance(held, ops.Op) and held in trace.ops_used:
+            yield Watch(operator.getitem, vars(ops), name, held)
+    for name, held in ops.TABLE.items():
+        if held in trace.ops_used and name not in _OPERATORS:  # nothing looks those up by name
+            yield Watch(operator.getitem, ops.TABLE, name, held)

@@ -24,7 +24,7 @@ SHARED_GENERATORS = [
 ]
 
 _requests_by_thread: dict[int, list[str]] = {}  # for each thread that is inside `noting_seeds`
-_wrappers = contextlib.ExitStack()  # closing it puts the original functions back
+_originals: list[tuple[object, str, object]] = []  # each wrapped function's owner, name, and itself
 _lock = threading.Lock()
 
 
@@ -78,7 +78,9 @@ def noting_seeds() -> Iterator[list[str]]:
         with _lock:
             del _requests_by_thread[thread]
             if not _requests_by_thread:
-                _wrappers.close()
+                for owner, name, original in _originals:
+                    setattr(owner, name, original)
+                _originals.clear()
 
 
 def _wrap(owner: object, name: str, is_request: Callable[..., bool]) -> None:
@@ -91,5 +93,5 @@ def _wrap(owner: object, name: str, is_request: Callable[..., bool]) -> None:
             requests.append(name)
         return original(*arguments, **options)
 
-    _wrappers.callback(setattr, owner, name, original)
+    _originals.append((owner, name, original))
     setattr(owner, name, noted)

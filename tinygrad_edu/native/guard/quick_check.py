@@ -75,6 +75,8 @@ def _condition(watch: Watch, i: int) -> str:
     """Return the source of an expression that is true while the i-th watch holds."""
     if watch.read is getattr:
         return f"holder{i}.{watch.key} is expected{i}"
+    if watch.read is operator.getitem and type(watch.key) is str:
+        return f"holder{i}[{watch.key!r}] is expected{i}"  # a literal is quicker than a variable
     if watch.read is operator.getitem:
         return f"holder{i}[key{i}] is expected{i}"
     if watch.read is operator.contains and not watch.expected:
