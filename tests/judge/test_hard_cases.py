@@ -4,7 +4,11 @@ import numpy as np
 import pytest
 
 from tinygrad_edu import Value, delta, losses, nn
+from tinygrad_edu.delta.problem import Problem
 from tinygrad_edu.judge.diagnosis import diagnose
+from tinygrad_edu.judge.mistakes import with_mistake
+from tinygrad_edu.sheet.evaluation import evaluate
+from tinygrad_edu.sheet.network import NetworkSheet
 from tinygrad_edu.sheet.notation import NOTATIONS, Notation
 
 
@@ -233,3 +237,25 @@ def test_a_layer_with_a_bias_and_no_weights_is_judged():
     changes = delta.backprop(model, [0.3], 1).changes
     assert diagnose(model, [0.3], 1, {key: -dw for key, dw in changes.items()}).ok
     assert diagnose(model, [0.3], 1, changes).causes == ["sign"]
+
+
+def test_an_error_passed_back_raw_through_many_time_steps():
+    numbers, steps = np.random.default_rng(0), 200
+    x, d = numbers.normal(size=(steps, 1)), numbers.normal(size=(steps, 1))
+    model = nn.RNN(1, 1)
+    keys = list(model.state_dict())
+    wx, wh, b = 0.8, 0.5, 0.1
+    model.load_state_dict(dict(zip(keys, ([[wx]], [[wh]], [b]))))
+    h = [0.0]
+    for t in range(steps):
+        h.append(np.tanh(wx * x[t, 0] + wh * h[-1] + b))
+    mine, upstream = np.zeros(3), 0.0
+    for t in reversed(range(steps)):
+        upstream = h[t + 1] - d[t, 0] + wh * upstream  # f′ is left out of what goes back
+        mine += upstream * (1 - h[t + 1] ** 2) * np.array([x[t, 0], h[t], 1])
+    assert diagnose(model, x, d, dict(zip(keys, mine))).causes == ["raw_error"]
+
+    problem = Problem(model, [x], [d], losses.squared_error, 0, "sum")
+    sheet = with_mistake(NetworkSheet(problem), "raw_error")
+    changes = problem.network.by_key(sheet.by_place(evaluate(sheet), "change"))
+    assert [-changes[key].item() for key in keys] == pytest.approx(mine)

@@ -416,10 +416,16 @@ def missing_sum(site: Site) -> list[Slip]:
 )
 def raw_error(site: Site) -> list[Slip]:
     """Right: the layer below gets Wᵀ·δ.  Wrong: it gets Wᵀ·upstream, such as Wᵀ·(d − out)."""
+
+    def upstream(at: Site, right: Expr) -> Expr:
+        # With no δ cell in between, this formula holds that of every later time step. A Scatter of
+        # all its rows changes no number, but the calculator works out what is in it only once.
+        rows = np.arange(at.cells.layer.size)
+        return Scatter(at.cells.upstream, rows, rows, len(rows))
+
     if site.cells.layer.f is LINEAR:
         return []
-    is_common = not _loss_cancels_slope(site)
-    return [Slip("signal going back", lambda at, right: at.cells.upstream, is_common)]
+    return [Slip("signal going back", upstream, is_common=not _loss_cancels_slope(site))]
 
 
 # These are in making Δw and Δb from δ.

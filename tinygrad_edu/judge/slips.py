@@ -189,23 +189,26 @@ def rewritten_sheet(sheet: NetworkSheet, slips: Iterable[Slip]) -> NetworkSheet:
     """Return the sheet of a learner who makes all these slips."""
     ordered = in_order(slips)
     has_slips_in_parts = any(slip.is_in_part for slip in ordered)
+    touched = {ref for slip in ordered for ref in slip.cells}
+    rewritten_parts: dict[Part, Expr] = {}
     formulas = {}
-    for ref in {ref for slip in ordered for ref in slip.cells}:
-        formulas[ref] = rewrite_cell(ordered, ref, sheet.cells[ref])
-        if has_slips_in_parts:
-            formulas[ref] = _rewrite_all_parts(ordered, ref, formulas[ref])
+    for ref, right in sheet.cells.items():  # in order, so that each part is rewritten just once
+        if ref in touched:
+            formulas[ref] = rewrite_cell(ordered, ref, right)
+            if has_slips_in_parts:
+                formulas[ref] = _rewrite_all_parts(ordered, ref, formulas[ref], rewritten_parts)
     return sheet.with_formulas(formulas)
 
 
-def _rewrite_all_parts(slips: list[Slip], ref: Ref, formula: Expr) -> Expr:
+def _rewrite_all_parts(slips: list[Slip], ref: Ref, formula: Expr, done: dict[Part, Expr]) -> Expr:
     def change(expr: Expr) -> Expr:
         if not isinstance(expr, Part):
             return expr
-        inner = rewrite_part(slips, expr, ref)
-        if inner is expr.inner:
-            return expr
-        # A rewrite may bring in parts of other formulas, in which further slips are made.
-        return replaced(inner, change)
+        if expr not in done:
+            inner = rewrite_part(slips, expr, ref)
+            # A rewrite may bring in parts of other formulas, in which further slips are made.
+            done[expr] = expr if inner is expr.inner else replaced(inner, change)
+        return done[expr]
 
     return replaced(formula, change)
 
