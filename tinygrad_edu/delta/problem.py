@@ -116,6 +116,10 @@ class Problem:
         if isinstance(x, Iterator):
             x = list(x)
         is_nested = _is_nested(x)
+        if is_nested and _are_rows_for_mlp(x, model) and _are_equally_long(x, d):
+            # This spares a Value for every number of a large table. A fault is found again below.
+            with contextlib.suppress(ValueError):
+                return cls(model, x, d, loss, l2, reduction)
         try:
             return cls(model, x, d, loss, l2, reduction, has_rows=False)
         except _MISREAD_PATTERN as error:
@@ -373,6 +377,12 @@ def _is_nested(x: object) -> bool:
     if isinstance(x, (list, tuple)):
         return any(map(is_sequence, x))
     return getattr(x, "ndim", 0) > 1
+
+
+def _are_rows_for_mlp(x: object, model: Module) -> bool:
+    """Tell whether `x` is a table of several rows, each of which fits a plain MLP."""
+    shape = getattr(x, "shape", ())
+    return len(shape) == 2 and shape[0] > 1 and plain_wiring(model, shape[1:]) is not None
 
 
 def _are_equally_long(x: object, d: object) -> bool:

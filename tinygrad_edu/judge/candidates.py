@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Iterable, Mapping
 
 from ..sheet.expressions import Ref
@@ -11,7 +12,7 @@ from .mistakes import slips_in
 from .reworking import CellSet, Reworking
 from .slips import Slip, sites_by_layer
 
-_MOST_NUMBERS_KEPT = 1_000_000  # this bounds the memory for reworkings that may be needed again
+_MOST_NUMBERS_KEPT = 5_000_000  # this bounds the memory for reworkings that may be needed again
 
 
 class Candidates:
@@ -33,6 +34,8 @@ class Candidates:
         self._has_slopes = any(ref.role == "slope" for ref in cells)
         self._slips: dict[str, list[Slip]] = {}
         self._reworkings: dict[tuple[Slip, ...], Reworking] = {}
+        numbers_in_sheet = sum(math.prod(sheet.shapes[ref]) for ref in sheet.cells)
+        self._most_kept = _MOST_NUMBERS_KEPT // numbers_in_sheet
 
     def slips_of(self, cause: str) -> list[Slip]:
         """Return the ways to make this mistake that could show in the learner's cells."""
@@ -60,6 +63,6 @@ class Candidates:
         found = self._reworkings.get(numbers.slips + slips)
         if found is None:
             found = numbers.with_slips(slips, self.reach_of(slips))
-            if self.sheet.problem.network.parameters * len(self._reworkings) < _MOST_NUMBERS_KEPT:
+            if len(self._reworkings) < self._most_kept:
                 self._reworkings[found.slips] = found
         return found

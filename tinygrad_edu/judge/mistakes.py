@@ -197,8 +197,7 @@ def overwritten_gradient(site: Site) -> list[Slip]:
     def one_path_from_a_unit(kept: int) -> Rewrite:
         def rewrite(at: Site, right: Expr) -> Expr:
             upstream = at.cells.upstream
-            one_path = _terms(upstream)[kept]
-            return replaced(right, lambda part: one_path if part is upstream else part)
+            return _substituted(right, upstream, _terms(upstream)[kept])
 
         return rewrite
 
@@ -210,6 +209,15 @@ def overwritten_gradient(site: Site) -> list[Slip]:
     if any(len(_terms(site.of_pass.layers[at].upstream)) > 1 for at in family):
         slips += [Slip("delta", one_path_from_a_unit(kept)) for kept in first_or_last]
     return slips
+
+
+def _substituted(formula: Expr, old: Expr, new: Expr) -> Expr:
+    """Put `new` for an operand `old`. Unlike `replaced`, this never walks through `old` itself."""
+    if formula is old:
+        return new
+    if isinstance(formula, OpCall):
+        return OpCall(formula.op, tuple(_substituted(each, old, new) for each in formula.operands))
+    return formula
 
 
 def _terms(formula: Expr) -> tuple[Expr, ...]:
