@@ -460,7 +460,9 @@ def test_the_plots_tell_the_truth_about_years_and_about_a_loss_that_came_back(pl
     model = downloaded(page, mlp(1, [6, 1]))
     train(page, 2)
     assert not page.inner_text("#warning")
-    for epoch, loss in page.evaluate("[trainer.losses.points().at(-1), [2, trainer.currentLoss()]]"):
+    for epoch, loss in page.evaluate(
+        "[trainer.losses.points().at(-1), [2, trainer.currentLoss()]]"
+    ):
         outs = fitted(model, years, years - 1900, epochs=epoch, lr=1e-14).predict(years)[:, 0]
         assert loss == pytest.approx(np.mean((outs - years + 1900) ** 2) / 2, rel=2**-20)
 

@@ -20,6 +20,7 @@ from ..core.conveniences import numbers_of, set_numbers
 from ..engine import Value
 from ..losses import Loss
 from ..native.guard import Guard
+from ..nn.layers import BatchError
 from ..nn.module import Module
 from ..support.arguments import as_float
 from ..support.columns import Labels, by_name, column_names, inputs_for, is_pandas, labels_of
@@ -303,13 +304,11 @@ class Problem:
 
     def _with_hint(self, error: Exception) -> str:
         """Return the model's complaint about a pattern, with what the user probably meant."""
-        fault = str(error)
         if self.has_rows:
-            return fault + ONE_PATTERN_HINT
-        if "a batch of" in fault:  # the advice after its colon is for calling the model
-            fault = fault.partition(":")[0]
-            return f"{fault}; for rows, use delta.batch, and for an image, nn.Flatten()"
-        return fault
+            return f"{error}{ONE_PATTERN_HINT}"
+        if isinstance(error, BatchError):  # its own advice is for calling the model
+            return f"{error.fault}; for rows, use delta.batch, and for an image, nn.Flatten()"
+        return str(error)
 
     def readings(self) -> Iterator[Reading]:
         """Run the model on each pattern in turn."""

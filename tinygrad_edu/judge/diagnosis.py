@@ -234,7 +234,9 @@ class _ReportWriter:
 
     def _remarks(self, wrong: int, count: int) -> list[str]:
         """Give further hints, where `wrong` of the `count` numbers are wrong."""
-        found, factor, lr = self.found, self.found.common_factor, self.gradients.lr
+        found = self.found
+        factor = found.common_factor
+        lr = self.gradients.lr
         remarks = []
         is_worth_saying = self.gradients.nonzero > 2 and not found.wrong_outputs
         if factor and is_worth_saying and number(factor, 3) != "1":

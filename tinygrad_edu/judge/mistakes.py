@@ -339,7 +339,9 @@ def updated_weights(site: Site) -> list[Slip]:
 
     def through_new_weights(direction: float, has_penalty: bool) -> Rewrite:
         def rewrite(at: Site, weights: Expr) -> Expr:
-            sheet, block, step = at.sheet, at.block, at.of_pass.step
+            sheet = at.sheet
+            block = at.block
+            step = at.of_pass.step
             summed = Product(at.cells.delta, Transposed(block.inputs), at.patterns, "patterns")
             change = times(sheet.notation.sign * at.mean_in_change, summed)
             if has_penalty:

@@ -215,7 +215,9 @@ class Search:
         self, hypothesis: _Hypothesis, refs: list[Ref], options: list[Slip], question: _Question
     ) -> Iterator[_Hypothesis]:
         """Yield the hypothesis with each choice of further slips under which `refs` fit too."""
-        candidates, answers, scaling = self._candidates, question.answers, question.scaling
+        candidates = self._candidates
+        answers = question.answers
+        scaling = question.scaling
         so_far = hypothesis.explanation
         causes = set(so_far.causes)
         options = _still_open(options, so_far, question.most)

@@ -274,21 +274,29 @@ def _checked_pattern(x: object, nin: int) -> Sequence[object]:
     """Return the items of `x`, which must be one pattern of `nin` numbers."""
     shape: tuple[int, ...] = getattr(x, "shape", ())
     if len(shape) > 1:
-        raise _batch_error(nin, shape[0], shape[1])
+        raise BatchError(nin, shape[0], shape[1])
     items = one_or_many(x, "a network")
     if items and is_sequence(items[0]):
-        raise _batch_error(nin, len(items), len(one_or_many(items[0], "a network")))
+        raise BatchError(nin, len(items), len(one_or_many(items[0], "a network")))
     if len(items) != nin:
         raise ValueError(f"expected {nin} inputs, but got {len(items)}")
     return items
 
 
-def _batch_error(nin: int, rows: int, columns: int) -> ValueError:
-    return ValueError(
-        f"expected one pattern of {nin} inputs, but got a batch of {rows} rows of {columns}: "
-        "call the model on each row, or use model.predict(X). For an image, reshape it with "
-        "nn.Flatten()"
-    )
+class BatchError(ValueError):
+    """A layer was given rows in place of one pattern. `fault` says so, without the advice."""
+
+    def __init__(self, nin: int, rows: int, columns: int) -> None:
+        super().__init__(nin, rows, columns)
+        self.fault = (
+            f"expected one pattern of {nin} inputs, but got a batch of {rows} rows of {columns}"
+        )
+
+    def __str__(self) -> str:
+        return (
+            f"{self.fault}: call the model on each row, or use model.predict(X). For an image, "
+            "reshape it with nn.Flatten()"
+        )
 
 
 def _initial_bound(init: float | None, activation: Activation, nin: int, nout: int) -> float:
