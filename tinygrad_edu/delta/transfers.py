@@ -1,7 +1,7 @@
 """This is the table of activations, each with its f and its derivative f′.
 
-To add one, give it an op and a name in nn/activations.py, and an entry in `ACTIVATIONS` below.
-The entry is found by the op's name.
+To add one, list its op's name in nn/activations.py, and put an entry of that name into
+`ACTIVATIONS` below.
 """
 
 from __future__ import annotations
