@@ -96,6 +96,8 @@ def take(xs: Iterable[Operand], index: Operand) -> Operand:
 
 
 @overload
+def softmax(xs: NDArray[Any]) -> Any: ...  # a list or an array, by the number of axes
+@overload
 def softmax(xs: Iterable[float]) -> list[float]: ...
 @overload
 def softmax(xs: Iterable[Value]) -> list[Value]: ...
@@ -112,6 +114,8 @@ def softmax(xs: Iterable[Operand] | Rows) -> object:
     return _row_by_row(_softmax, xs, "softmax")
 
 
+@overload
+def log_softmax(xs: NDArray[Any]) -> Any: ...  # a list or an array, by the number of axes
 @overload
 def log_softmax(xs: Iterable[float]) -> list[float]: ...
 @overload
