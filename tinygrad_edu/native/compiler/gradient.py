@@ -65,8 +65,9 @@ class _BackwardPass:
             if node not in self.active:
                 continue
             if node in slopes_of:
+                partials = slopes_of.pop(node)  # a large graph needs the memory back
                 if node in self.gradients:
-                    self._through_op(node, slopes_of[node])
+                    self._through_op(node, partials)
             elif isinstance(node.detail, Matrix):
                 self._through_product(node, node.detail)
             elif node.kind == "item" and node.inputs[0].kind == "scan" and node in self.gradients:
@@ -104,7 +105,8 @@ class _BackwardPass:
             if application is not None:
                 slopes_of[node] = slopes(self.graph, application, node, [])
                 append_in_order(slopes_of[node], order)
-        self.graph.nodes = list(order | dict.fromkeys(self.graph.nodes))
+        unused = [node for node in self.graph.nodes if node not in order]
+        self.graph.nodes = [*order, *unused]
         return slopes_of
 
     def _through_op(self, node: Node, partials: list[Node]) -> None:

@@ -159,7 +159,10 @@ class Graph:
         return graph
 
     def with_only(self, nodes: list[Node]) -> Graph:
-        """Return a graph with the same inputs and results, and only these of the nodes."""
+        """Return a graph with the same inputs and results, and only these of the nodes.
+
+        It is meant to be finished, so it has no table of the nodes that exist.
+        """
         graph = copy.copy(self)
         graph.nodes = nodes
         graph._existing = {}

@@ -70,7 +70,8 @@ class Pipeline:
 
     @functools.cached_property
     def _differentiated(self) -> Graph:
-        return with_gradients(self.graph, self.graph.inputs)
+        graph = with_gradients(self.graph, self.graph.inputs)
+        return graph.with_only(graph.nodes)  # this frees the table that finds equal nodes
 
     def _compile(
         self, graph: Graph, rows: int, columns: tuple[int, int], training: TrainingOptions | None

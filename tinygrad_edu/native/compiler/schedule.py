@@ -28,7 +28,7 @@ from .calls import (
 )
 from .graph import Callback, Graph, Matrix, Node, Scan
 from .layout import WeightLayout
-from .rolling import cost, rolled
+from .rolling import BasicBlock, cost, rolled
 from .scan_kernels import ScanKernels
 from .single_lane import vectorized, with_carries
 from .slots import Allocator, Slots, is_uniform
@@ -63,7 +63,17 @@ def scheduled(
     return _Scheduler(graph, layout, lanes, width, keeps_gradients_apart).run()
 
 
+class _AlikeBlocks(NamedTuple):
+    """These basic blocks can all run on one kernel. A column has a node from each block."""
+
+    kernel: Kernel  # its stores are not yet chosen
+    node_columns: list[tuple[Node, ...]]  # one for each instruction
+    load_columns: list[tuple[Node, ...]]  # one for each load
+
+
 class _Scheduler:
+    """This holds one graph's schedule while it is being made."""
+
     def __init__(
         self,
         graph: Graph,
@@ -141,21 +151,12 @@ class _Scheduler:
         work = list(self._in_blocks())
         loaded: set[Node] = set()
         for item in work:
-            if isinstance(item, list):
-                for wiring in item:
-                    loaded.update(wiring.loads)
-        calls: list[ScheduledCall] = []
-        for item in work:
-            if isinstance(item, list):
-                # Blocks with the same ops may yet be wired differently, as the first often is.
-                for _, alike in itertools.groupby(item, _signature):
-                    calls.append(self._loop(list(alike), loaded))
-            else:
-                calls.append(item)
-        return calls
+            if isinstance(item, _AlikeBlocks):
+                loaded.update(*item.load_columns)
+        return [self._loop(x, loaded) if isinstance(x, _AlikeBlocks) else x for x in work]
 
-    def _in_blocks(self) -> Iterator[ScheduledCall | list[Wiring]]:
-        """Yield the work in order. The nodes come as lists of blocks that have the same ops."""
+    def _in_blocks(self) -> Iterator[ScheduledCall | _AlikeBlocks]:
+        """Yield the work in order, with the nodes cut into basic blocks."""
         total_cost = sum(cost(item.kind) for item in self.work if isinstance(item, Node))
         for _, group in itertools.groupby(self.work, type):
             nodes = []
@@ -165,18 +166,17 @@ class _Scheduler:
                 else:
                     yield item
             if nodes and total_cost <= _MOST_COST_LEFT_UNROLLED:
-                yield [wiring_of(nodes)]
+                yield from _alike([nodes])
             elif nodes:
                 for blocks in rolled(nodes):
-                    yield [wiring_of(block) for block in blocks]
+                    yield from _alike(blocks)
 
-    def _loop(self, rows: list[Wiring], loaded: set[Node]) -> KernelLoop:
-        """Return the loop that runs these blocks, which all have the same kernel."""
+    def _loop(self, blocks: _AlikeBlocks, loaded: set[Node]) -> KernelLoop:
+        """Return the loop that runs these blocks. It stores those nodes that are `loaded`."""
         address = self.slots.address
-        # Each column has a node for each row.
-        load_columns = list(zip(*(row.loads for row in rows)))
+        load_columns = blocks.load_columns
         store_columns = {}
-        for position, nodes in enumerate(zip(*(row.block for row in rows))):
+        for position, nodes in enumerate(blocks.node_columns):
             is_read_elsewhere = not (loaded.isdisjoint(nodes) and address.keys().isdisjoint(nodes))
             if is_read_elsewhere or nodes[0].kind == "add_gradient":
                 store_columns[position] = nodes
@@ -192,7 +192,7 @@ class _Scheduler:
 
         columns = [*load_columns, *store_columns.values()]
         table = np.array([list(map(address.__getitem__, nodes)) for nodes in columns], np.int64).T
-        kernel = Kernel(rows[0].instructions(), _load_is_vector(rows[0]), tuple(store_columns))
+        kernel = blocks.kernel._replace(stores=tuple(store_columns))
         loop = KernelLoop(kernel, table)
         if self.lanes > 1:
             return loop
@@ -208,10 +208,16 @@ class _Scheduler:
         return False
 
 
-def _signature(wiring: Wiring) -> object:
-    """Return what two blocks with the same ops must have in common to share a kernel."""
-    return wiring.operands, _load_is_vector(wiring)
+def _alike(blocks: list[BasicBlock]) -> Iterator[_AlikeBlocks]:
+    """Group blocks that have the same ops. Some may be wired differently, as the first often is."""
 
+    def signature(wiring: Wiring) -> tuple[list[tuple[int, ...]], list[bool]]:
+        return wiring.operands, [not is_uniform(node) for node in wiring.loads]
 
-def _load_is_vector(wiring: Wiring) -> tuple[bool, ...]:
-    return tuple([not is_uniform(node) for node in wiring.loads])
+    for (_, load_is_vector), group in itertools.groupby(map(wiring_of, blocks), signature):
+        rows, loads = [], []
+        for wiring in group:  # these are not kept, since a large graph has millions
+            rows.append(wiring.block)
+            loads.append(wiring.loads)
+        kernel = Kernel(wiring.instructions(), tuple(load_is_vector), stores=())
+        yield _AlikeBlocks(kernel, list(zip(*rows)), list(zip(*loads)))
