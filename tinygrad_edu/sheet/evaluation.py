@@ -82,7 +82,7 @@ class Calculator:
 
     def value(self, expr: Expr) -> Array:
         """Return the formula's numbers. For a formula of plain numbers, the array has no axes."""
-        # Nearly every part of a formula is one of the first three, and `match` is slow.
+        # The search for a mistake comes here very often, and `match` would be slower.
         if type(expr) is Ref:
             return self.numbers[expr]
         if type(expr) is OpCall:
@@ -90,30 +90,29 @@ class Calculator:
             return np.asarray(function(*map(self.value, expr.operands)))
         if type(expr) is Part:
             return self.part(expr)
-        match expr:
-            case float() | int():
-                return np.asarray(expr)
-            case Product():
-                return self._product(expr)
-            case ActivationCall():
-                f = expr.f.f_prime if expr.is_slope else expr.f.f
-                return np.asarray(f(self.value(expr.inner)))
-            case Transposed():
-                return self.value(expr.inner).T
-            case Reduced():
-                reduce = np.add.reduce if expr.op is ops.total else np.maximum.reduce
-                axis = 0 if expr.over == "units" else 1
-                return np.asarray(reduce(self.value(expr.inner), axis, keepdims=True))
-            case Softmax():
-                return self._softmax(self.value(expr.inner))
-            case Selection():
-                return _selection(self.value(expr.inner), expr.ties)
-            case Gather():
-                return self._gather(expr)
-            case Scatter():
-                return self._scatter(expr)
-            case Reshaped():
-                return self.value(expr.inner).reshape(-1, expr.columns)
+        if isinstance(expr, (float, int)):
+            return np.asarray(expr)
+        if type(expr) is Product:
+            return self._product(expr)
+        if type(expr) is ActivationCall:
+            f = expr.f.f_prime if expr.is_slope else expr.f.f
+            return f(self.value(expr.inner))
+        if type(expr) is Transposed:
+            return self.value(expr.inner).T
+        if type(expr) is Reduced:
+            reduce = np.add.reduce if expr.op is ops.total else np.maximum.reduce
+            axis = 0 if expr.over == "units" else 1
+            return np.asarray(reduce(self.value(expr.inner), axis, keepdims=True))
+        if type(expr) is Softmax:
+            return self._softmax(self.value(expr.inner))
+        if type(expr) is Selection:
+            return _selection(self.value(expr.inner), expr.ties)
+        if type(expr) is Gather:
+            return self._gather(expr)
+        if type(expr) is Scatter:
+            return self._scatter(expr)
+        if type(expr) is Reshaped:
+            return self.value(expr.inner).reshape(-1, expr.columns)
         raise TypeError(f"{expr} is no formula on arrays")
 
     def part(self, part: Part) -> Array:
