@@ -18,6 +18,7 @@ The rest can wait:
 
 - signatures.py reads a jitted function's argument as rows of floats.
 - one_point.py is the short cut for a call at a single point.
+- training_program.py moves the weights into and out of the stepper's machine code.
 - limits.py refuses a graph that is too large.
 - op_checks.py watches the ops that a trace has used.
 - stand_ins.py has what takes the place of a float or a gradient during a trace.
