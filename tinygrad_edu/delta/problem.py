@@ -380,7 +380,7 @@ def _is_nested(x: object) -> bool:
 
 def _are_rows_for_mlp(x: object, model: Module) -> bool:
     """Tell whether `x` is a table of several rows, each of which fits a plain MLP."""
-    shape = getattr(x, "shape", ())
+    shape: tuple[int, ...] = getattr(x, "shape", ())
     return len(shape) == 2 and shape[0] > 1 and plain_wiring(model, shape[1:]) is not None
 
 

@@ -103,7 +103,7 @@ def _fit(gradients: Gradients, unknowns: list[_Unknown], right: Numbers) -> Numb
     def residuals_of(numbers: Numbers) -> Array:
         """Return how many tolerances off each of the learner's gradients is."""
         misses = gradients.numbers - sheet.by_place(numbers, "change")
-        return np.asarray(misses / gradients.tolerance)[gradients.is_given]
+        return np.asarray((misses / gradients.tolerance)[gradients.is_given])
 
     nets = np.array([each.net_in(right) for each in unknowns])
     for _ in range(_MOST_STEPS):
