@@ -2,12 +2,10 @@
 
 import ctypes
 import math
-from collections.abc import Sequence
 from typing import Protocol
 
 from ....ops.failures import checked_result
 from ..calls import PythonCall
-from ..graph import Callback
 from ..symbols import as_results
 
 _TAKES_MEMORY = ctypes.CFUNCTYPE(None, ctypes.POINTER(ctypes.c_double))
@@ -32,28 +30,25 @@ class Callbacks:
     def add(self, call: PythonCall, lanes: int) -> int | None:
         """Make a C function that does this call for each lane, and return its address."""
         interruptions = self.interruptions
-        end_of_inputs = call.inputs + call.input_count * lanes
+        callback, inputs, outputs, input_count = call
+        users_function, size = callback
+        end_of_inputs = inputs + input_count * lanes
 
         def run(memory: _Memory) -> None:
             if interruptions:
                 return
-            try:
-                for lane in range(lanes):
-                    operands = memory[call.inputs + lane : end_of_inputs : lanes]
-                    for i, result in enumerate(_results(call.callback, operands)):
-                        memory[call.outputs + i * lanes + lane] = result
-            except BaseException as interruption:
-                interruptions.append(interruption)
+            for lane in range(lanes):
+                try:
+                    returned = users_function(*memory[inputs + lane : end_of_inputs : lanes])
+                    results = list(map(checked_result, as_results(returned, size)))
+                except Exception:  # NaN stands for an error, which eager mode will then raise
+                    results = [math.nan] * callback.output_count
+                except BaseException as interruption:
+                    interruptions.append(interruption)
+                    return
+                for i, result in enumerate(results):
+                    memory[outputs + i * lanes + lane] = result
 
         function = _TAKES_MEMORY(run)
         self.functions.append(function)
         return ctypes.cast(function, ctypes.c_void_p).value
-
-
-def _results(callback: Callback, operands: Sequence[float]) -> list[float]:
-    """Run a user's function. NaN stands for an error, which eager mode will then raise."""
-    try:
-        results = as_results(callback.function(*operands), callback.size)
-        return list(map(checked_result, results))
-    except Exception:
-        return [math.nan] * callback.output_count
