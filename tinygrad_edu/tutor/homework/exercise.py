@@ -86,6 +86,7 @@ class Exercise:
         self._keep_options(decimals, ask, formulas)
         course = notation_named(notation)
         training = TrainingSettings.checked(lr, momentum, batch_size, epochs)
+        checks.require_few_rows(x, d)
 
         self.model = copy.deepcopy(model)
         self.x = copy.deepcopy(x)

@@ -89,8 +89,8 @@ function carriedAmong(sheet, answers, isRight) {
 function repeatedAmong(sheet, answers, isCarried, isWrong) {
   const wrongAnswers = answers.filter((_, i) => isWrong[i]);
   return answers.map((answer, i) => {
-    const repeats = wrongAnswers.filter((wrong) => areSame(answer, wrong, sheet.unit));
-    return isCarried[i] && repeats.length >= 2;
+    if (!isCarried[i]) return false;
+    return wrongAnswers.filter((wrong) => areSame(answer, wrong, sheet.unit)).length >= 2;
   });
 }
 

@@ -116,8 +116,11 @@ def _repeated_among(solutions: Solutions, answers: Array, is_carried: Mask, is_w
 
     Whoever writes 0.5 everywhere would otherwise earn each blank that copies an earlier one.
     """
-    repeats = _are_same(answers, answers[is_wrong], solutions.unit).sum(axis=1)
-    return np.asarray(is_carried & (repeats >= 2))
+    wrong_answers = answers[is_wrong]
+    is_repeated = np.zeros(len(answers), bool)
+    for at in np.flatnonzero(is_carried):
+        is_repeated[at] = _are_same(answers[at], wrong_answers, solutions.unit).sum() >= 2
+    return is_repeated
 
 
 def _trivial_among(solutions: Solutions, answers: Array, is_right: Mask, is_carried: Mask) -> Mask:
@@ -140,9 +143,11 @@ def _trivial_among(solutions: Solutions, answers: Array, is_right: Mask, is_carr
 
     # A wrong factor of 0 or ±1 turns a product into 0, or into a copy of its other factor.
     # Some steps are copies for everyone, as a bias's gradient is of δ, and those do not count.
-    is_new_copy = _is_copy(solutions, answers) & ~_is_copy(solutions, right)
     uses_wrong_0_or_1 = depending_on(np.isin(answers, (0, 1, -1)) & ~is_right)
-    is_trivial = is_carried & uses_wrong_0_or_1 & (is_as_from_zeros | is_new_copy)
+    is_trivial = np.zeros(len(answers), bool)
+    for at in np.flatnonzero(is_carried & uses_wrong_0_or_1).tolist():
+        is_new_copy = _is_copy(solutions, answers, at) and not _is_copy(solutions, right, at)
+        is_trivial[at] = is_as_from_zeros[at] or is_new_copy
 
     # A wrong number that is nearly 0 does the same. But to find a 0, as a relu's, does take work.
     is_wrong = ~np.isnan(answers) & ~is_right & ~is_carried
@@ -188,15 +193,12 @@ def _is_rounded_short(solutions: Solutions, answers: Array, rows: Array) -> Mask
     return np.asarray(lacks_last_decimal & (answers != 0) & is_near)
 
 
-def _are_same(answers: Array, numbers: Array, unit: float) -> Mask:
-    """Say for each answer and each number whether they are the same, apart from their signs."""
-    return np.asarray(abs(abs(answers[:, None]) - abs(numbers)) < unit / 2)  # (answers, numbers)
+def _are_same(answer: float, numbers: Array, unit: float) -> Mask:
+    """Say whether each of the numbers is the same as this answer, apart from its sign."""
+    return np.asarray(abs(abs(answer) - abs(numbers)) < unit / 2)
 
 
-def _is_copy(solutions: Solutions, answers: Array) -> Mask:
-    """Say whether each answer is 0, one of the givens, or one of the earlier answers."""
-    givens = np.concatenate([[0.0], *solutions.sheet.givens.values()], axis=None)
-    copies_given = _are_same(answers, givens, solutions.unit).any(axis=1)
-    # The entries below the diagonal compare each answer with those before it.
-    copies_earlier = np.tril(_are_same(answers, answers, solutions.unit), -1).any(axis=1)
-    return np.asarray(copies_given | copies_earlier)
+def _is_copy(solutions: Solutions, answers: Array, at: int) -> bool:
+    """Say whether one answer is 0, one of the givens, or one of the earlier answers."""
+    earlier = np.concatenate([[0.0], solutions.givens, answers[:at]])
+    return bool(_are_same(answers[at], earlier, solutions.unit).any())

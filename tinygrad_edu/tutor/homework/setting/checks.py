@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sized
 from numbers import Real
 
 from ....support.arguments import as_count, as_float
@@ -28,6 +28,16 @@ def require_small(weights: int, patterns: int) -> None:
             f"{patterns:,} patterns, counting each epoch, are too many to work on paper: for this "
             f"network the limit is {most}. Use fewer rows or fewer epochs"
         )
+
+
+def require_few_rows(x: object, d: object) -> None:
+    """Refuse a whole data set at once, before it is copied and run through the model."""
+    if is_sequence(x) and is_sequence(d) and isinstance(x, Sized) and isinstance(d, Sized):
+        rows = min(len(x), len(d))
+        if rows > MOST_PRODUCTS:  # one pattern with so many inputs and targets is too large as well
+            raise ValueError(
+                f"{rows:,} patterns are too many to work on paper: the limit is {MOST_PATTERNS}"
+            )
 
 
 def as_sizes(sizes: Iterable[int]) -> list[int]:

@@ -75,6 +75,11 @@ class Solutions:
         """The exact answers."""
         return self.as_answers(evaluate(self.sheet))
 
+    @functools.cached_property
+    def givens(self) -> Array:
+        """All the numbers that the sheet starts from, as one flat array."""
+        return np.concatenate(list(self.sheet.givens.values()), axis=None)
+
     def worked_from(self, answers: Array, habit: Habit = EXACT) -> Array:
         """Return what each blank comes to, when it is worked from the earlier of these answers.
 
