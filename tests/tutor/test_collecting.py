@@ -162,6 +162,20 @@ def test_a_title_above_the_header_is_named_with_its_cure(title):
     assert marks.score.to_dict() == SCORES
 
 
+def test_a_blank_with_answers_that_disagree_earns_nothing_however_many_there_are():
+    exercise = EXERCISES["s1012"]
+    name, right = exercise.blanks[0].name, exercise.blanks[0].value
+    for answers in ([1, right], [1, 2, right], [right, 1, right]):
+        report = exercise.mark(pd.Series(answers, index=[name] * len(answers)))
+        assert report.marks[name] == "blank" and "given twice" in report.notes[0]
+    assert exercise.mark(pd.Series([right, right], index=[name] * 2)).marks[name] == "right"
+
+
+def test_a_class_list_that_holds_no_exercises_is_refused(tmp_path):
+    with pytest.raises(TypeError, match="their Exercise, but 's1' has a str"):
+        tutor.mark_class({"s1": "Ada"}, tmp_path)
+
+
 def test_what_cannot_be_marked_at_all_is_an_error_that_names_the_cause(tmp_path):
     table = table_of(ROWS)
     (tmp_path / "answers.csv").touch()

@@ -82,7 +82,8 @@ def test_without_formulas_a_sheet_says_what_is_wanted_but_not_how():
     assert "f′(net) =" not in text and "On the way" not in text
     assert "δ_k" not in text and "δ_k" in exercise.key().to_text()
     form = exercise.form().to_html()
-    assert "On the way" not in form and "Name: " not in form
+    assert "On the way" not in form and ">Name: " not in form
+    assert ">Name: " in exercise.sheet().to_html()
 
 
 def test_without_formulas_a_graph_or_an_unusual_wiring_is_still_defined():
@@ -195,3 +196,25 @@ def test_a_2_3_2_network_takes_two_pages_of_latex(tmp_path):
     command = ["pdflatex", "-halt-on-error", path]
     log = subprocess.run(command, cwd=tmp_path, capture_output=True, check=True).stdout
     assert b"(2 pages" in log.replace(b"\n", b"") and "Name:" in path.read_text("utf-8")
+
+
+def test_a_table_that_is_not_from_pandas_varies_too():
+    class Frame:
+        """Like a Polars DataFrame, it is built from named columns, and has no `columns=`."""
+
+        def __init__(self, data):
+            self.columns, self._rows = list(data), np.array(list(data.values())).T
+
+        def to_numpy(self):
+            return self._rows
+
+        def __iter__(self):
+            return iter(self._rows)
+
+        def __len__(self):
+            return len(self._rows)
+
+    model, rows = nn.MLP(2, [1], seed=0), [[0.5, 1.5], [2, 0.3]]
+    varied = Exercise(model, Frame({"a": [0.5, 2], "b": [1.5, 0.3]}), [1, 0]).vary(1)
+    assert varied.x.columns == ["a", "b"]
+    assert varied.x.to_numpy().tolist() == Exercise(model, rows, [1, 0]).vary(1).x

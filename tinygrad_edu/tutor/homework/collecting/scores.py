@@ -83,7 +83,8 @@ def mark_class(
         submissions, messages = read_folder(Path(answers).expanduser(), roster)
     elif isinstance(answers, pd.DataFrame):
         table = AnswerTable(answers, roster)
-        submissions, messages = table.submissions, table.messages()
+        submissions = table.submissions
+        messages = table.messages()
     else:
         raise TypeError("answers must be a DataFrame, as from pd.read_csv(path), or a folder")
 
