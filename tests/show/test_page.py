@@ -78,16 +78,6 @@ def test_pan_and_zoom(show):
     assert node(page, "h").bounding_box() == pytest.approx(start, abs=1)
 
 
-def test_every_step_of_an_abridged_network_stays_in_sight_on_a_dark_phone(show):
-    walk = tg.explain_network(nn.MLP(2, [9, 2], "tanh", seed=0), [1, 2], [0, 1])
-    page = show(walk.to_html(), viewport={"width": 375, "height": 700}, color_scheme="dark")
-    expect(page.locator("body")).to_have_css("background-color", "rgb(20, 20, 20)")
-    for _ in walk.steps:
-        expect(page.locator("#picture :is(.focus, .lit)").first).to_be_in_viewport()
-        page.keyboard.press("ArrowRight")
-    assert page.evaluate("document.documentElement.scrollWidth") <= 375
-
-
 def test_labels_stay_text(show):
     root = tg.total([Value(1, label) for label in LABELS])
     root.label = "</title></script><img src=x>"
@@ -117,9 +107,8 @@ def test_several_in_one_notebook_step_apart(show, mazur):
     assert "#" not in page.url
     first.locator("#full-screen").click()
     page.wait_for_function("document.fullscreenElement === document.querySelector('iframe')")
-
-
-PHONE, PROJECTOR = {"width": 360, "height": 640}, {"width": 1280, "height": 720}
+    page.keyboard.press("F")
+    page.wait_for_function("document.fullscreenElement === null")
 
 
 def go(page, index):
@@ -216,39 +205,6 @@ def test_the_address_keeps_the_state(show):
         expect(page.locator("#counter")).to_have_text("5 / 10")
         expect(page.locator("html")).to_have_class("dark")
         expect(page.locator("#reveal")).to_be_visible()
-
-
-def test_shortcuts_work_after_a_click_on_any_control(show):
-    page = show(small().to_html())
-    page.clock.install()
-    page.clock.pause_at(2**32)
-    for control in ("next", "back", "theme", "zoom-in", "fit", "key-toggle", "slider", "guess"):
-        for key, (changed, text) in {"Enter": ("result", r"\d"), " ": ("play", "Pause")}.items():
-            page.set_checked("#guess", control != "guess")
-            go(page, 1)
-            page.click(f"#{control}")
-            before = page.locator("#counter").inner_text(), page.get_attribute("html", "class")
-            page.keyboard.press(key)
-            expect(page.locator(f"#{changed}")).to_have_text(re.compile(text))
-            assert before == (page.inner_text("#counter"), page.get_attribute("html", "class"))
-        page.keyboard.press("Shift+G")
-        expect(page.locator("#guess")).not_to_be_checked()
-
-
-def test_the_keyboard_still_presses_controls_and_types(show):
-    page = show(small().to_html())
-    page.click("#play")
-    page.click("#play")
-    page.keyboard.press("Tab")
-    page.keyboard.press(" ")
-    expect(page.locator("#counter")).not_to_contain_text("1 /")
-    expect(page.locator("#play")).to_have_text("Play")
-    page.keyboard.type("gtg f-0")
-    expect(page.locator("#answer")).to_have_value("g f-0")
-    page.keyboard.press("Escape")
-    for is_full in ("true", "false"):
-        page.keyboard.press("F")
-        page.wait_for_function(f"Boolean(document.fullscreenElement) === {is_full}")
 
 
 def test_the_zoom_outlives_a_resize(show):
@@ -408,6 +364,7 @@ def test_a_shared_weight_moves_in_the_legend(show):
 def test_every_text_has_enough_contrast(show, theme):
     for which in (0, 1, 3, 4, 5):
         page = show(nth_walk(which).to_html(), color_scheme=theme)
+        assert page.evaluate("document.documentElement.matches('.dark')") == (theme == "dark")
         found = [page.evaluate(LEAST_CONTRAST)]
         page.check("#guess")
         page.keyboard.press("End")

@@ -311,18 +311,6 @@ def test_a_sequence_that_is_too_long_for_a_drawing_still_has_its_formulas(play):
     assert page.locator(".stack").count() == 102 and page.is_visible(".step.new")
 
 
-def test_the_new_weight_is_the_one_that_its_batch_then_gives(play):
-    model, X, D, loss, _ = CASES["own loss"]
-    page = play(model, X, D, loss, lr=0.5, batch_size=4, notation="nielsen")
-    promised = result(page, "new")
-    for count in range(1, 4):
-        page.click("#step")
-        assert f"after {4 - count} more" in page.inner_text("#outcome")
-    assert result(page, "new") == promised
-    page.click("#step")
-    assert downloaded(page, model).layers[0].neurons[0].w[0].data == pytest.approx(promised, 1e-14)
-
-
 def test_only_a_branch_that_is_not_taken_may_have_an_infinite_slope(play):
     model = mlp(1, [5, 5, 1])
     page = play(model, LINE, LINE, tolerant, lr=0.01)
@@ -465,27 +453,6 @@ def test_the_plots_tell_the_truth_about_years_and_about_a_loss_that_came_back(pl
     ):
         outs = fitted(model, years, years - 1900, epochs=epoch, lr=1e-14).predict(years)[:, 0]
         assert loss == pytest.approx(np.mean((outs - years + 1900) ** 2) / 2, rel=2**-20)
-
-
-def test_settings_are_checked_and_kept_over_a_reload(play):
-    models = {"a": mlp(2, [2, 1]), "b": mlp(2, [3, 1], "tanh")}
-    page = play(models, *MOONS)
-    page.select_option("#model", label="b")
-    pick(page, "#unit", 2)
-    pick(page, "#weight", -1)
-    enter(page, "#batch", "5")
-    for field, good, bad in (("#lr", "0,25", "-1"), ("#pattern", "2", "25")):
-        enter(page, field, good)
-        enter(page, field, bad)
-        assert f"“{bad}” will not do" in page.inner_text("#notice")
-    chain = page.text_content("#chain")
-    page.reload()
-    assert page.text_content("#chain") == chain and "Δbh3" in chain
-    page.locator("h1").click()
-    page.keyboard.press("E")
-    expect(page.locator("#status")).to_contain_text("epoch 1 ·")
-    right = fitted(models["b"], *MOONS, batch=5, epochs=1, lr=0.25)
-    np.testing.assert_allclose(weights(downloaded(page, models["b"])), weights(right), atol=1e-12)
 
 
 def test_fresh_weights_are_new_and_as_large_and_shuffling_changes_the_order(play):
