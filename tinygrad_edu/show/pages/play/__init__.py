@@ -2,7 +2,7 @@
 
 Its scripts know no op, loss or activation. Python traces the model, and writes the compiler's
 graph out as JavaScript. So a new activation needs no change here. It trains as soon as it is made
-of ops, and its formulas appear once it is in `delta/transfers.py` under the name of its op.
+of ops. Its formulas appear once `nn/activations.py` and `delta/transfers.py` have its op's name.
 
 Python makes the page:
 
