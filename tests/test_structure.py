@@ -33,11 +33,37 @@ def imports():
     return found
 
 
+# Each line imports only from itself and the lines above it.
+LEVELS = """
+    support
+    ops
+    core.clock core.listening core.numpy_functions core.pickling core.conveniences
+    engine
+    core
+    losses optim datasets plots stored_names
+    calculus
+    native
+    nn
+    training
+    sheet.writing sheet.expressions sheet.conventions sheet.customizing sheet.courses sheet.notation
+    delta
+    sheet
+    judge
+    show
+    tutor
+    estimators
+"""
+
+
+def test_the_map_of_the_source_has_every_part():
+    manual = (ROOT / "docs" / "engine.md").read_text("utf-8").partition("## A map")[2]
+    parts = {name.split(".")[1] for name in imports() if "." in name}
+    assert set(re.findall(r"\(\.\./tinygrad_edu/(\w+)", manual)) == parts
+
+
 def test_imports_point_one_way():
-    """The map in docs/engine.md is true, and no module imports itself by any circle."""
-    rows = re.findall(r"(?m)^\| (`.*?) \|", (ROOT / "docs" / "engine.md").read_text("utf-8"))
-    parts = [(i, part) for i, row in enumerate(rows) for part in re.findall(r"`([\w.]+)`", row)]
-    level_of = {part: i for i, part in parts}
+    """The levels hold, and no module imports itself by any circle."""
+    level_of = {part: i for i, line in enumerate(LEVELS.splitlines()) for part in line.split()}
 
     def level(module):
         _, folder, *files = module.split(".")

@@ -1,4 +1,8 @@
-"""Exercises that mark themselves, and checks that find the bug in a learner's own code."""
+"""This folder has the tools that judge a student's work. Its two parts can be read in any order.
+
+- homework/ sets exercises that mark themselves.
+- code/ finds the bug in a learner's own layer, network or engine.
+"""
 
 from .code.backprop.check import check_backprop
 from .code.engine.check import check_engine
