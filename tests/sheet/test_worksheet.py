@@ -138,7 +138,8 @@ def test_a_teachers_words_stay_text(word):
         ({"sign": 0}, "sign must be"),
         ({"order": "ij"}, "order must be"),
         ({"net": ""}, "net must be a letter"),
-        ({"net": "d"}, "net and target would both be 'd'"),
+        ({"net": "d"}, "net and target would share the letter 'd'"),
+        ({"net": "y", "out": "y"}, "net and out would share the letter 'y'"),
         ({"activation": "g"}, "has no 'activation'"),
     ],
 )

@@ -3,6 +3,7 @@
 import io
 import json
 import random
+import sys
 
 import pandas as pd
 import pytest
@@ -208,3 +209,9 @@ def test_each_id_gets_a_file_of_its_own_inside_the_folder():
     assert len({name.casefold() for name in names}) == len(ids) and "NUL.html" not in names
     for name in names:
         assert len(name.encode()) < 256 and name[0] != "." and not set(name) & set("/\\:")
+
+
+def test_without_pandas_it_says_what_to_install(monkeypatch, tmp_path):
+    monkeypatch.setitem(sys.modules, "pandas", None)
+    with pytest.raises(ImportError, match="mark_class needs pandas: run pip install pandas"):
+        tutor.mark_class({}, tmp_path)

@@ -149,10 +149,11 @@ def _require_own_letter(ours: Conventions, name: str) -> None:
     letters = {field: to_text(symbol.letter) for field, symbol in ours.units._asdict().items()}
     letters["rate"] = to_text(ours.rate)
     letters["momentum"] = to_text(ours.momentum)
+    clashing = {name}
     for field, letter in letters.items():
         other = field.removeprefix("last_")
-        if letter == letters.get(name) and other != name and {name, other} not in _MAY_BE_ALIKE:
-            first, second = sorted([name, other])
-            raise ValueError(
-                f"{first} and {second} would both be {letter!r}: give each its own letter"
-            )
+        if letter == letters.get(name) and {name, other} not in _MAY_BE_ALIKE:
+            clashing.add(other)
+    if len(clashing) > 1:
+        names = " and ".join(sorted(clashing))
+        raise ValueError(f"{names} would share the letter {letters[name]!r}: give each its own")

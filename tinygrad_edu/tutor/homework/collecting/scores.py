@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
+from ....support.errors import missing_extra
 from ....support.files import StrPath
 from ..exercise import Exercise, questions_of
 from ..marking.report import Marks, mark_answers
@@ -73,7 +74,10 @@ def mark_class(
     Of a student's several files or rows, the best counts. But a table that is indexed by student
     keeps its index, and each of its rows.
     """
-    import pandas as pd
+    try:
+        import pandas as pd
+    except ImportError as error:
+        raise missing_extra("mark_class", "pandas", "demos") from error
 
     if not hasattr(exercises, "items"):
         raise TypeError("exercises must map each student to their Exercise")
