@@ -1,4 +1,4 @@
-"""The report on a learner's code. All three checks give one."""
+"""All three checks return this report, or a subclass of it."""
 
 from __future__ import annotations
 
@@ -9,11 +9,16 @@ from ...support.report import Report, for_notebook
 
 
 class CodeReport(Report):
-    """`causes` names the mistakes found. `example` is the smallest failing case, or "" if ok."""
+    """This is what a check has found in your code. Print it to read the advice.
+
+    `ok` says whether the code is right. `causes` lists the names of the mistakes that were found.
+    `example` is the smallest failing case, or "" if the code is right.
+    """
 
     def __init__(self, ok: bool, summary: str, causes: Iterable[str] = (), example: str = ""):
         super().__init__(ok, summary)
-        self.causes, self.example = list(causes), "" if ok else example
+        self.causes = list(causes)
+        self.example = "" if ok else example
 
     def __repr__(self) -> str:
         return f"{self.summary}\n\n{self.example}".rstrip()
@@ -24,5 +29,5 @@ class CodeReport(Report):
         return for_notebook(notes + self._picture_html() + example)
 
     def _picture_html(self) -> str:
-        """What a notebook shows between the summary and the example."""
+        """Return the HTML that a notebook shows between the summary and the example."""
         return ""

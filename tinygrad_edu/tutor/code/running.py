@@ -1,4 +1,8 @@
-"""Running a learner's code so that whatever it does is a finding, and never our own failure."""
+"""`run` calls a learner's code so that a crash or an endless loop becomes a finding.
+
+It hides what the code prints, and turns any failure into a `Crash` that quotes the learner's line.
+To stop an endless loop, a `Watchdog` follows the code line by line, as a debugger does.
+"""
 
 from __future__ import annotations
 
@@ -6,6 +10,7 @@ import contextlib
 import dis
 import functools
 import io
+import os
 import sys
 import sysconfig
 import threading
@@ -22,11 +27,12 @@ import numpy as np
 if TYPE_CHECKING:
     from _typeshed import TraceFunction
 
-Result = TypeVar("Result")
+Returned = TypeVar("Returned")
 
 # A call is endless once it has used both, so that one slow line is not taken for a loop.
-MOST_SECONDS, MOST_LINES = 1.0, 20_000
-_OURS = str(Path(__file__).parents[1] / "_")[:-1]
+MOST_SECONDS = 1.0
+MOST_LINES = 20_000
+_OURS = str(Path(__file__).parents[1]) + os.sep  # the path of every file in tutor/ starts so
 _LIBRARIES = (*(sysconfig.get_path(name) for name in ("stdlib", "purelib")), "<frozen", "<__array")
 _JUMP_TO_ITSELF = bytes([dis.opmap["JUMP_BACKWARD"], 1])  # `while True: pass` starts no new line
 _one_at_a_time = threading.RLock()  # all threads share sys.stdout and the warning filters
@@ -41,18 +47,19 @@ class Crash(Exception):
 
     @property
     def is_endless(self) -> bool:
-        """Whether it was stopped. Each such call takes a second or more, so make no more."""
+        """Whether the call had to be stopped. That takes a second or more, so make no more."""
         return isinstance(self.__cause__, _Endless)
 
 
 class _Endless(BaseException):
-    """Not an Exception, so that a learner's `except Exception` lets it through."""
+    """This stops a call. It is no Exception, so a learner's `except Exception` lets it through."""
 
 
 class Watchdog:
-    """Stops a call that does not end. Python calls it before each line, so it counts them too.
+    """This stops a call that does not end. Python calls it before each line, so it counts lines.
 
-    A call gets `seconds`, or `for_loop_seconds` for as long as it is in no function with a `while`.
+    A call gets `seconds`. A `for` loop is sure to end, so the call may go on up to
+    `for_loop_seconds`, for as long as none of the running functions has a `while` loop.
     """
 
     def __init__(self, seconds: float, for_loop_seconds: float = 0.0) -> None:
@@ -67,7 +74,7 @@ class Watchdog:
         return any(map(_has_while_loop, self._functions))
 
     def watch(self, frame: FrameType, event: str, arg: object) -> TraceFunction | None:
-        """The function for `sys.settrace`."""
+        """Count one event, such as a new line. This is the function for `sys.settrace`."""
         self.lines += 1
         if event == "call":
             if frame.f_code.co_filename.startswith(_OURS):
@@ -92,13 +99,15 @@ class Watchdog:
             raise _Endless
 
 
-def run(function: Callable[..., Result], *args: object) -> Result:
-    """`function(*args)` in silence. It raises Crash if that fails, exits or never ends."""
+def run(function: Callable[..., Returned], *args: object) -> Returned:
+    """Return `function(*args)`, in silence. Raise Crash if it fails, exits or never ends."""
     return run_under(Watchdog(MOST_SECONDS), function, *args)
 
 
-def run_under(watchdog: Watchdog | None, function: Callable[..., Result], *args: object) -> Result:
-    """As `run`, with a watchdog of the caller's own. With None, the code runs at full speed."""
+def run_under(
+    watchdog: Watchdog | None, function: Callable[..., Returned], *args: object
+) -> Returned:
+    """Do as `run` does, with this watchdog. With None, the code runs at full speed."""
     with _one_at_a_time, _silence():
         debugger = sys.gettrace()
         try:
@@ -106,18 +115,19 @@ def run_under(watchdog: Watchdog | None, function: Callable[..., Result], *args:
             return function(*args)
         except (Exception, SystemExit, _Endless) as error:
             sys.settrace(None)
-            raise Crash(_what(error) + _where(error)) from error
+            raise Crash(_error_text(error) + _place_of(error)) from error
         finally:
             sys.settrace(debugger)
 
 
 def is_on_purpose(error: BaseException | None) -> bool:
-    """Whether it comes from the learner's own `raise` or `assert`."""
+    """Return whether the error comes from the learner's own `raise` or `assert`."""
     if error is None:
         return False
-    frame, _ = [*traceback.walk_tb(error.__traceback__)][-1]
-    instruction = dis.opname[frame.f_code.co_code[frame.f_lasti]]
-    return instruction == "RAISE_VARARGS" and not frame.f_code.co_filename.startswith(_OURS)
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    innermost = frames[-1]
+    instruction = dis.opname[innermost.f_code.co_code[innermost.f_lasti]]
+    return instruction == "RAISE_VARARGS" and not innermost.f_code.co_filename.startswith(_OURS)
 
 
 @contextlib.contextmanager
@@ -134,7 +144,10 @@ def _silence() -> Iterator[None]:
 
 @functools.lru_cache(maxsize=256)
 def _has_while_loop(code: CodeType) -> bool:
-    """A `for` loop jumps back to the instruction that fetches its next item. A `while` does not."""
+    """Return whether this function of the learner's has a `while` loop.
+
+    Every loop jumps backward, but only a `for` loop lands on the instruction that fetches an item.
+    """
     if code.co_filename.startswith(_LIBRARIES):
         return False
     instructions = list(dis.get_instructions(code))
@@ -142,7 +155,7 @@ def _has_while_loop(code: CodeType) -> bool:
     return any(step.argval not in fetches for step in instructions if "BACKWARD" in step.opname)
 
 
-def _what(error: BaseException) -> str:
+def _error_text(error: BaseException) -> str:
     if isinstance(error, _Endless):
         return "The code was stopped, since it did not finish: look for a loop that never ends."
     if isinstance(error, RecursionError):
@@ -152,13 +165,16 @@ def _what(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}".strip().rstrip(":")
 
 
-def _where(error: BaseException) -> str:
-    """The innermost line that is the learner's, and not a library's."""
-    frames = [f for f in traceback.extract_tb(error.__traceback__) if _OURS not in f.filename]
-    own = [frame for frame in frames if not frame.filename.startswith(_LIBRARIES)] or frames
-    if not own:
+def _place_of(error: BaseException) -> str:
+    """Quote the innermost line of the traceback that is the learner's, and not a library's."""
+    frames = traceback.extract_tb(error.__traceback__)
+    not_ours = [frame for frame in frames if _OURS not in frame.filename]
+    learners = [frame for frame in not_ours if not frame.filename.startswith(_LIBRARIES)]
+    candidates = learners or not_ours
+    if not candidates:
         return ""
-    # The last call of a recursion fails before its first line.
-    at = own[-2:][0] if isinstance(error, RecursionError) else own[-1]
-    place = f"\n  in {Path(at.filename).name}, line {at.lineno}, in {at.name}"
-    return f"{place}:\n    {at.line}" if at.line else place
+    frame = candidates[-1]
+    if isinstance(error, RecursionError) and len(candidates) > 1:
+        frame = candidates[-2]  # the last call of a recursion fails before its first line
+    place = f"\n  in {Path(frame.filename).name}, line {frame.lineno}, in {frame.name}"
+    return f"{place}:\n    {frame.line}" if frame.line else place

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....support.sequences import as_numpy
 from ....support.tables import Array
+from ..objects import converted_to_numbers, described
 from .nets import SmallNet, key_of
 
 _WANTED = (
@@ -53,7 +53,7 @@ def array_name(kind: str, at: int, is_update: bool) -> str:
 def read_gradients(result: object, net: SmallNet) -> ReadArrays:
     """The pair of lists that the function has returned."""
     if not isinstance(result, list) or len(result) != 2:
-        raise UnreadableError(f"Your function returns {_described(result)}. {_WANTED}")
+        raise UnreadableError(f"Your function returns {described(result)}. {_WANTED}")
     try:
         return read_arrays(result, net, is_update=False)
     except UnreadableError as error:
@@ -112,18 +112,16 @@ def _by_layer(part: object, kind: str, depth: int, is_update: bool) -> list[obje
     if not isinstance(part, list) or len(part) != depth:
         layers = "1 layer of weights" if depth == 1 else f"{depth} layers of weights"
         if is_update:
-            raise UnreadableError(f"Your update leaves {_ARGUMENTS[kind]} as {_described(part)}.")
-        raise UnreadableError(f"{kind}_gradients is {_described(part)}, for {layers}. {_WANTED}")
+            raise UnreadableError(f"Your update leaves {_ARGUMENTS[kind]} as {described(part)}.")
+        raise UnreadableError(f"{kind}_gradients is {described(part)}, for {layers}. {_WANTED}")
     return part
 
 
 def _as_array(given: object, name: str) -> Array:
-    try:
-        if given is not None:  # of which NumPy would make a NaN
-            return np.array(as_numpy(given), dtype=np.float64)
-    except (TypeError, ValueError, OverflowError):
-        pass
-    raise UnreadableError(f"{name} is {_described(given)}, and not an array of numbers.")
+    array = converted_to_numbers(given)
+    if array is None:
+        raise UnreadableError(f"{name} is {described(given)}, and not an array of numbers.")
+    return array
 
 
 def _handed_shape(net: SmallNet, kind: str, at: int) -> tuple[int, ...]:
@@ -157,9 +155,3 @@ def _shape_hint(array: Array, shape: tuple[int, ...], net: SmallNet, is_update: 
     if net.rows > 1 and array.size == net.rows * np.prod(shape):
         return " Add over the patterns."
     return ""
-
-
-def _described(thing: object) -> str:
-    if isinstance(thing, list):
-        return f"a sequence of {len(thing)}"
-    return "None" if thing is None else f"an object of the type {type(thing).__name__}"

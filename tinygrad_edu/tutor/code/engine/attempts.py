@@ -11,8 +11,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from ..objects import is_required, parameters_of
 from ..running import Crash, run
-from .methods import is_required, parameters_of
 from .nodes import results_below, sets_ordered
 from .programs import Program, close
 

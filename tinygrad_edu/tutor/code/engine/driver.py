@@ -16,16 +16,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from types import CodeType
 
+from ..objects import is_required, parameters_of
 from .attempts import Attempt, Engine, MethodCall, NeverEnds, NodesByName
 from .methods import (
     NotSafe,
     assignments_to,
     do_only_arithmetic,
     has_loop,
-    is_required,
     is_stub,
     names_read,
-    parameters_of,
     reachable_code,
 )
 from .names import possible_gradients, sounds_like_gradient

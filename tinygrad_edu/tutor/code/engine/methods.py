@@ -8,7 +8,6 @@ from __future__ import annotations
 import contextlib
 import dis
 import functools
-import inspect
 import sys
 import sysconfig
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -21,20 +20,6 @@ SYSTEM_MODULES = ("io", "_io", "posix", "nt", "_socket", "_posixsubprocess", "_w
 WAITING_FUNCTIONS = ("input", "breakpoint", "sleep")
 HARMLESS_FUNCTIONS = ("getpid", "urandom", "fspath")  # logging and uuid need them
 INSTALLED_PACKAGES = sysconfig.get_path("purelib")
-
-
-def parameters_of(function: Callable[..., object]) -> list[inspect.Parameter]:
-    """Its parameters, or none if it is written in C."""
-    try:
-        return list(inspect.signature(function).parameters.values())
-    except (TypeError, ValueError):
-        return []
-
-
-def is_required(parameter: inspect.Parameter) -> bool:
-    """Whether a caller must give it."""
-    is_starred = parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
-    return parameter.default is parameter.empty and not is_starred
 
 
 def is_stub(method: object) -> bool:

@@ -1,4 +1,4 @@
-"""tutor.check_layer: try one layer's backward pass, and say what is wrong with it."""
+"""`check_layer` tries one layer's backward pass, and says what is wrong with it."""
 
 from __future__ import annotations
 
@@ -18,11 +18,22 @@ from .first_call import FirstCall
 from .inputs import Input, Unusable
 from .jacobians import read_jacobians
 from .points import GIVEN, points
-from .report import Fault, LayerReport, call, example, gradient_names, layer_report, which_entries
+from .report import (
+    Fault,
+    LayerReport,
+    call_in_words,
+    example,
+    gradient_names,
+    layer_report,
+    which_entries,
+)
 from .signatures import PassFunction
 
 # What may be spent on single entries, and on the picture, as `LearnersLayer.seconds` counts it.
-COLUMN_SECONDS, PICTURE_SECONDS = 0.6, 0.05
+COLUMN_SECONDS = 0.6
+PICTURE_SECONDS = 0.05
+_LEAST_SHARE = 0.05  # of COLUMN_SECONDS for each input, so that a small bias is checked too
+_EXTRA_IF_WRONG = 1.5  # a wrong gradient gets more time, since its entries show the cause
 
 
 def check_layer(forward: PassFunction, backward: PassFunction, *inputs: object) -> LayerReport:
@@ -35,6 +46,11 @@ def check_layer(forward: PassFunction, backward: PassFunction, *inputs: object) 
 
     The code runs on float64 copies of the inputs. Zeros and ties are moved apart, so any convention
     at a kink is right. Of large inputs, a sample is checked entry by entry, and the rest together.
+    The inputs may hold 5,000,000 numbers in all, and the outputs 2,000,000.
+
+    In the report, `ok` says whether every gradient is right, and `causes` names the mistakes.
+    `inputs` lists the positions of the inputs whose gradient is wrong, and `entries` has the wrong
+    indices at each of those positions. Print the report for the advice and an example.
 
     >>> def forward(x):
     ...     p = np.exp(x) / np.exp(x).sum()
@@ -57,15 +73,15 @@ def check_layer(forward: PassFunction, backward: PassFunction, *inputs: object) 
         try:
             return _check(layer)
         except Unusable as error:
-            return LayerReport(False, str(error), example=call(layer))
+            return LayerReport(False, str(error), example=call_in_words(layer))
         except Crash as crash:
             summary = f"Likely cause: crash ({CAUSES['crash']}).\nYour {layer.stage} pass fails. "
-            return LayerReport(False, summary + crash.text, ["crash"], call(layer))
+            return LayerReport(False, summary + crash.text, ["crash"], call_in_words(layer))
 
 
 @contextlib.contextmanager
 def _own_random_state() -> Iterator[None]:
-    """The learner's code may seed the global generators, or draw from them."""
+    """Seed the global generators, and restore them afterwards: the learner's code may use them."""
     numpy_state, python_state = np.random.get_state(), random.getstate()
     np.random.seed(0)
     random.seed(0)
@@ -77,11 +93,11 @@ def _own_random_state() -> Iterator[None]:
 
 
 def _check(layer: LearnersLayer) -> LayerReport:
+    """Check the shapes of the gradients and then their numbers, and explain each fault."""
     first = FirstCall(layer)
-    faults = {
-        each: Fault(each, text, Reason(["wrong_shape"], ""), call(layer))
-        for each, text in first.misshapen.items()
-    }
+    faults: dict[Input, Fault] = {}
+    for each, complaint in first.misshapen.items():
+        faults[each] = Fault(each, complaint, Reason(["wrong_shape"], ""), call_in_words(layer))
     right, wrong = _compare(first)
     for each, comparison in wrong.items():
         if each not in faults:
@@ -107,32 +123,34 @@ def _check(layer: LearnersLayer) -> LayerReport:
 
 
 def _compare(first: FirstCall) -> tuple[dict[Input, Comparison], dict[Input, Comparison]]:
-    """The right gradients and the wrong ones. Each is tried at more points until that is clear."""
+    """Return the right gradients and the wrong ones. Try each at more points until it is clear."""
     right: dict[Input, Comparison] = {}
     wrong: dict[Input, Comparison] = {}
     unsettled = list(first.comparable())
-    for trial in _trials(first):
-        comparisons = [Comparison(trial, each) for each in unsettled]
-        is_smooth = all(comparison.is_smooth for comparison in comparisons)
-        entries = sum(comparison.x.size for comparison in comparisons)
-        for comparison in comparisons:
-            seconds = COLUMN_SECONDS * max(comparison.x.size / entries, 0.05)
-            if _is_wrong(comparison, is_smooth, seconds, has_passed=comparison.input in right):
-                require_repeatable(trial.layer, trial.point, trial.out, is_thorough=True)
-                wrong[comparison.input] = comparison
-                right.pop(comparison.input, None)
+    for tried in _tried_points(first):
+        comparisons = {each: Comparison(tried, each) for each in unsettled}
+        is_smooth = all(comparison.is_smooth for comparison in comparisons.values())
+        all_entries = sum(each.values.size for each in unsettled)
+        for each, comparison in comparisons.items():
+            seconds = COLUMN_SECONDS * max(each.values.size / all_entries, _LEAST_SHARE)
+            if _is_wrong(comparison, is_smooth, seconds, has_passed=each in right):
+                # Before we blame the backward pass, we make sure of the forward pass.
+                require_repeatable(tried.layer, tried.point, tried.out, is_thorough=True)
+                wrong[each] = comparison
+                right.pop(each, None)
             elif comparison.is_tested:
-                right.setdefault(comparison.input, comparison)
-            if comparison.input in wrong or comparison.is_settled:
-                unsettled.remove(comparison.input)
+                right.setdefault(each, comparison)
+            if each in wrong or comparison.is_settled:
+                unsettled.remove(each)
         if not unsettled:
             break
     return right, wrong
 
 
-def _trials(first: FirstCall) -> Iterator[TriedPoint]:
-    """A trial at each point that lies inside the layer's domain."""
-    layer, keys = first.layer, first.comparable()
+def _tried_points(first: FirstCall) -> Iterator[TriedPoint]:
+    """Run the layer at each point, and yield those that lie inside its domain."""
+    layer = first.layer
+    keys = first.comparable()
     if not keys:
         return
     for description, moved in points(list(keys), layer.is_loss, keeps_ties=first.has_nan()):
@@ -142,22 +160,25 @@ def _trials(first: FirstCall) -> Iterator[TriedPoint]:
             if np.isfinite(out).sum() < max(np.isfinite(first.out).sum(), 1):
                 continue
             require_repeatable(layer, point, out)
-            trial = TriedPoint(layer, keys, point, out, description)
+            tried = TriedPoint(layer, keys, point, out, description)
         except Crash:
             if description == GIVEN:
                 raise
             continue  # the code need not work on values that we chose
-        yield trial
+        yield tried
 
 
 def _is_wrong(comparison: Comparison, is_smooth: bool, seconds: float, has_passed: bool) -> bool:
-    """Random directions test all entries at once. Single entries follow, for `seconds` at most."""
+    """Test all entries at once along random directions, and then single ones for about `seconds`.
+
+    Single entries are skipped if the gradient `has_passed` that test at an earlier point.
+    """
     if not comparison.fits_directions(comparison.backward):
         comparison.allow_for_float16()
     if not is_smooth:  # NaN is a fair answer where there is no slope, and it spreads
         comparison.pass_over_nan()
     if comparison.has_nan or not comparison.fits_directions(comparison.backward):
-        comparison.read_columns(1.5 * seconds)
+        comparison.read_columns(_EXTRA_IF_WRONG * seconds)
         return True
     if not has_passed:
         comparison.read_columns(seconds)
@@ -165,10 +186,11 @@ def _is_wrong(comparison: Comparison, is_smooth: bool, seconds: float, has_passe
 
 
 def _fault(comparison: Comparison, seconds: float) -> Fault:
+    """Describe a wrong gradient: its wrong entries, the reason, an example and the picture."""
+    # Only entries whose column is known are reported, so make sure that a wrong one is among them.
     if comparison.has_nan:
-        comparison.column(
-            int(comparison.entries[~np.isfinite(comparison.theirs[0][comparison.entries])][0])
-        )
+        is_nan = ~np.isfinite(comparison.learners[0][comparison.entries])
+        comparison.column(int(comparison.entries[is_nan][0]))
     elif comparison.is_sampled and not comparison.wrong_entries(comparison.backward):
         comparison.find_wrong_entry()
     reason = find_reason(comparison)

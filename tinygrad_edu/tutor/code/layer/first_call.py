@@ -1,4 +1,4 @@
-"""The first calls of a layer: what runs, which gradients come back, and in which shapes."""
+"""The first call of a layer shows what runs, which gradients come back, and their shapes."""
 
 from __future__ import annotations
 
@@ -7,13 +7,14 @@ from collections.abc import Hashable
 import numpy as np
 
 from ....support.tables import Array
+from ..objects import described
 from ..running import Crash
-from .calls import InputValues, LearnersLayer, described, output_or_nan, require_repeatable
+from .calls import InputValues, LearnersLayer, Stage, output_or_nan, require_repeatable
 from .inputs import Input, Unusable, is_data, match_gradients
 
 
 class FirstCall:
-    """Both passes, on the inputs as they were given.
+    """This is what both passes gave on the learner's own inputs.
 
     `keys` says which of the `gradients` belongs to each input, `misshapen` what is wrong with the
     form of a gradient, and `remarks` what was changed or left out.
@@ -44,7 +45,7 @@ class FirstCall:
             )
 
     def comparable(self) -> dict[Input, Hashable]:
-        """The keys of the gradients that have a number for each entry, whatever their shape."""
+        """Return the `keys` of the gradients that have the right size, whatever their shape."""
         keys = {}
         for each, key in self.keys.items():
             gradient = self.gradients[key]
@@ -53,12 +54,12 @@ class FirstCall:
         return keys
 
     def has_nan(self) -> bool:
-        """Whether a gradient holds NaN or inf."""
+        """Return whether a gradient holds NaN or inf."""
         arrays = [each for each in self.gradients.values() if isinstance(each, np.ndarray)]
         return not all(np.isfinite(array).all() for array in arrays)
 
     def _is_gradient(self, of: Input, key: Hashable) -> bool:
-        """None stands in for the gradient of a label or a setting, and so may zeros."""
+        """Return whether this is meant as a gradient. A label or setting may get None or zeros."""
         gradient = self.gradients[key]
         if gradient is None:
             return False
@@ -102,16 +103,17 @@ class FirstCall:
 
 
 def _first_that_runs(layer: LearnersLayer) -> tuple[InputValues, Array, dict[Hashable, object]]:
-    """A point, its output and its gradients. Floats are given as float64, if the code allows."""
+    """Return a point, its output and its gradients, in the first types that the code takes."""
     floats = [each for each in layer.inputs if each.is_float_array]
-    arrays = [each for each in layer.inputs if each.values.ndim and each.key is None]
+    arrays = [each for each in layer.inputs if each.is_array]
+    # Each attempt has the inputs that are handed over as floats, and whether they keep their types.
     attempts = [(floats, False)]
     if arrays != floats:  # integers may be there by accident, and then `dx += …` fails
         attempts += [(arrays, False), (arrays[:1] + floats, False)]
     if any(each.dtype != np.float64 for each in floats):
         attempts.append((floats, True))
 
-    crashes = []
+    first_crashes: dict[Stage, Crash] = {}
     for inputs, keeps_dtypes in attempts:
         layer.keeps_dtypes = keeps_dtypes
         point = {each: each.values for each in inputs}
@@ -125,7 +127,7 @@ def _first_that_runs(layer: LearnersLayer) -> tuple[InputValues, Array, dict[Has
         except Crash as crash:
             if crash.is_endless:
                 raise
-            crashes.append((layer.stage, crash))
+            first_crashes.setdefault(layer.stage, crash)
     # The attempt that got furthest shows the learner's own fault.
-    layer.stage, furthest = max(crashes, key=lambda pair: pair[0] == "backward")
-    raise furthest
+    layer.stage = "backward" if "backward" in first_crashes else "forward"
+    raise first_crashes[layer.stage]

@@ -1,4 +1,4 @@
-"""The learner's Jacobian beside the right one: read off with one-hot douts, and drawn."""
+"""This file reads off the learner's Jacobian with one-hot douts, and draws it beside ours."""
 
 from __future__ import annotations
 
@@ -16,8 +16,13 @@ from .differences import typical
 
 MOST_SHOWN = 64  # rows, and columns
 _WIDTH = 220  # of one picture, in pixels
-_WHITE, _GREY, _BLACK = (255, 255, 255), (190, 190, 190), (20, 20, 20)
-_BLUE, _ORANGE = (20, 100, 190), (215, 95, 0)
+_LARGEST_SQUARE = 28  # in pixels
+_SMALLEST_WITH_GRID = 6  # a grid would hide smaller squares
+_WHITE = (255, 255, 255)
+_GREY = (190, 190, 190)
+_BLACK = (20, 20, 20)
+_BLUE = (20, 100, 190)
+_ORANGE = (215, 95, 0)
 
 
 class Jacobians(NamedTuple):
@@ -36,8 +41,8 @@ class Jacobians(NamedTuple):
 
 
 def read_jacobians(comparison: Comparison, wrong: list[int], seconds: float) -> Jacobians:
-    """All of both Jacobians if they are small, and otherwise a part that holds a wrong entry."""
-    layer, size = comparison.trial.layer, comparison.trial.out.size
+    """Return both Jacobians if they are small, and otherwise a part that holds a wrong entry."""
+    layer, size = comparison.tried.layer, comparison.tried.out.size
     entries = _around(sorted(comparison.columns), wrong[0], MOST_SHOWN)
     cost = layer.seconds("forward") + layer.seconds("backward")
     count = int(np.clip(seconds / cost, 2, MOST_SHOWN))
@@ -47,20 +52,21 @@ def read_jacobians(comparison: Comparison, wrong: list[int], seconds: float) -> 
     yours = np.array([comparison.row(output)[entries] for output in outputs])
     right = np.array([comparison.column(entry).values[outputs] for entry in entries]).T
     errors = np.array([comparison.column(entry).errors[outputs] for entry in entries]).T
-    room = SAFETY * (errors + comparison.epsilon * typical(yours)) + TOLERANCE * np.abs(right)
-    is_wrong = np.isfinite(room) & ~(np.abs(yours - right) <= room)
-    right[np.isinf(room)] = np.nan
+    tolerance = SAFETY * (errors + comparison.epsilon * typical(yours)) + TOLERANCE * np.abs(right)
+    is_wrong = np.isfinite(tolerance) & ~(np.abs(yours - right) <= tolerance)
+    right[np.isinf(tolerance)] = np.nan
     is_whole = yours.shape == (size, comparison.x.size)
     return Jacobians(comparison.input.name, outputs, entries, yours, right, is_wrong, is_whole)
 
 
 def _around(items: list[int], middle: int, count: int) -> list[int]:
+    """Return `count` neighbouring items, with the item `middle` as near their centre as can be."""
     start = max(0, min(items.index(middle) - count // 2, len(items) - count))
     return items[start : start + count]
 
 
 def as_html(jacobians: Jacobians) -> str:
-    """Three pictures in a table. They are PNGs, which even an untrusted notebook shows."""
+    """Return three pictures in a table. They are PNGs, which even an untrusted notebook shows."""
     both = np.abs([jacobians.yours, jacobians.right])
     largest = both[np.isfinite(both)].max(initial=0) or 1.0
     pictures = {
@@ -84,17 +90,17 @@ def as_html(jacobians: Jacobians) -> str:
 
 
 def _colours(shares: Array) -> Array:
-    """Red, green and blue for numbers from −1 to 1. The root keeps small numbers visible."""
+    """Return the RGB of each number from −1 to 1. A square root keeps small numbers visible."""
     strength = np.sqrt(np.abs(shares))[..., None]
     full = np.where(shares[..., None] > 0, _ORANGE, _BLUE)
     return np.where(np.isfinite(strength), (1 - strength) * _WHITE + strength * full, _GREY)
 
 
 def _png(colours: Array) -> str:
-    """A square for each colour, on a grey grid, as a PNG file in base 64."""
-    side = min(_WIDTH // max(colours.shape[:2]), 28)
+    """Draw a square for each colour, on a grey grid, and return the PNG file in base 64."""
+    side = min(_WIDTH // max(colours.shape[:2]), _LARGEST_SQUARE)
     pixels = colours.repeat(side, axis=0).repeat(side, axis=1)
-    if side > 5:
+    if side >= _SMALLEST_WITH_GRID:
         pixels[side - 1 :: side] = pixels[:, side - 1 :: side] = _GREY
         pixels = pixels[:-1, :-1]
     framed = np.pad(pixels, [(1, 1), (1, 1), (0, 0)], constant_values=_GREY[0]).astype(np.uint8)

@@ -1,4 +1,4 @@
-"""The report on a layer, and its sentences."""
+"""This file writes the report on a layer."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ....judge.causes import CAUSES
+from ....support.tables import Array
 from ....support.text import abridged
 from ..report import CodeReport
 from .calls import LearnersLayer
@@ -20,9 +21,10 @@ from .points import GIVEN
 
 
 class LayerReport(CodeReport):
-    """`inputs` has the positions at fault, and `entries` the indices that are wrong at each.
+    """This is what `check_layer` has found.
 
-    `jacobians` has, by position, the learner's Jacobian and the right one, or a part of them.
+    `inputs` lists the positions of the inputs whose gradient is wrong. By position, `entries` has
+    the wrong indices, and `jacobians` your Jacobian and the right one, or a part of them.
     """
 
     def __init__(self, ok: bool, summary: str, causes: Iterable[str] = (), example: str = ""):
@@ -37,7 +39,7 @@ class LayerReport(CodeReport):
 
 
 class Fault(NamedTuple):
-    """What is wrong with the gradient of one input."""
+    """This says what is wrong with the gradient of one input."""
 
     input: Input
     text: str
@@ -50,7 +52,7 @@ class Fault(NamedTuple):
 def layer_report(
     layer: LearnersLayer, right: list[Comparison], faults: list[Fault], remarks: list[str], ok: bool
 ) -> LayerReport:
-    """The faults in the order of the inputs, then what is right, and then the remarks."""
+    """Report the faults in the order of the inputs, then what is right, and then the remarks."""
     faults = sorted(faults, key=lambda fault: fault.input.position)
     lines: list[str] = []
     for fault in faults:
@@ -61,10 +63,10 @@ def layer_report(
     if right:
         verb = "is" if len(right) == 1 else "are"
         names = gradient_names(comparison.input for comparison in right)
-        lines.append(f"{names} {verb} right {right[0].trial.words}.")
+        lines.append(f"{names} {verb} right {right[0].tried.description}.")
     summary = "\n".join([*lines, *_sampling(right), *remarks])
     causes = dict.fromkeys(cause for fault in faults for cause in fault.reason.causes)
-    example = faults[0].example if faults else call(layer)
+    example = faults[0].example if faults else call_in_words(layer)
 
     report = LayerReport(ok, summary, causes, example)
     report.inputs = sorted({fault.input.position for fault in faults})
@@ -78,32 +80,32 @@ def layer_report(
 
 
 def gradient_names(inputs: Iterable[Input]) -> str:
-    """Such as "dx, dw and db"."""
+    """Return the names of the inputs' gradients, such as "dx, dw and db"."""
     *most, last = [f"d{each.name}" for each in inputs]
     return f"{', '.join(most)} and {last}" if most else last
 
 
-def call(layer: LearnersLayer) -> str:
-    """The arguments of the forward pass, by their shapes."""
+def call_in_words(layer: LearnersLayer) -> str:
+    """Return the call of the forward pass, such as "forward(x of shape (4, 3), mode)"."""
     shapes = {each.position: each.values.shape for each in layer.inputs if each.key is None}
     arguments = [
         f"{name} of shape {shapes[position]}" if shapes.get(position) else name
-        for position, name in enumerate(layer.signatures.names)
+        for position, name in enumerate(layer.signatures.input_names)
     ]
     return f"forward({', '.join(arguments)})"
 
 
 def _explanation(reason: Reason) -> str:
-    """The wording of each cause from the table, and then the advice."""
+    """Return the wording of each cause from the table, followed by the advice."""
     lines = [f"Likely cause: {cause} ({CAUSES[cause]})." for cause in reason.causes]
     lines = lines or ["No known mistake gives your numbers."]
     return " ".join([*lines, reason.advice]).strip()
 
 
 def which_entries(comparison: Comparison, wrong: Sequence[int]) -> str:
-    """Which entries of a gradient are wrong."""
+    """Return a sentence that says which entries of a gradient are wrong."""
     name, shape = f"d{comparison.input.name}", comparison.input.values.shape
-    start = f"{name} is wrong {comparison.trial.words}"
+    start = f"{name} is wrong {comparison.tried.description}"
     if not wrong or comparison.x.size == 1:
         return f"{start}."
     listed = abridged(len(wrong), lambda i: _entry(name, shape, wrong[i]), ", ", most=8)
@@ -120,7 +122,7 @@ def which_entries(comparison: Comparison, wrong: Sequence[int]) -> str:
 
 
 def _sampling(comparisons: Sequence[Comparison]) -> list[str]:
-    """A line on the right gradients that were too large to be checked entry by entry."""
+    """Return a line on the right gradients that were too large to check entry by entry, if any."""
     parts = [
         f"{len(each.columns):,} of the {each.x.size:,} entries of d{each.input.name}"
         for each in comparisons
@@ -135,39 +137,56 @@ def _sampling(comparisons: Sequence[Comparison]) -> list[str]:
 
 
 def example(comparison: Comparison, wrong: Sequence[int], jacobians: Jacobians | None) -> str:
-    """The smallest case that shows the fault: a dout with a single 1, if that is enough."""
-    layer, name, shape = (
-        comparison.trial.layer,
-        comparison.input.name,
-        comparison.input.values.shape,
-    )
-    lines = [call(layer)]
-    if comparison.trial.words != GIVEN:
-        lines.append(comparison.trial.words)
+    """Return the smallest case that shows the fault: a dout with a single 1, if that is enough."""
+    lines = [call_in_words(comparison.tried.layer)]
+    if comparison.tried.description != GIVEN:
+        lines.append(comparison.tried.description)
     if jacobians is not None and jacobians.is_wrong.any():
-        gaps = np.nan_to_num(np.abs(jacobians.yours - jacobians.right), nan=np.inf)
-        row, column = np.unravel_index(np.argmax(np.where(jacobians.is_wrong, gaps, 0)), gaps.shape)
-        entry = jacobians.entries[column]
-        yours, right = jacobians.yours[row, column], jacobians.right[row, column]
-        rest = ", and 0 elsewhere" if comparison.trial.out.size > 1 else ""
-        lines.append(f"{_dout_entry(layer, jacobians.outputs[row])} = 1{rest}")
+        lines += _with_one_hot_dout(comparison, jacobians)
     elif wrong:
-        entry = wrong[0]
-        dout, gradient = max(
-            zip(comparison.trial.douts, comparison.theirs),
-            key=lambda pair: abs(pair[1][entry] - comparison.right(entry, pair[0])[0]),
-        )
-        yours, right = gradient[entry], comparison.right(entry, dout)[0]
-        lines.append(f"dout = [{abridged(dout.size, lambda i: f'{dout[i]:.6g}', ', ', most=12)}]")
-    else:
-        return "\n".join(lines)
-    digits = 4 if abs(yours - right) > 0.01 * abs(right) else 8
-    lines.append(f"{_entry(name, shape, entry)} = {comparison.x[entry]:.6g}")
-    numbers = f"yours: {yours + 0:.{digits}g}, right: {right + 0:.{digits}g}"
-    return "\n".join([*lines, f"{_entry(f'd{name}', shape, entry)}  # {numbers}"])
+        lines += _with_random_dout(comparison, wrong[0])
+    return "\n".join(lines)
+
+
+def _with_one_hot_dout(comparison: Comparison, jacobians: Jacobians) -> list[str]:
+    """Show the place where the two Jacobians differ most."""
+    gaps = np.nan_to_num(np.abs(jacobians.yours - jacobians.right), nan=np.inf)
+    row, column = np.unravel_index(np.argmax(np.where(jacobians.is_wrong, gaps, 0)), gaps.shape)
+    dout = f"{_dout_entry(comparison.tried.layer, jacobians.outputs[row])} = 1"
+    if comparison.tried.out.size > 1:
+        dout += ", and 0 elsewhere"
+    yours = jacobians.yours[row, column]
+    right = jacobians.right[row, column]
+    return [dout, *_both_numbers(comparison, jacobians.entries[column], yours, right)]
+
+
+def _with_random_dout(comparison: Comparison, entry: int) -> list[str]:
+    """Show this entry for whichever of our two douts makes it more wrong."""
+
+    def gap(dout: Array) -> float:
+        return float(abs(comparison.backward(dout)[entry] - comparison.right(entry, dout).value))
+
+    dout = max(comparison.tried.douts, key=gap)
+    listed = abridged(dout.size, lambda i: f"{dout[i]:.6g}", ", ", most=12)
+    yours = comparison.backward(dout)[entry]
+    right = comparison.right(entry, dout).value
+    return [f"dout = [{listed}]", *_both_numbers(comparison, entry, yours, right)]
+
+
+def _both_numbers(comparison: Comparison, entry: int, yours: float, right: float) -> list[str]:
+    """Return a line with the input's entry, and one with the two values of its gradient."""
+    name = comparison.input.name
+    shape = comparison.input.values.shape
+    digits = 4 if abs(yours - right) > 0.01 * abs(right) else 8  # enough to see them differ
+    numbers = f"yours: {yours + 0:.{digits}g}, right: {right + 0:.{digits}g}"  # −0 + 0 is 0
+    return [
+        f"{_entry(name, shape, entry)} = {comparison.x[entry]:.6g}",
+        f"{_entry(f'd{name}', shape, entry)}  # {numbers}",
+    ]
 
 
 def _dout_entry(layer: LearnersLayer, index: int) -> str:
+    """Write a flat index into all the outputs as Python, such as "dout[1, 2]"."""
     for number, shape in enumerate(layer.shapes):
         if index < math.prod(shape):
             return _entry("dout" if len(layer.shapes) == 1 else f"douts[{number}]", shape, index)
@@ -180,6 +199,7 @@ def _entry(name: str, shape: tuple[int, ...], index: int) -> str:
 
 
 def _slice(indices: list[int], length: int) -> str:
+    """Write the sorted indices along an axis of this length as Python: "2", ":" or "1:4"."""
     if len(indices) == 1:
         return str(indices[0])
     if len(indices) == length:
