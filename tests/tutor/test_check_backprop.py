@@ -545,3 +545,9 @@ def test_a_sigmoids_slope_on_tanh_units_and_a_forgotten_bias(monkeypatch):
     assert check(activation="tanh").causes == ["other_slope"]
     report = check_backprop(lambda w, b, x, d: RIGHT(w, [0 * each for each in b], x, d))
     assert report.causes == ["forgotten_bias"]
+
+
+@pytest.mark.parametrize("layers", [101, 10**6])
+def test_too_many_layers_are_refused(layers):
+    with pytest.raises(ValueError, match="up to 100 layers"):
+        check_backprop(lambda weights, biases, x, d: None, layers=layers)

@@ -419,3 +419,30 @@ def test_a_layer_that_is_given_its_generator_is_checked_and_told_that_it_draws()
     assert right.ok and "draw at random" in right.summary
     assert check_layer(forward, lambda dout, mask: dout * mask, x, rng).causes == ["scaled"]
     assert rng.random() == np.random.default_rng(0).random()
+
+
+@pytest.mark.parametrize(
+    ("shape", "wrong", "right"), [((3, 3), 1, "axis=0"), ((3, 3, 3), (0, 2), "axis=(0, 1)")]
+)
+def test_a_sum_over_the_wrong_axis_is_explained(shape, wrong, right):
+    def backward(dout, x, gamma, beta):
+        return dout * gamma, (dout * x).sum(wrong), dout.sum(wrong)
+
+    x = np.random.default_rng(0).normal(size=shape)
+    report = check_layer(lambda x, gamma, beta: gamma * x + beta, backward, x, B, W[0])
+    assert report.inputs == [1, 2]
+    assert report.summary.count(f"summed over the wrong axis. Sum with {right},") == 2
+
+
+def test_another_mistake_in_a_square_layer_is_not_put_down_to_the_axis():
+    report = check_layer(lambda x, b: x * b, lambda dout, x, b: (dout * b, dout.sum(1)), W, B)
+    assert report.inputs == [1] and "wrong axis" not in report.summary
+
+
+def test_inputs_and_outputs_past_the_limits_are_refused():
+    huge = np.broadcast_to(1.0, (50_000, 1000))
+    for inputs in ([huge], [X, {"w": huge}]):
+        with pytest.raises(ValueError, match="inputs of up to 5,000,000 numbers"):
+            check_layer(np.exp, np.multiply, *inputs)
+    with pytest.raises(ValueError, match="outputs of up to 2,000,000 numbers"):
+        check_layer(lambda x: huge, np.multiply, X)

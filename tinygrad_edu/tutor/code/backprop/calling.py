@@ -1,4 +1,4 @@
-"""One call of a learner's function: what it is handed, and the gradients that come of it."""
+"""This file calls a learner's function on one net, and reads the gradients that come of it."""
 
 from __future__ import annotations
 
@@ -27,76 +27,90 @@ from .reading import (
 Backprop = Callable[..., object]  # the learner's f(weights, biases, x, d)
 
 
-class Handover(NamedTuple):
-    """How patterns are handed over, where a course leaves room for doubt."""
+class DataFormat(NamedTuple):
+    """This says in what form x and d are passed, where a course leaves room for doubt."""
 
     as_index: bool  # d holds class indices, and not a target per output
     is_flat: bool  # one pattern has no axis for the batch
 
 
-def handovers(task: BackpropTask) -> list[Handover]:
-    """The course's own way, and then the others that a learner could fairly expect."""
+def data_formats(task: BackpropTask) -> list[DataFormat]:
+    """Return the course's own format, and then the others that a learner could fairly expect."""
     course = task.course
     is_cs231n = not course.vectors_are_flat and not course.patterns_in_columns
-    indices = [is_cs231n, not is_cs231n] if output_rule(task.loss).takes_index else [False]
-    if task.batch:
-        flats = [False]
+    if not output_rule(task.loss).takes_index:
+        index_choices = [False]
     elif is_cs231n:
-        flats = [False, True]
+        index_choices = [True, False]
     else:
-        flats = [course.vectors_are_flat]
-    return [Handover(as_index, is_flat) for is_flat in flats for as_index in indices]
+        index_choices = [False, True]
+
+    if task.batch:
+        flat_choices = [False]
+    elif is_cs231n:
+        flat_choices = [False, True]
+    else:
+        flat_choices = [course.vectors_are_flat]
+    return [DataFormat(as_index, is_flat) for is_flat in flat_choices for as_index in index_choices]
 
 
-def arguments(net: SmallNet, handover: Handover) -> tuple[list[Array], list[Array], Array, Array]:
-    """(weights, biases, x, d) in the course's layout. All are copies, free to be changed."""
+def arguments(
+    net: SmallNet, data_format: DataFormat
+) -> tuple[list[Array], list[Array], Array, Array]:
+    """Return (weights, biases, x, d) in the course's layout, as copies that may be changed."""
     course = net.task.course
 
     def laid_out(rows: Array) -> Array:
-        if handover.is_flat:
+        if data_format.is_flat:
             return np.array(rows[0])
         return rows.T.copy() if course.patterns_in_columns else rows.copy()
 
     weights = [(w if course.weights_to_from else w.T).copy() for w in net.weights]
     biases = [(b[:, None] if course.patterns_in_columns else b).copy() for b in net.biases]
-    if not handover.as_index:
+    if not data_format.as_index:
         return weights, biases, laid_out(net.X), laid_out(net.problem.D)
     classes = net.problem.D.argmax(axis=1)
-    is_one = not net.task.batch and (handover.is_flat or course.patterns_in_columns)
+    is_one = not net.task.batch and (data_format.is_flat or course.patterns_in_columns)
     return weights, biases, laid_out(net.X), classes[0] if is_one else classes
 
 
 class NetResult:
-    """One call of the learner's function.
+    """This is what one call of the learner's function gave.
 
-    `fault` has the words for a crash, or for a result of the wrong kind or shape. There may be
+    `error_text` has the words for a crash, or for a result of the wrong kind or shape. There may be
     `gradients` in spite of a wrong shape. If it `is_update`, they are read off the new weights.
     """
 
-    def __init__(self, f: Backprop, net: SmallNet, handover: Handover) -> None:
-        self.net, self.handover = net, handover
+    def __init__(self, f: Backprop, net: SmallNet, data_format: DataFormat) -> None:
+        self.net = net
+        self.data_format = data_format
         self.gradients: ComputedGradients | None = None
         self.crash: Crash | None = None
-        self.fault = ""
-        self.has_wrong_shape = self.has_single_bias = self.is_update = False
-        weights, biases, x, d = arguments(net, handover)
+        self.error_text = ""
+        self.has_wrong_shape = False
+        self.has_single_bias = False  # one number stands for all the biases of some layer
+        self.is_update = False
+        weights, biases, x, d = arguments(net, data_format)
         try:
             returned = run(unrolled, run(f, weights, biases, x, d))
             self._read(returned, [weights, biases])
         except Crash as crash:
-            self.crash, self.fault = crash, crash.text
+            self.crash = crash
+            self.error_text = crash.text
         except UnreadableError as error:
-            self.fault, self.has_wrong_shape = str(error), isinstance(error, WrongShapeError)
+            self.error_text = str(error)
+            self.has_wrong_shape = isinstance(error, WrongShapeError)
 
     def is_right(self, is_exact: bool = False) -> bool:
-        """Whether there are gradients, of the right shapes and with the right numbers."""
-        if self.fault or self.gradients is None:
+        """Return whether there are gradients, of the right shapes and with the right numbers."""
+        if self.error_text or self.gradients is None:
             return False
         return bool(self.gradients.are_right(is_exact).all())
 
     def _read(self, returned: object, handed: list[object]) -> None:
-        """`handed` has the lists of weights and biases, as the function has left them."""
-        net, lr = self.net, self.net.task.lr
+        """Find the gradients. `handed` has the weights and biases, as the function left them."""
+        net = self.net
+        lr = net.task.lr
         self.is_update = _is_update(returned, handed, net)
         if not self.is_update:
             read = read_gradients(returned, net)
@@ -112,24 +126,31 @@ class NetResult:
             )
         else:
             raise UnreadableError(NOTHING_DONE)
-        self.fault, self.has_wrong_shape = read.wrong_shape, bool(read.wrong_shape)
+        self.error_text = read.wrong_shape
+        self.has_wrong_shape = bool(read.wrong_shape)
         self.has_single_bias = read.has_single_bias
 
 
 def _is_update(returned: object, handed: list[object], net: SmallNet) -> bool:
-    """Code that updates in place may return nothing, its loss, or the arrays that it was given."""
+    """Return whether the code updates the weights in place, and gives no gradients.
+
+    Such code may return nothing, its loss, or the very arrays that it was handed.
+    """
     if returned is None:
         return True
     if isinstance(returned, list) and len(returned) == 2:
-        weights, own = returned[0], handed[0]
-        if not isinstance(weights, list) or not isinstance(own, list):
-            return False
-        if list(map(id, weights)) != list(map(id, own)):
-            return False
+        return _hold_same_objects(returned[0], handed[0]) and _has_moved(handed, net)
     return _has_moved(handed, net)
 
 
+def _hold_same_objects(first: object, second: object) -> bool:
+    if not isinstance(first, list) or not isinstance(second, list):
+        return False
+    return [id(item) for item in first] == [id(item) for item in second]
+
+
 def _has_moved(handed: list[object], net: SmallNet) -> bool:
+    """Return whether the function has changed any of the weights or biases that it was handed."""
     try:
         now = read_arrays(handed, net, is_update=True).arrays
     except UnreadableError:
@@ -139,7 +160,7 @@ def _has_moved(handed: list[object], net: SmallNet) -> bool:
 
 
 def _rate_seen(read: ReadArrays, handed: list[object], net: SmallNet) -> float:
-    """The learning rate, if code that returns gradients has moved its weights too, or else 0."""
+    """Return the learning rate, if code that gives gradients also moves its weights, or else 0."""
     key = key_of("weight", net.depth - 1)
     with contextlib.suppress(UnreadableError):  # it may leave anything in those lists
         step = net.weights[-1] - read_arrays(handed, net, is_update=True).arrays[key]

@@ -1,4 +1,4 @@
-"""tutor.check_backprop: try a learner's own backpropagation, and say what is wrong with it."""
+"""`check_backprop` tries a learner's own backpropagation, and says what is wrong with it."""
 
 from __future__ import annotations
 
@@ -15,16 +15,16 @@ from ....sheet.notation import Notation, notation_named
 from ....support.arguments import as_count, as_float
 from ..report import CodeReport
 from . import words
-from .calling import Backprop, handovers
+from .calling import Backprop, data_formats
 from .conclusions import Conclusion, conclusion_from
 from .example import example
-from .nets import BackpropTask
+from .nets import MOST_LAYERS, BackpropTask
 from .other_tasks import task_that_fits
 from .surveys import Survey
 
 
 class BackpropReport(CodeReport):
-    """`right_for` is another loss under which the code is right, or None."""
+    """This is what `check_backprop` has found. `right_for` is a loss that fits, or None."""
 
     right_for: Loss | None = None
 
@@ -52,12 +52,16 @@ def check_backprop(
 
     "mitchell" is as "article", and so is "han", but with weights [from][to]. `reduction` is the
     course's own unless you give one. Where the loss takes a class, `d` is tried both one-hot and as
-    indices. Nets have 1 to 4 layers of weights, or just `layers`. `l2` adds ½·l2·Σw² to the error,
-    and so l2·w to each weight's gradient. Hidden "leaky_relu" units may have any leak.
+    indices. Nets have 1 to 4 layers of weights, or just `layers` (up to 100). `l2` adds ½·l2·Σw²
+    to the error, and so l2·w to each weight's gradient. A hidden "leaky_relu" may have any leak.
 
     For a net without biases, `f` gives None for their gradients, and is tried with biases of 0.
     Given its learning rate `lr`, `f` may instead update `weights` and `biases` in place, and return
     nothing. Give `lr` too if `f` updates copies of the weights, to test for "updated_weights".
+
+    `activation` names the hidden units' activation, and `output` the last layer's. `loss` is one of
+    `losses`. In the report, `ok` says whether the code is right, `causes` names the mistakes, and
+    `right_for` is another loss under which the code is right, or None. Print it for the advice.
 
     >>> def mine(weights, biases, x, d):
     ...     delta = d - (weights[0] @ x + biases[0])
@@ -70,7 +74,12 @@ def check_backprop(
         if not isinstance(name, str) or name not in ACTIVATIONS:
             raise ValueError(f"unknown activation {name!r}: choose from {', '.join(ACTIVATIONS)}")
     depth = None if layers is None else as_count(layers, "layers")
-    rate = TrainingSettings.checked(lr, 0, None, 1).lr
+    if depth is not None and depth > MOST_LAYERS:
+        raise ValueError(
+            f"check_backprop tries nets of up to {MOST_LAYERS} layers, not {depth:,}. "
+            "Leave out `layers` if your code works for any depth"
+        )
+    rate = TrainingSettings.checked(lr, 0, None, 1).lr  # the same rates are allowed as on a sheet
     penalty = as_float(l2, "l2")
     if not 0 <= penalty < math.inf:
         raise ValueError(f"l2 must be 0 or more, not {l2}")
@@ -93,9 +102,10 @@ def _report(conclusion: Conclusion) -> BackpropReport:
 
 
 def _conclusion(f: Backprop, task: BackpropTask) -> Conclusion:
+    """Survey the code with each format of the data, and explain the survey that got furthest."""
     surveys = []
-    for handover in handovers(task):
-        survey = Survey(f, task, handover)
+    for data_format in data_formats(task):
+        survey = Survey(f, task, data_format)
         if survey.is_right(is_exact=True):
             return Conclusion(task, survey)
         if survey.insists_on_one_output:
@@ -103,7 +113,7 @@ def _conclusion(f: Backprop, task: BackpropTask) -> Conclusion:
         surveys.append(survey)
         if survey.is_right() or survey.is_endless:
             break
-    # The handover that the code was written for is the one with which it gets furthest.
+    # The format that the code was written for is the one with which it gets furthest.
     furthest = max(survey.progress for survey in surveys)
     conclusions = [conclusion_from(each) for each in surveys if each.progress == furthest]
     best = max(conclusions, key=lambda each: (each.ok, each.is_explained))

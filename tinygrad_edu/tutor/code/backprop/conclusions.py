@@ -1,4 +1,8 @@
-"""What accounts for a learner's numbers: a constant of their own, a mix-up, or known mistakes."""
+"""This file decides what explains a learner's numbers.
+
+That may be a constant of their own, known mistakes, or a *mix-up*: the numbers are right, but for
+another question, such as another loss.
+"""
 
 from __future__ import annotations
 
@@ -19,12 +23,12 @@ from .surveys import Survey
 
 @dataclass
 class Conclusion:
-    """The `survey` is held to the constants that the code has, and `given` is the task as set."""
+    """This is all that was found out about the code."""
 
-    given: BackpropTask
-    survey: Survey
-    account: Account = field(default_factory=Account)
-    right_for: Loss | None = None
+    given: BackpropTask  # as the learner set it
+    survey: Survey  # its task has the constants that the code was found to have
+    account: Account = field(default_factory=Account)  # the mistakes that the search found
+    right_for: Loss | None = None  # another loss under which the code is right
     other_task: BackpropTask | None = None  # under which the code is right
     gives_new_weights: bool = False
     penalties: dict[str, float] = field(default_factory=dict)  # if each array has an l2 of its own
@@ -54,12 +58,13 @@ class Conclusion:
     @property
     def causes(self) -> list[str]:
         """The mistakes, by name. A crash or a wrong shape that follows from another is left out."""
-        causes, other = self.account.causes, self.other_task
+        causes = self.account.causes
+        other = self.other_task
         if other and other.course.weights_to_from != self.given.course.weights_to_from:
             causes.append("transposed")
         crashes = [each for each in self.survey.results if each.crash]
         complaints = self.survey.complaints
-        if "transposed" in causes:  # which accounts for any fault on a net that is not square
+        if "transposed" in causes:  # which accounts for any error_text on a net that is not square
             crashes = [each for each in crashes if each.net.is_square]
             complaints = [each for each in complaints if each.net.is_square]
         # The largest net decides: on a thin one, swapped lists look like a mere wrong shape.
@@ -76,13 +81,15 @@ class Conclusion:
 
 
 def conclusion_from(survey: Survey) -> Conclusion:
-    """It allows for the code's own constants, looks for a mix-up, and only then for mistakes."""
+    """Allow for the code's own constants, then look for a mix-up, and only then for mistakes."""
     given = survey.task
     if survey.is_endless or not survey.gradients:
         return Conclusion(given, survey, _account(survey))
-    if leak := own_leak(survey):
+    leak = own_leak(survey)
+    if leak:
         survey = survey.again(given._replace(leak=leak))
-    if lr := _own_rate(survey):
+    lr = _own_rate(survey)
+    if lr:
         return Conclusion(given, survey, _account(survey), other_task=given._replace(lr=lr))
     task = with_own_penalty(survey)
     penalised = survey.again(task) if task else None
@@ -93,7 +100,8 @@ def conclusion_from(survey: Survey) -> Conclusion:
     if not telling.are_right().all():
         if not survey.result_with(telling).is_update and _are_new_weights(telling):
             return Conclusion(given, survey, gives_new_weights=True)
-        if penalties := penalty_by_array(telling):
+        penalties = penalty_by_array(telling)
+        if penalties:
             return Conclusion(given, survey, Account(telling=telling), penalties=penalties)
 
     if penalised is None:
@@ -102,7 +110,11 @@ def conclusion_from(survey: Survey) -> Conclusion:
 
 
 def _with_penalty_and_account(given: BackpropTask, survey: Survey, penalised: Survey) -> Conclusion:
-    """A mistake such as a wrong sign may have changed the penalty along with all the rest."""
+    """Search for mistakes in code whose penalty is not the given one.
+
+    A mistake such as a wrong sign changes the penalty along with all the rest. So we first try
+    the penalty that the learner probably meant, and only then the one that we measured.
+    """
     own = penalised.task
     if given.l2 or own.l2 < 0:
         meant = survey if given.l2 else survey.again(own._replace(l2=-own.l2))
@@ -113,6 +125,7 @@ def _with_penalty_and_account(given: BackpropTask, survey: Survey, penalised: Su
 
 
 def _with_account(given: BackpropTask, survey: Survey) -> Conclusion:
+    """Conclude with the mistakes that the search finds, and any other loss that fits."""
     conclusion = Conclusion(given, survey, _account(survey))
     if survey.has_numbers_everywhere and not survey.has_right_numbers:
         conclusion.right_for = loss_of_all(survey.gradients)
@@ -120,6 +133,7 @@ def _with_account(given: BackpropTask, survey: Survey) -> Conclusion:
 
 
 def _account(survey: Survey) -> Account:
+    """Search for the mistakes. Be careful if the code gave numbers on only some of the nets."""
     account = account_of(survey.gradients)
     if survey.has_numbers_everywhere:
         return account
@@ -134,20 +148,21 @@ def _account(survey: Survey) -> Account:
 
 
 def _own_rate(survey: Survey) -> float | None:
-    """Another learning rate, if the code's updates are all right for that one."""
+    """Return another learning rate, if all the code's updates are right for that one."""
     lr = survey.task.lr
-    if not lr or not all(result.is_update and not result.fault for result in survey.results):
+    if not lr or not all(result.is_update and not result.error_text for result in survey.results):
         return None
     factor = factor_of_all(survey.gradients)
     return factor * lr if factor and factor > 0 else None
 
 
 def _are_new_weights(gradients: ComputedGradients) -> bool:
-    """Even after a wrong step, they are far nearer to the old weights than to gradients or 0."""
+    """Return whether the code has returned updated weights in place of gradients."""
 
     def distance(numbers: Array | float) -> float:
         return float(np.abs(gradients.numbers - numbers)[gradients.is_given].sum())
 
+    # Even after a wrong step, they are far nearer to the old weights than to the gradients or 0.
     if 3 * distance(gradients.problem.weights) < min(distance(gradients.right), distance(0.0)):
         return True
     return rate_of_new_weights(gradients) is not None

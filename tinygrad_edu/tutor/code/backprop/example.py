@@ -1,4 +1,4 @@
-"""The smallest call that fails, ready to be repeated, with the learner's numbers and ours."""
+"""This file writes the smallest failing call, with the learner's numbers beside ours."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _MOST_ROWS = 12
 
 
 class GradientRow(NamedTuple):
-    """One gradient: its symbol in the course, its place in the learner's arrays, and its values."""
+    """This is one gradient: its symbol, its place in the learner's arrays, and its values."""
 
     symbol: str
     place: str
@@ -31,10 +31,10 @@ class GradientRow(NamedTuple):
 
 
 def example(conclusion: Conclusion) -> str:
-    """The call, and what came of it."""
+    """Write the call so that the learner can repeat it, and then what came of it."""
     result, is_exact = _smallest_failure(conclusion)
     net, task = result.net, result.net.task
-    weights, biases, x, d = arguments(net, result.handover)
+    weights, biases, x, d = arguments(net, result.data_format)
     setting = [f"{task.output} output", net.problem.rule.name]
     if net.depth > 1:
         setting.insert(0, f"{task.activation} hidden units")
@@ -47,8 +47,8 @@ def example(conclusion: Conclusion) -> str:
         f"  x = {_as_code(x)}",
         f"  d = {_as_code(d)}",
     ]
-    if result.fault:
-        lines.append(result.fault)
+    if result.error_text:
+        lines.append(result.error_text)
     if result.gradients and not result.gradients.are_right(is_exact).all():
         if result.is_update:
             lines.append("Your gradients are read off your update, as (old − new) / lr.")
@@ -57,15 +57,15 @@ def example(conclusion: Conclusion) -> str:
 
 
 def _smallest_failure(conclusion: Conclusion) -> tuple[NetResult, bool]:
-    """With it comes whether the code is held to the exact numbers."""
+    """Return the result to show, and whether the code is held to the exact numbers."""
     failures = conclusion.failures
     if not failures:  # all that is amiss is the penalty, so it is shown against the given one
         survey = conclusion.survey
-        task = conclusion.given._replace(leak=survey.task.leak)
-        results = survey.again(task).results
-        return next(
-            (each for each in results if not each.is_right(is_exact=True)), results[-1]
-        ), True
+        results = survey.again(conclusion.given._replace(leak=survey.task.leak)).results
+        for result in results:
+            if not result.is_right(is_exact=True):
+                return result, True
+        return results[-1], True
     complaints = conclusion.survey.complaints
     if complaints and not conclusion.account.causes:  # numbers mean little in the wrong shapes
         return complaints[0], False
@@ -75,11 +75,13 @@ def _smallest_failure(conclusion: Conclusion) -> tuple[NetResult, bool]:
 def gradient_rows(
     result: NetResult, gradients: ComputedGradients, is_exact: bool
 ) -> Iterator[GradientRow]:
-    """Every gradient, from the last layer to the first."""
-    task, network = result.net.task, gradients.problem.network
-    names, is_right = NetworkNames(network, task.course), gradients.are_right(is_exact)
+    """Yield a row for every gradient, from the last layer to the first."""
+    task = result.net.task
+    network = gradients.problem.network
+    names = NetworkNames(network, task.course)
+    is_right = gradients.are_right(is_exact)
     error = (task.course.total if task.batch else task.course.error).filled()
-    for key in sorted(gradients.arrays, key=lambda key: -kind_and_layer(key)[1]):
+    for key in sorted(gradients.arrays, key=lambda key: -kind_and_layer(key).layer):
         name = array_name(*kind_and_layer(key), result.is_update)
         for index, place in np.ndenumerate(network.keys[key]):
             own_index = index if task.course.weights_to_from else index[::-1]

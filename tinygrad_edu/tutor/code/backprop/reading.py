@@ -1,4 +1,4 @@
-"""Arrays from whatever a learner's function gives back, or else a complaint in their terms."""
+"""This file turns what a learner's function returns into arrays, or says why it cannot."""
 
 from __future__ import annotations
 
@@ -39,28 +39,28 @@ class ReadArrays(NamedTuple):
 
 
 def unrolled(result: object, levels: int = 4) -> object:
-    """Lists in place of generators and tuples. A generator runs the learner's code only now."""
+    """Turn tuples and generators into lists. A generator runs the learner's code only now."""
     if levels and isinstance(result, (list, tuple, Iterator, ValuesView)):
         return [unrolled(part, levels - 1) for part in result]
     return result
 
 
 def array_name(kind: str, at: int, is_update: bool) -> str:
-    """What the learner calls the array that is judged."""
+    """Return what the learner calls an array, such as "weight_gradients[0]"."""
     return f"{_ARGUMENTS[kind]}[{at}]" if is_update else f"{kind}_gradients[{at}]"
 
 
 def read_gradients(result: object, net: SmallNet) -> ReadArrays:
-    """The pair of lists that the function has returned."""
+    """Read the pair of lists that the function has returned."""
     if not isinstance(result, list) or len(result) != 2:
         raise UnreadableError(f"Your function returns {described(result)}. {_WANTED}")
     try:
         return read_arrays(result, net, is_update=False)
     except UnreadableError as error:
-        backward = [part[::-1] if isinstance(part, list) else part for part in result]
+        reversed_lists = [part[::-1] if isinstance(part, list) else part for part in result]
         if _fits(result[::-1], net):
             hint = "The two lists seem to be swapped: the weights' gradients come first."
-        elif _fits(backward, net):
+        elif _fits(reversed_lists, net):
             hint = "The lists seem to be in reverse: the first layer comes first."
         else:
             raise
@@ -75,26 +75,24 @@ def _fits(pair: list[object], net: SmallNet) -> bool:
 
 
 def read_arrays(pair: list[object], net: SmallNet, is_update: bool) -> ReadArrays:
-    """From a list for the weights and one for the biases, which are in the course's layout."""
-    arrays, wrong_shape, has_single_bias = {}, "", False
+    """Read a list for the weights and one for the biases, which are in the course's layout."""
+    arrays = {}
+    wrong_shape = ""
+    has_single_bias = False
     for kind, part in zip(("weight", "bias"), pair):
         for at, given in enumerate(_by_layer(part, kind, net.depth, is_update)):
             if kind == "bias" and (given is None or at in net.own_biases.absent):
                 continue
-            name = array_name(kind, at, is_update)
-            array, shape = _as_array(given, name), _handed_shape(net, kind, at)
-            if is_update:
-                complaint = f"{name} had the shape {shape}, and your update makes it {array.shape}."
-            else:
-                complaint = (
-                    f"{name} has the shape {array.shape}, but it needs that of "
-                    f"{_ARGUMENTS[kind]}[{at}], which is {shape}."
-                )
+            array = _as_array(given, array_name(kind, at, is_update))
             if kind == "bias" and at in net.own_biases.shared:
                 arrays[key_of(kind, at)] = array.ravel()[:1]
                 continue
-            if kind == "bias" and array.size == 1 < shape[0]:  # as `b -= lr * db` takes it
-                array, has_single_bias = np.full(shape, array.item()), True
+
+            shape = _handed_shape(net, kind, at)
+            complaint = _shape_complaint(array, shape, kind, at, is_update)
+            if kind == "bias" and array.size == 1 and shape[0] > 1:
+                array = np.full(shape, array.item())  # as `b -= lr * db` would take it
+                has_single_bias = True
             if array.squeeze().shape != tuple(length for length in shape if length > 1):
                 raise WrongShapeError(complaint + _shape_hint(array, shape, net, is_update))
             if _would_spread(array, shape):
@@ -103,7 +101,20 @@ def read_arrays(pair: list[object], net: SmallNet, is_update: bool) -> ReadArray
     return ReadArrays(arrays, wrong_shape, has_single_bias)
 
 
+def _shape_complaint(
+    array: Array, shape: tuple[int, ...], kind: str, at: int, is_update: bool
+) -> str:
+    name = array_name(kind, at, is_update)
+    if is_update:
+        return f"{name} had the shape {shape}, and your update makes it {array.shape}."
+    return (
+        f"{name} has the shape {array.shape}, but it needs that of "
+        f"{_ARGUMENTS[kind]}[{at}], which is {shape}."
+    )
+
+
 def _by_layer(part: object, kind: str, depth: int, is_update: bool) -> list[object]:
+    """Return one item for each layer, from what was given for all the weights or biases."""
     is_nothing = part is None or (isinstance(part, list) and not part)
     if kind == "bias" and is_nothing:
         return [None] * depth
@@ -125,20 +136,23 @@ def _as_array(given: object, name: str) -> Array:
 
 
 def _handed_shape(net: SmallNet, kind: str, at: int) -> tuple[int, ...]:
-    course, (units, inputs) = net.task.course, net.weights[at].shape
+    """Return the shape in which this array was handed to the learner's function."""
+    course = net.task.course
+    units, inputs = net.weights[at].shape
     if kind == "weight":
         return (units, inputs) if course.weights_to_from else (inputs, units)
     return (units, 1) if course.patterns_in_columns else (units,)
 
 
 def _as_in_state(array: Array, kind: str, net: SmallNet) -> Array:
+    """Turn an array from the course's layout into that of a `state_dict`."""
     if kind == "bias":
         return array.ravel()
     return array if net.task.course.weights_to_from else array.T
 
 
 def _would_spread(array: Array, shape: tuple[int, ...]) -> bool:
-    """Whether a column meets a row in the update. A flat bias that becomes a row does no harm."""
+    """Return whether an update would broadcast, as an (n,) and an (n, 1) do to (n, n)."""
     return np.broadcast(array, np.empty(shape)).size > array.size
 
 

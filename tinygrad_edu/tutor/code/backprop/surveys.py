@@ -1,4 +1,8 @@
-"""A learner's function on all of a task's nets, each with the kind of biases that the code has."""
+"""A `Survey` calls the learner's function on all of a task's nets.
+
+Some code has no biases, or one for a whole layer. That is a design and no mistake, so each net is
+drawn again with the kind of biases that the code turns out to have.
+"""
 
 from __future__ import annotations
 
@@ -9,34 +13,36 @@ import numpy as np
 from ....judge.computed import ComputedGradients
 from ....support.tables import Array
 from ..running import is_on_purpose
-from .calling import Backprop, Handover, NetResult
+from .calling import Backprop, DataFormat, NetResult
 from .nets import BackpropTask, OwnBiases, drawn_net, key_of, small_nets
 
 
 class Survey:
-    """The results of the learner's function on all of a task's nets, with one handover."""
+    """This holds the function's results on all of a task's nets, for one format of the data."""
 
-    def __init__(self, f: Backprop, task: BackpropTask, handover: Handover) -> None:
-        self.f, self.task, self.handover = f, task, handover
-        self.results = list(results_of(f, task, handover))
+    def __init__(self, f: Backprop, task: BackpropTask, data_format: DataFormat) -> None:
+        self.f = f
+        self.task = task
+        self.data_format = data_format
+        self.results = list(results_of(f, task, data_format))
         self.gradients = [each.gradients for each in self.results if each.gradients]
 
     def again(self, task: BackpropTask) -> Survey:
-        """The same function, held to another task."""
-        return Survey(self.f, task, self.handover)
+        """Survey the same function for another task."""
+        return Survey(self.f, task, self.data_format)
 
     def result_with(self, gradients: ComputedGradients) -> NetResult:
-        """The result that these gradients belong to."""
+        """Return the result that these gradients belong to."""
         return next(each for each in self.results if each.gradients is gradients)
 
     def is_right(self, is_exact: bool = False) -> bool:
-        """Whether every result is right."""
+        """Return whether every result is right."""
         return all(each.is_right(is_exact) for each in self.results)
 
     @property
     def complaints(self) -> list[NetResult]:
         """The results that are of the wrong kind or shape."""
-        return [each for each in self.results if each.fault and not each.crash]
+        return [each for each in self.results if each.error_text and not each.crash]
 
     @property
     def has_numbers_everywhere(self) -> bool:
@@ -50,7 +56,7 @@ class Survey:
 
     @property
     def progress(self) -> tuple[int, int]:
-        """On how many nets it gives numbers, and on how many it is right."""
+        """The number of nets on which it gives numbers, and the number on which it is right."""
         return len(self.gradients), sum(each.is_right() for each in self.results)
 
     @property
@@ -60,7 +66,7 @@ class Survey:
 
     @property
     def insists_on_one_output(self) -> bool:
-        """A course's binary classifier may `assert` that. It is its design, and no mistake."""
+        """Whether it refuses several outputs on purpose, as a binary classifier may."""
         refused = [
             each for each in self.results if each.crash and is_on_purpose(each.crash.__cause__)
         ]
@@ -68,20 +74,23 @@ class Survey:
         return 0 < len(refused) < len(self.results) and refused == with_several
 
 
-def results_of(f: Backprop, task: BackpropTask, handover: Handover) -> Iterator[NetResult]:
-    """A result for each of the task's nets, up to the first call that never ends."""
+def results_of(f: Backprop, task: BackpropTask, data_format: DataFormat) -> Iterator[NetResult]:
+    """Yield a result for each of the task's nets, up to the first call that never ends."""
     for net in small_nets(task):
-        result = NetResult(f, net, handover)
+        result = NetResult(f, net, data_format)
         own = OwnBiases(_absent_biases(f, result), _shared_biases(f, result))
         if own.absent or own.shared:
-            result = NetResult(f, drawn_net(task, net.sizes, net.rows, own), handover)
+            result = NetResult(f, drawn_net(task, net.sizes, net.rows, own), data_format)
         yield result
         if result.crash and result.crash.is_endless:
             return
 
 
 def _absent_biases(f: Backprop, result: NetResult) -> tuple[int, ...]:
-    """Their gradients are None. In an update, they neither move nor make any difference."""
+    """Return the layers that have no bias in the learner's code.
+
+    Their gradients are None. In an update, they neither move nor make any difference.
+    """
     gradients = _bias_gradients(result)
     if not result.is_update:
         return tuple(at for at, gradient in gradients.items() if gradient is None)
@@ -91,15 +100,19 @@ def _absent_biases(f: Backprop, result: NetResult) -> tuple[int, ...]:
 
 
 def _shared_biases(f: Backprop, result: NetResult) -> tuple[int, ...]:
-    """A layer has one gradient for them all, and the code uses only their first or their mean."""
-    if not result.has_single_bias and (not result.is_update or result.is_right()):
+    """Return the layers whose units share one bias in the learner's code.
+
+    Such a layer has the same gradient for all its biases, and uses only their first or their mean.
+    """
+    is_wrong_update = result.is_update and not result.is_right()
+    if not result.has_single_bias and not is_wrong_update:
         return ()
-    alike = [
-        at
-        for at, gradient in _bias_gradients(result).items()
-        if gradient is not None and len(gradient) > 1 and gradient.any()
-        if np.allclose(gradient, gradient[0], rtol=1e-4, atol=0)
-    ]
+    alike = []
+    for at, gradient in _bias_gradients(result).items():
+        if gradient is None or len(gradient) < 2 or not gradient.any():
+            continue
+        if np.allclose(gradient, gradient[0], rtol=1e-4, atol=0):  # float32 rounds an update
+            alike.append(at)
     if not alike:
         return ()
     biases = result.net.biases
@@ -116,10 +129,10 @@ def _bias_gradients(result: NetResult) -> dict[int, Array | None]:
 
 
 def _makes_no_difference(f: Backprop, result: NetResult, changed: dict[int, Array]) -> bool:
-    """Whether the code gives the same gradients when these layers have other biases."""
+    """Return whether the code gives the same gradients when these layers have other biases."""
     net = result.net
     biases = [changed.get(at, bias) for at, bias in enumerate(net.biases)]
-    other = NetResult(f, net.with_numbers(net.weights, biases, net.X), result.handover).gradients
+    other = NetResult(f, net.with_numbers(net.weights, biases, net.X), result.data_format).gradients
     if other is None or result.gradients is None:
         return False
     return bool(result.gradients.agree(other.numbers, other.half_unit).all())

@@ -1,4 +1,4 @@
-"""What `check_backprop` has found, in a learner's words and the course's symbols."""
+"""This file says what `check_backprop` has found, in the symbols of the learner's course."""
 
 from __future__ import annotations
 
@@ -36,12 +36,14 @@ _TRAITS: dict[str, Callable[[SmallNet], bool]] = {
 
 
 def praise(survey: Survey) -> str:
-    """The summary for code that is right, with all that was taken as its design."""
-    task, first, last = survey.task, survey.results[0], survey.results[-1]
+    """Return the summary for code that is right, with all that we took to be its design."""
+    task = survey.task
+    first = survey.results[0]
+    last = survey.results[-1]
     subject = "updates" if last.is_update else "gradients"
     nets = f"{len(survey.results)} nets, from {first.net} to {last.net}"
     text = f"Your {subject} are right on {nets}"
-    text += ", with d as class indices." if survey.handover.as_index else "."
+    text += ", with d as class indices." if survey.data_format.as_index else "."
     if last.net.own_biases.absent:
         text += " Where your net has no biases, it was tried with biases of 0."
     if last.net.own_biases.shared:
@@ -54,7 +56,7 @@ def praise(survey: Survey) -> str:
 
 
 def summary(conclusion: Conclusion) -> Iterator[str]:
-    """The lines for code that is not right. The gist is first, since pytest shortens a message."""
+    """Yield the lines for wrong code. The gist is first, since pytest shortens a message."""
     survey, account = conclusion.survey, conclusion.account
     if all(each.gradients and not each.gradients.nonzero for each in survey.results):
         yield NOTHING_DONE if survey.results[0].is_update else "All your gradients are 0."
@@ -72,7 +74,7 @@ def summary(conclusion: Conclusion) -> Iterator[str]:
 
 
 def _wrong_numbers(conclusion: Conclusion) -> Iterator[str]:
-    """The first of them, and then their causes or else where to look."""
+    """Yield the first wrong number, and then the causes, or else where to look."""
     survey, account = conclusion.survey, conclusion.account
     wrong = [each for each in survey.gradients if not each.are_right(account.is_exact).all()]
     if not wrong:
@@ -96,7 +98,7 @@ def _wrong_numbers(conclusion: Conclusion) -> Iterator[str]:
 
 
 def _mix_up(conclusion: Conclusion) -> Iterator[str]:
-    """The other question that the numbers answer, if there is one."""
+    """Say which other question the numbers answer, if there is one."""
     survey, telling = conclusion.survey, conclusion.account.telling
     if conclusion.right_for:
         name = f"losses.{conclusion.right_for.__name__}"
@@ -123,9 +125,10 @@ def _mix_up(conclusion: Conclusion) -> Iterator[str]:
 
 
 def _own_penalty(conclusion: Conclusion) -> str:
+    """Say how the code's weight penalty differs from the one that was given."""
     task, given = conclusion.survey.task, conclusion.given.l2
-    is_all = conclusion.survey.is_right() and not conclusion.account.causes
-    rest = "The rest is right." if is_all else "The rest of this report allows for that."
+    is_only_fault = conclusion.survey.is_right() and not conclusion.account.causes
+    rest = "The rest is right." if is_only_fault else "The rest of this report allows for that."
     if task.l2 == 0:
         return (
             f"Your gradients lack the weight penalty: with l2={given:g}, add {given:g}·w to "
@@ -150,17 +153,17 @@ def _own_penalty(conclusion: Conclusion) -> str:
 
 
 def _faults(conclusion: Conclusion) -> Iterator[str]:
-    """Crashes, and results of the wrong kind or shape."""
+    """Report the crashes, and the results of the wrong kind or shape."""
     causes, complaints = conclusion.causes, conclusion.survey.complaints
     crashed = [each for each in conclusion.survey.results if each.crash]
     if "crash" in causes and not conclusion.other_task:
         yield f"crash: {CAUSES['crash']}."
     if crashed:
-        yield f"Your code crashes on {crashed[0].net}. {crashed[0].fault}"
+        yield f"Your code crashes on {crashed[0].net}. {crashed[0].error_text}"
     if "wrong_shape" in causes:
         yield f"wrong_shape: {CAUSES['wrong_shape']}."
     if complaints:  # the largest net shows best which axis is which
-        yield f"On {complaints[-1].net}: {complaints[-1].fault}"
+        yield f"On {complaints[-1].net}: {complaints[-1].error_text}"
     if "transposed" in causes and "crash" not in causes and (crashed or complaints):
         yield "A transposed matrix fits only where the layers are equally wide."
 
@@ -177,8 +180,9 @@ def _first_difference(result: NetResult, gradients: ComputedGradients, is_exact:
 def _advice(
     explanation: Explanation, result: NetResult, gradients: ComputedGradients
 ) -> Iterator[str]:
-    """Each cause, where it shows, and the rule that mends it."""
-    net, general = result.net, _rules(result.net)
+    """Yield each cause, where it shows, and the rule that mends it."""
+    net = result.net
+    general = _rules(net)
     names = NetworkNames(net.problem.network, net.task.course)
     for cause in explanation.causes:
         layers = sorted({slip.layer for slip in explanation.slips if slip.cause == cause})
@@ -201,26 +205,33 @@ def _advice(
 
 
 def _unknown(survey: Survey, wrong: list[ComputedGradients]) -> Iterator[str]:
+    """Say what can still be said when no known mistake gives the numbers."""
     yield "The cause is unknown: no known mistake, or pair of them, gives your numbers on all nets."
-    last, factor = survey.results[-1], factor_of_all(survey.gradients)
+    last = survey.results[-1]
+    factor = factor_of_all(survey.gradients)
     if factor and last.is_update:
         yield f"Every step is {factor:.3g} times the right one, so check its sign and its rate."
-    elif factor:
+        return
+    if factor:
         yield f"Every number is {factor:.3g} times the right one."
         yield "If that is from a learning rate, leave it out: it belongs to the update."
-    elif factor := factor_of_all(survey.gradients[-1:]):  # as from the length of a wrong axis
-        yield f"On {last.net}, every number is {factor:.3g} times the right one."
+        return
+    # The factor may change from net to net, as when it is the length of a wrong axis.
+    factor_on_last = factor_of_all(survey.gradients[-1:])
+    if factor_on_last:
+        yield f"On {last.net}, every number is {factor_on_last:.3g} times the right one."
     else:
         yield from _where_to_look(survey.result_with(wrong[0]).net, wrong[0])
 
 
 def _where_to_look(net: SmallNet, gradients: ComputedGradients) -> Iterator[str]:
-    """With no cause to name, the numbers that are right still narrow it down to one step."""
-    keys, is_right = net.problem.network.keys, gradients.are_right()
+    """Narrow the fault down to one step, by the numbers that are still right."""
+    keys = net.problem.network.keys
+    is_right = gradients.are_right()
     wrong = [key for key in gradients.arrays if not is_right[keys[key]].all()]
-    at = max(kind_and_layer(key)[1] for key in wrong)
+    at = max(kind_and_layer(key).layer for key in wrong)
     kinds = [kind for kind in ("weight", "bias") if key_of(kind, at) in wrong]
-    # Both are made of δ, so either vouches for it.
+    # The gradients of the weights and of the biases both come from δ. If one is right, δ is too.
     if len(kinds) == 1 and at not in net.own_biases.absent:
         step = kinds[0]
         yield f"That layer's δ is right, so look at how its {step} gradients are made from δ."
@@ -232,7 +243,8 @@ def _where_to_look(net: SmallNet, gradients: ComputedGradients) -> Iterator[str]
         yield "The layers above are right, so look at how δ is passed back, and at this layer's f′."
     yield f"  The rule: {to_text(_rules(net)[step])}."
     sheet = NetworkSheet(net.problem, net.task.course)
-    cells, right = sheet.passes[0].layers[at], evaluate(sheet)
+    cells = sheet.passes[0].layers[at]
+    right = evaluate(sheet)
     steps = {"weighted sums": cells.net, "outputs": cells.out, "δ": cells.delta}
     numbers = (f"{name} {right[ref][:, 0].round(6).tolist()}" for name, ref in steps.items())
     pattern = ", on the first pattern" if net.rows > 1 else ""
@@ -242,11 +254,12 @@ def _where_to_look(net: SmallNet, gradients: ComputedGradients) -> Iterator[str]
 
 
 def _scope(conclusion: Conclusion) -> Iterator[str]:
-    """What the failing nets have in common, if others are right."""
+    """Say what the failing nets have in common, if others are right."""
     results, failures = conclusion.survey.results, conclusion.failures
-    ran = {each.net.depth for each in results if each.gradients}
-    if len(ran) == 1 < len({each.net.depth for each in results}):
-        yield f"If your code is meant for one depth only, pass layers={ran.pop()}."
+    depths_tried = {each.net.depth for each in results}
+    depths_that_ran = {each.net.depth for each in results if each.gradients}
+    if len(depths_that_ran) == 1 and len(depths_tried) > 1:
+        yield f"If your code is meant for one depth only, pass layers={depths_that_ran.pop()}."
     if not failures or conclusion.survey.is_endless:
         return
     for trait, holds in _TRAITS.items():

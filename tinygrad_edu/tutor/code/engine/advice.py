@@ -1,4 +1,4 @@
-"""What we tell a learner about each finding, in their own names for things."""
+"""This file says what we tell a learner about each finding, in their own names for things."""
 
 from __future__ import annotations
 
@@ -132,7 +132,7 @@ ADVICE: dict[str, tuple[str | None, str]] = {
 
 
 class Finding(NamedTuple):
-    """A kind of finding from ADVICE, the attempt that shows it, and the op at fault, if any."""
+    """This holds a kind of finding from ADVICE, the attempt that shows it, and any op at fault."""
 
     kind: str
     attempt: Attempt
@@ -141,16 +141,17 @@ class Finding(NamedTuple):
     @property
     def cause(self) -> str | None:
         """Its name in a report's `.causes`."""
-        return ADVICE[self.kind][0]
+        cause, _ = ADVICE[self.kind]
+        return cause
 
     @property
     def symptom(self) -> tuple[str, str]:
-        """Findings with the same symptom are explained together."""
+        """Its kind and its crash, if any. Findings that share these are explained together."""
         return self.kind, self.attempt.crash
 
 
 class Paragraph(NamedTuple):
-    """One mistake, as the report shows it."""
+    """This is one mistake, as the report shows it."""
 
     title: str
     advice: str
@@ -158,7 +159,7 @@ class Paragraph(NamedTuple):
 
 
 def explain(findings: list[Finding]) -> list[Paragraph]:
-    """One explanation for each symptom."""
+    """Return one paragraph for each symptom."""
     groups: dict[tuple[str, str], list[Finding]] = {}
     for finding in findings:
         groups.setdefault(finding.symptom, []).append(finding)
@@ -166,12 +167,14 @@ def explain(findings: list[Finding]) -> list[Paragraph]:
 
 
 def _explain_group(group: list[Finding]) -> Paragraph:
-    first, engine = group[0], group[0].attempt.engine
+    first = group[0]
+    engine = first.attempt.engine
     usages = [finding.usage for finding in group if finding.usage]
     title = first.cause or "a mistake"
     if usages:
         title += " in " + ", ".join(dict.fromkeys(usage.op for usage in usages))
-    advice = ADVICE[first.kind][1].format(
+    _, template = ADVICE[first.kind]
+    advice = template.format(
         method=", ".join(dict.fromkeys(usage.method for usage in usages)),
         node=engine.cls.__name__,
         value=engine.value_name,
@@ -187,9 +190,11 @@ def _explain_group(group: list[Finding]) -> Paragraph:
 
 
 def _hints(finding: Finding) -> Iterator[str]:
-    """The likely slips. Each is named only if we can see it in the learner's class."""
+    """Yield the likely slips. Each is named only if we can see it in the learner's class."""
     attempt, engine = finding.attempt, finding.attempt.engine
-    cls, driver = engine.cls, engine.driver.name if engine.driver else ""
+    cls = engine.cls
+    driver = engine.driver.name if engine.driver else ""
+    step = engine.step.name if engine.step else ""
     method = finding.usage.method if finding.usage else ""
     stored = attributes_of(attempt.nodes.get("a"))
     closures = [name for name in stored if callable(stored[name])]
@@ -199,7 +204,7 @@ def _hints(finding: Finding) -> Iterator[str]:
     if finding.kind == "swapped" and finding.usage and finding.usage.operands == "nV":
         yield f"Python calls {method} on the operand on the right."
     if finding.kind == "overwritten":
-        for name in filter(None, [method, engine.step and engine.step.name, driver]):
+        for name in filter(None, [method, step, driver]):
             code = reachable_code(getattr(cls, name, None), cls)
             if "=" in assignments_to(engine.gradient_name, code):
                 yield f"Start at {name}, and look for `.{engine.gradient_name} =` in place of `+=`."
@@ -216,8 +221,9 @@ def _hints(finding: Finding) -> Iterator[str]:
 
 
 def _hints_for_crash(attempt: Attempt, closures: list[str]) -> Iterator[str]:
-    """What Python's words usually mean in an engine."""
-    engine, error = attempt.engine, str(attempt.error)
+    """Say what Python's error message usually means in an engine."""
+    engine = attempt.engine
+    error = str(attempt.error)
     node = engine.cls.__name__
     if "'NoneType' object is not callable" in error:
         stored = attributes_of(attempt.nodes.get(attempt.program.output))
@@ -243,7 +249,7 @@ def _hints_for_crash(attempt: Attempt, closures: list[str]) -> Iterator[str]:
 
 
 def _warning_if_unsteady(attempt: Attempt) -> str:
-    """A warning, if the learner may not see the same numbers when they run the example."""
+    """Return a warning if the example may give the learner other numbers, and otherwise ""."""
     if not attempt.went_backward or attempt.was_stopped:
         return ""
     # A shuffle that hides the mistake may be rare, so we look harder than the search did.
@@ -264,7 +270,7 @@ def _warning_if_unsteady(attempt: Attempt) -> str:
 
 
 def left_to_write(engine: Engine, usages: Usages, without_step: list[Usage]) -> Iterator[str]:
-    """What an unfinished engine needs next, in the order in which one would write it."""
+    """Yield what an unfinished engine needs next, in the order in which one would write it."""
     node = engine.cls.__name__
     if not usages:
         yield f"an op, such as a + b, that returns a new {node}. The check found none."

@@ -1,4 +1,4 @@
-"""Running a program on the learner's class, and writing what happened as an example."""
+"""An `Attempt` runs a program on the learner's class, and can write it out as an example."""
 
 from __future__ import annotations
 
@@ -21,25 +21,33 @@ NodesByName = dict[str, object]
 
 
 class MethodCall(NamedTuple):
-    """The name of one of a node's methods, and what that method must be given."""
+    """This holds the name of one of a node's methods, and what that method must be given."""
 
     name: str
     takes: Literal["nothing", "gradient", "node"] = "nothing"
 
     def make(self, node: object, gradient: object) -> None:
         """Call the method on this node."""
-        arguments = {"nothing": [], "gradient": [gradient], "node": [node]}[self.takes]
-        getattr(node, self.name)(*arguments)
+        method = getattr(node, self.name)
+        if self.takes == "gradient":
+            method(gradient)
+        elif self.takes == "node":
+            method(node)
+        else:
+            method()
 
     def as_python(self, node: str, gradient: str) -> str:
-        """The same call as a line of Python."""
-        argument = {"nothing": "", "gradient": gradient, "node": node}[self.takes]
-        return f"{node}.{self.name}({argument})"
+        """Return the same call as a line of Python."""
+        if self.takes == "gradient":
+            return f"{node}.{self.name}({gradient})"
+        if self.takes == "node":
+            return f"{node}.{self.name}({node})"
+        return f"{node}.{self.name}()"
 
 
 @dataclass(frozen=True)
 class Engine:
-    """A learner's class, with its names for things. Those that it lacks so far are empty."""
+    """This is a learner's class, with its names for things. Those that it lacks are empty."""
 
     cls: type
     orders_sets: bool = False  # whether we give its sets of nodes a fixed order
@@ -79,14 +87,15 @@ class Engine:
             try:
                 run(work)
             except Crash as crash:
-                attempt.crash, attempt.error = crash.text, crash.__cause__
+                attempt.crash = crash.text
+                attempt.error = crash.__cause__
                 attempt.was_stopped = crash.is_endless
         if attempt.was_stopped:
             raise NeverEnds(attempt)
         return attempt
 
     def backward(self, program: Program, nodes: NodesByName) -> None:
-        """The backward pass. `Attempt._backward_lines` writes the same as Python."""
+        """Run the backward pass. `Attempt._backward_lines` writes the same as Python."""
         out = nodes[program.output]
         if self.driver and not self.we_drive:
             if self.we_seed:
@@ -101,15 +110,15 @@ class Engine:
                 self.step.make(node, getattr(node, self.gradient_name, 0.0))
 
     def new_node(self, name: str, number: float) -> object:
-        """An input of a program."""
+        """Make the node for an input of a program."""
         return self.cls(number, **self.keywords(name))
 
     def starts_with_gradient(self) -> bool:
-        """Whether a new node has an attribute for its gradient."""
+        """Return whether a new node has an attribute for its gradient."""
         return hasattr(self.forward(Program({"a": 2.0})).nodes["a"], self.gradient_name)
 
     def keywords(self, name: str) -> dict[str, object]:
-        """What the class needs for the input of this name, besides its number."""
+        """Return what the class needs for the input of this name, besides its number."""
         return {key: True if key == "requires_grad" else name for key in self._needed_keywords}
 
     @functools.cached_property
@@ -154,7 +163,7 @@ class Engine:
 
 @dataclass
 class Attempt:
-    """What the learner's engine made of a program."""
+    """This is what the learner's engine made of a program."""
 
     engine: Engine
     program: Program
@@ -168,22 +177,22 @@ class Attempt:
     hashed_nodes: dict[int, object] = field(default_factory=dict)  # those put in a set or a dict
 
     def value(self, name: str) -> float:
-        """The learner's value of a node, or NaN after a crash."""
+        """Return the learner's value of a node, or NaN after a crash."""
         return self.values.get(name, math.nan)
 
     def gradient(self, name: str) -> float:
-        """The learner's gradient of a node, or NaN after a crash."""
+        """Return the learner's gradient of a node, or NaN after a crash."""
         return self.gradients.get(name, math.nan)
 
     @property
     def wrong_values(self) -> list[str]:
         """The nodes whose value is wrong, from the output back."""
-        return _differences(self.values, self.program.values)[::-1]
+        return _wrong_names(self.values, self.program.values)[::-1]
 
     @property
     def wrong_gradients(self) -> list[str]:
         """The inputs whose gradient is wrong."""
-        return _differences(self.gradients, self.program.gradients)
+        return _wrong_names(self.gradients, self.program.gradients)
 
     @property
     def failed(self) -> bool:
@@ -191,25 +200,26 @@ class Attempt:
         return bool(self.crash or self.wrong_values or self.wrong_gradients)
 
     def example(self) -> str:
-        """The program as Python, with the learner's numbers beside the right ones."""
+        """Write the program as Python, with the learner's numbers beside the right ones."""
+        engine, program = self.engine, self.program
         lines = []
-        for name, number in self.program.inputs.items():
-            keywords = [f"{key}={x!r}" for key, x in self.engine.keywords(name).items()]
+        for name, number in program.inputs.items():
+            keywords = [f"{key}={x!r}" for key, x in engine.keywords(name).items()]
             arguments = ", ".join([str(number), *keywords])
-            lines.append(f"{name} = {self.engine.cls.__name__}({arguments})")
-        for name, (usage, operands) in self.program.statements.items():
+            lines.append(f"{name} = {engine.cls.__name__}({arguments})")
+        for name, (usage, operands) in program.statements.items():
             lines.append(f"{name} = {usage.as_python(*operands)}")
+
         if self.went_backward and not self.wrong_values:
             lines += self._backward_lines()
-            names = self.wrong_gradients or [*self.program.inputs][:1]
-            attribute, yours = self.engine.gradient_name, self.gradients
-            right = self.program.gradients
+            first_input = next(iter(program.inputs))
+            for name in self.wrong_gradients or [first_input]:
+                lines.append(
+                    _print_line(name, engine.gradient_name, self.gradients, program.gradients)
+                )
         else:
-            names = self.wrong_values or [self.program.output]
-            attribute, yours, right = self.engine.value_name, self.values, self.program.values
-        for name in names:
-            shown = f"{yours[name] + 0.0:.6g}" if name in yours else "a crash"
-            lines.append(f"print({name}.{attribute})  # yours: {shown}, right: {right[name]:.6g}")
+            for name in self.wrong_values or [program.output]:
+                lines.append(_print_line(name, engine.value_name, self.values, program.values))
         return "\n".join(lines)
 
     def _backward_lines(self) -> list[str]:
@@ -225,7 +235,12 @@ class Attempt:
         return lines
 
 
-def _differences(yours: dict[str, float], right: dict[str, float]) -> list[str]:
+def _print_line(name: str, attribute: str, yours: dict[str, float], right: dict[str, float]) -> str:
+    shown = f"{yours[name] + 0.0:.6g}" if name in yours else "a crash"  # −0 + 0 is 0
+    return f"print({name}.{attribute})  # yours: {shown}, right: {right[name]:.6g}"
+
+
+def _wrong_names(yours: dict[str, float], right: dict[str, float]) -> list[str]:
     return [name for name in right if name in yours and not close(yours[name], right[name])]
 
 

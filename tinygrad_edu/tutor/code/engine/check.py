@@ -1,4 +1,4 @@
-"""`check_engine` and its report."""
+"""`check_engine` runs the stages of the check, and `EngineReport` says what they found."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ def check_engine(cls: type) -> EngineReport:
         if new_node.failed:
             return EngineReport([Finding("crash" if new_node.crash else "new_node", new_node)])
         usages = find_usages(engine)
-        if _puts_off_its_values(engine, usages):
+        if _is_lazy(engine, usages):
             task = f"ops that set their result's .{engine.value_name} at once. It is None so far."
             passed = "The check cannot run this engine yet."
             return EngineReport([], usages, passed=passed, left_to_write=[task])
@@ -53,14 +53,15 @@ def check_engine(cls: type) -> EngineReport:
             return _check_finished(engine, usages)
         return _check_unfinished(engine, usages)
     except NeverEnds as stopped:
-        attempt, at_fault = stopped.attempt, None
+        attempt = stopped.attempt
+        at_fault = None
         if attempt.program.statements and not attempt.went_backward:
             at_fault, _ = next(iter(attempt.program.statements.values()))
         return EngineReport([Finding("crash", attempt, at_fault)], usages)
 
 
 class EngineReport(CodeReport):
-    """What `check_engine` found.
+    """This is what `check_engine` has found.
 
     `causes` names the mistakes, `ops` the ops at fault, and `missing` those that the engine lacks.
     `example` is the smallest failing program, or "". `remarks` are limits, and no faults.
@@ -81,19 +82,20 @@ class EngineReport(CodeReport):
         self.missing = []
         if usages is not None:  # no op is called missing until it has been looked for
             self.missing = [op for op in OPS if all(usage.op != op for usage in usages)]
-        self.remarks, self.left_to_write = list(remarks), list(left_to_write)
+        self.remarks = list(remarks)
+        self.left_to_write = list(left_to_write)
 
-        explanations = explain(findings)
-        titles = "; ".join(dict.fromkeys(explanation.title for explanation in explanations))
+        paragraphs = explain(findings)
+        titles = "; ".join(dict.fromkeys(paragraph.title for paragraph in paragraphs))
         lines = [f"Not right yet: {titles}." if findings else passed, *remarks]
         lines += [f"Left to write: {task}" for task in left_to_write]
         # The smallest example is the report's own, which is printed last. The others go in here.
-        for explanation in explanations[1:]:
-            lines += ["", explanation.advice, textwrap.indent(explanation.example, "    ")]
+        for paragraph in paragraphs[1:]:
+            lines += ["", paragraph.advice, textwrap.indent(paragraph.example, "    ")]
         example = ""
-        if explanations:
-            lines += ["", explanations[0].advice]
-            example = explanations[0].example
+        if paragraphs:
+            lines += ["", paragraphs[0].advice]
+            example = paragraphs[0].example
         causes = dict.fromkeys(finding.cause for finding in findings if finding.cause)
         super().__init__(not findings and not left_to_write, "\n".join(lines), causes, example)
 
@@ -125,8 +127,8 @@ def _check_unfinished(engine: Engine, usages: Usages) -> EngineReport:
     return EngineReport(progress.findings, usages, passed=passed, left_to_write=tasks)
 
 
-def _puts_off_its_values(engine: Engine, usages: Usages) -> bool:
-    """Whether its ops only build a graph, whose values another method works out later."""
+def _is_lazy(engine: Engine, usages: Usages) -> bool:
+    """Return whether the ops only build a graph, whose values another method works out later."""
     results = [engine.forward(one_op(usage, usages[usage][0])).nodes.get("out") for usage in usages]
     return bool(results) and all(
         isinstance(out, engine.cls) and attributes_of(out).get(engine.value_name, 0) is None
@@ -139,7 +141,7 @@ def _list_ops(usages: Iterable[Usage]) -> str:
 
 
 def _limits(engine: Engine, usages: Usages) -> Iterator[str]:
-    """What a right engine cannot do, or does in a way that is worth knowing."""
+    """Yield what a right engine cannot do, or does in a way that is worth knowing."""
     refused = list(_refused_expressions(usages))
     if refused:
         yield f"It does not take {', '.join(refused)}."
@@ -166,7 +168,7 @@ def _limits(engine: Engine, usages: Usages) -> Iterator[str]:
 
 
 def _refused_expressions(usages: Usages) -> Iterator[str]:
-    """The ways to write one of the engine's operators that it does not take, such as `2 * b`."""
+    """Yield the ways to write one of its operators that the engine refuses, such as `2 * b`."""
     operators = {
         usage.op: usage.method
         for usage in usages

@@ -1,4 +1,4 @@
-"""Finding the methods of the backward pass by what they do, whatever they are called.
+"""This file finds the methods of the backward pass by what they do, whatever their names.
 
 A *step* passes one node's gradient on to its inputs, as micrograd's `_backward` does. The *driver*
 takes all the steps, as its `backward` does. To tell them apart, we call each on a chain of two ops:
@@ -29,7 +29,7 @@ from .methods import (
 )
 from .names import possible_gradients, sounds_like_gradient
 from .nodes import attributes_of, methods_of
-from .programs import Program, Usages, close, one_op
+from .programs import Program, Usages, close, on_two_nodes, one_op
 
 USUAL_DRIVER = "backward"
 INNER_SEED = 0.5  # the gradient that we give `y`, so that even a driver with a wrong order shows
@@ -37,14 +37,14 @@ INNER_SEED = 0.5  # the gradient that we give `y`, so that even a driver with a 
 
 @dataclass
 class Candidate:
-    """A method that may take part in the backward pass, and what it was seen to do."""
+    """This is a method that may take part in the backward pass, with what it was seen to do."""
 
     call: MethodCall
     code: list[CodeType]  # its own, and that of the functions that it names
     is_in_class: bool  # and not stored on the node, as a closure is
     seeds: bool = False  # gradients appear, though we gave the output none
-    passes_on: bool = False  # the output's inputs get a gradient
-    goes_on: bool = False  # their inputs get one too
+    reaches_inputs: bool = False  # the output's inputs get a gradient
+    reaches_further: bool = False  # their inputs get one too
     clears: bool = False  # the gradient that we gave the output is gone
     crashes: bool = False
     is_right: bool = False  # on one small graph
@@ -57,7 +57,7 @@ class Candidate:
 
 
 def find_backward_pass(engine: Engine, usages: Usages) -> Engine:
-    """The engine with the names of its gradient, its driver and its step, as far as it has them."""
+    """Return the engine with the names of its gradient, driver and step, where it has them."""
     chains = _working_chains(engine, usages)
     node = engine.forward(chains[0] if chains else Program({"out": 2.0})).nodes["out"]
     guesses = []
@@ -71,7 +71,7 @@ def find_backward_pass(engine: Engine, usages: Usages) -> Engine:
             step=_choose_step(guess, [c for c in candidates if c is not driver], chains),
             stopped_methods=tuple(c.name for c in candidates if c.was_stopped),
         )
-        if any(candidate.passes_on for candidate in candidates):
+        if any(candidate.reaches_inputs for candidate in candidates):
             return guess
         guesses.append(guess)
     # No gradient arrives in any attribute, so only its name can speak for one.
@@ -79,7 +79,7 @@ def find_backward_pass(engine: Engine, usages: Usages) -> Engine:
 
 
 def _working_chains(engine: Engine, usages: Usages) -> list[Program]:
-    """A chain for each op that gets through the forward pass."""
+    """Return a chain of two for each op that gets through the forward pass."""
     chains = {}
     for usage, points in usages.items():
         if usage.op not in chains and usage.operands != "nV" and not usage.measured:
@@ -93,7 +93,7 @@ def _working_chains(engine: Engine, usages: Usages) -> list[Program]:
 def _try_methods(
     engine: Engine, usages: Usages, node: object, chains: list[Program]
 ) -> list[Candidate]:
-    """The candidates, each with what it did. We try as few as we can."""
+    """Call as few of the candidates as we can, and return those with what each did."""
     tried: list[Candidate] = []
     for candidate in _candidates(engine, usages, node):
         drivers = [other for other in tried if _can_stand_alone(other)]
@@ -110,15 +110,18 @@ def _try_methods(
 
 
 def _can_stand_alone(candidate: Candidate) -> bool:
-    """Whether it is a driver that a user could call just as it is."""
+    """Return whether this is a driver that a user could call just as it is."""
     is_plain = candidate.call.takes == "nothing" and not candidate.name.startswith("_")
-    return is_plain and candidate.seeds and candidate.goes_on
+    return is_plain and candidate.seeds and candidate.reaches_further
 
 
 def _is_right_on_a_diamond(engine: Engine, call: MethodCall, usages: Usages) -> bool:
-    """A class may keep a first try beside its real driver. A shared result tells them apart."""
+    """Return whether this driver is right on a graph in which a result is used twice.
+
+    A class may keep a first try beside its real driver, and such a graph tells them apart.
+    """
     engine = replace(engine, driver=call)
-    for usage in [usage for usage in usages if usage.operands == "VV"][:2]:
+    for usage in on_two_nodes(usages)[:2]:
         program = one_op(usage, (2, 3), "y").then("z", usage, "y", "a").then("out", usage, "y", "z")
         if not any(engine.attempt(program, order).failed for order in (0, 1)):
             return True
@@ -126,7 +129,7 @@ def _is_right_on_a_diamond(engine: Engine, call: MethodCall, usages: Usages) -> 
 
 
 def _candidates(engine: Engine, usages: Usages, node: object) -> list[Candidate]:
-    """The methods whose code could write a gradient.
+    """Return the methods whose code could write a gradient.
 
     So `draw` and `save`, which only read one, and `zero_grad`, which writes 0, are never called.
     """
@@ -153,7 +156,7 @@ def _candidates(engine: Engine, usages: Usages, node: object) -> list[Candidate]
 
 
 def _ways_to_call(node: object, name: str) -> Iterator[MethodCall]:
-    """The calls that the method's parameters allow, the simplest first."""
+    """Yield the calls that the method's parameters allow, the simplest first."""
     parameters = parameters_of(getattr(node, name))
     required = sum(map(is_required, parameters))
     is_static = isinstance(inspect.getattr_static(node, name), staticmethod | classmethod)
@@ -185,10 +188,10 @@ def _observe(engine: Engine, candidate: Candidate, chains: list[Program]) -> Non
         for attempt, given in ((unseeded, {}), (seeded, seeds)):
             before = untouched.gradients | given
             reached = {name for name, x in attempt.gradients.items() if x not in (0, before[name])}
-            candidate.passes_on |= bool(reached - {"out"})
-            candidate.goes_on |= "a" in reached
+            candidate.reaches_inputs |= bool(reached - {"out"})
+            candidate.reaches_further |= "a" in reached
         candidate.clears |= seeded.gradient("out") == 0
-        if candidate.goes_on or (candidate.passes_on and count > 1):
+        if candidate.reaches_further or (candidate.reaches_inputs and count > 1):
             return
 
 
@@ -209,58 +212,62 @@ def _call_on(
 
 
 def _choose_driver(engine: Engine, candidates: list[Candidate]) -> Candidate | None:
-    """The method that is meant to run the whole backward pass, even if it has a mistake."""
-    names = {candidate.name for candidate in candidates}
-
-    def takes_steps(method: Candidate) -> bool:
-        return not names.isdisjoint(names_read(method.code))
-
-    def writes_one(method: Candidate) -> bool:
-        return "= 1" in assignments_to(engine.gradient_name, method.code)
-
-    def is_meant_to_drive(method: Candidate) -> bool:
-        if method.goes_on:
-            return True
-        if method.passes_on:  # a step would not seed the output, unless it is given the seed
-            return method.seeds and method.call.takes == "nothing" and method.is_in_class
-        if method.name == USUAL_DRIVER:
-            return method.is_in_class
-        # Nothing arrives, so it is a driver only if it was written like one.
-        if method.call.takes != "nothing":
-            return False
-        if method.crashes:
-            return has_loop(method.code) or writes_one(method)
-        return has_loop(method.code) and (method.seeds or (method.clears and takes_steps(method)))
-
-    drivers = [candidate for candidate in candidates if is_meant_to_drive(candidate)]
+    """Return the method that is meant to run the whole backward pass, even if it has a mistake."""
+    drivers = [method for method in candidates if _is_meant_to_drive(engine, method, candidates)]
 
     def rank(method: Candidate) -> tuple[bool | int, ...]:
         """The first entry in which two methods differ decides between them."""
-        is_helper = any(method.name in names_read(d.code) for d in drivers if d is not method)
+        is_helper = any(_calls_any(other, [method]) for other in drivers if other is not method)
         is_public = not method.name.startswith("_")
-        tries_to_seed = method.seeds or (method.crashes and writes_one(method))
+        tries_to_seed = method.seeds or (method.crashes and _writes_one(engine, method))
         return (
             is_public,
             tries_to_seed and method.call.takes == "nothing",
-            (method.seeds and method.goes_on) or method.crashes,
+            (method.seeds and method.reaches_further) or method.crashes,
             method.name == USUAL_DRIVER and not is_helper,
             method.is_right,
             method.seeds,
-            method.goes_on,
-            takes_steps(method),
+            method.reaches_further,
+            _calls_any(method, candidates),
             -len(method.code),
         )
 
     return max(drivers, key=rank, default=None)
 
 
+def _is_meant_to_drive(engine: Engine, method: Candidate, candidates: list[Candidate]) -> bool:
+    if method.reaches_further:
+        return True
+    if method.reaches_inputs:  # a step would not seed the output, unless it is given the seed
+        return method.seeds and method.call.takes == "nothing" and method.is_in_class
+    if method.name == USUAL_DRIVER:
+        return method.is_in_class
+    # No gradient arrives anywhere, so it is a driver only if it was written like one.
+    if method.call.takes != "nothing":
+        return False
+    if method.crashes:
+        return has_loop(method.code) or _writes_one(engine, method)
+    clears_and_steps = method.clears and _calls_any(method, candidates)
+    return has_loop(method.code) and (method.seeds or clears_and_steps)
+
+
+def _calls_any(method: Candidate, others: list[Candidate]) -> bool:
+    names = names_read(method.code)
+    return any(other.name in names for other in others)
+
+
+def _writes_one(engine: Engine, method: Candidate) -> bool:
+    """Return whether its code has a line such as `self.grad = 1`."""
+    return "= 1" in assignments_to(engine.gradient_name, method.code)
+
+
 def _choose_step(
     engine: Engine, candidates: list[Candidate], chains: list[Program]
 ) -> MethodCall | None:
-    """One node's step, called in the way that makes it use the gradient from above."""
+    """Return the call of a node's step that makes it use the gradient from above."""
     if not engine.starts_with_gradient():
         return None  # a step would have nothing to add to
-    steps = [c for c in candidates if c.passes_on and not c.goes_on]
+    steps = [c for c in candidates if c.reaches_inputs and not c.reaches_further]
     if not steps:
         # A closure that writes gradients can only be a step, even if it crashes for every op.
         steps = [c for c in candidates if c.crashes and not c.is_in_class]

@@ -1,4 +1,4 @@
-"""Experiments on each op by itself. Only one mistake can make each of them fail.
+"""These experiments try each op by itself. Only one mistake can make each of them fail.
 
 The later ones compare the engine with itself, so a wrong slope does not hide a second mistake.
 """
@@ -7,31 +7,28 @@ from __future__ import annotations
 
 from .advice import Finding
 from .attempts import Engine
-from .programs import Program, SamplePoint, Usage, Usages, close, one_op
+from .programs import Program, SamplePoint, Usage, Usages, close, on_two_nodes, one_op
 
 
 def mistakes_in_ops(engine: Engine, usages: Usages) -> list[Finding]:
-    """Every experiment of this file, on every op."""
+    """Make every experiment of this file on every op, and return what they find."""
     alone = {usage: _try_alone(engine, usage, points) for usage, points in usages.items()}
     findings = [finding for finding in alone.values() if finding]
     broken = {finding.usage for finding in findings if finding.cause in ("crash", "wrong_value")}
     working = [usage for usage in usages if usage not in broken]
     # The other experiments need a second op. If possible, we take one whose slopes are right.
-    partners = [usage for usage in working if usage.operands == "VV"]
-    partners.sort(key=lambda usage: bool(alone[usage]))
+    partners = sorted(on_two_nodes(working), key=lambda usage: alone[usage] is not None)
 
-    def partner(*ops: str) -> Usage | None:
-        return next((usage for usage in partners if usage.op in ops), None)
-
-    upper = partner("add", "mul")
-    for usage in working.copy():
-        misplaced = upper and _try_unused_twin(engine, usage, usages[usage][0], upper)
-        if misplaced:
-            findings.append(misplaced)
-            working.remove(usage)
+    upper = _first_of(partners, "add", "mul")
+    if upper:
+        for usage in working.copy():
+            misplaced = _try_unused_twin(engine, usage, usages[usage][0], upper)
+            if misplaced:
+                findings.append(misplaced)
+                working.remove(usage)
     partners = [usage for usage in partners if usage in working]
 
-    lower = partner("add", "mul")
+    lower = _first_of(partners, "add", "mul")
     # Without a driver, nothing needs a node's inputs yet.
     if lower and not alone[lower] and engine.driver:
         for usage in working:
@@ -40,19 +37,27 @@ def mistakes_in_ops(engine: Engine, usages: Usages) -> list[Finding]:
                 findings.append(unlinked)
                 partners = [other for other in partners if other != usage]
 
-    scaler, joiner = partner("mul", "div"), partner("add", "mul", "sub")
+    scaler = _first_of(partners, "mul", "div")
+    joiner = _first_of(partners, "add", "mul", "sub")
     for usage in working:
-        chain = scaler and _try_below(engine, usage, usages[usage], scaler)
-        if chain and not (chain.kind == "unknown" and alone[usage]):
-            findings.append(chain)
-        overwritten = joiner and _try_shared_inputs(engine, usage, usages[usage], joiner)
-        if overwritten:
-            findings.append(overwritten)
+        if scaler:
+            chain = _try_below(engine, usage, usages[usage], scaler)
+            # A wrong slope may be all that lies behind an unknown mistake.
+            if chain and not (chain.kind == "unknown" and alone[usage]):
+                findings.append(chain)
+        if joiner:
+            overwritten = _try_shared_inputs(engine, usage, usages[usage], joiner)
+            if overwritten:
+                findings.append(overwritten)
     return findings
 
 
+def _first_of(usages: list[Usage], *ops: str) -> Usage | None:
+    return next((usage for usage in usages if usage.op in ops), None)
+
+
 def mistakes_in_values(engine: Engine, usages: Usages) -> list[Finding]:
-    """The forward pass alone, for when no gradient can be had or trusted."""
+    """Try the forward pass alone, for when no gradient can be had or trusted."""
     findings = (_try_forward(engine, usage, points) for usage, points in usages.items())
     return [finding for finding in findings if finding]
 
@@ -78,7 +83,7 @@ def _is_swapped(usage: Usage, point: SamplePoint, got: float) -> bool:
 
 
 def _try_alone(engine: Engine, usage: Usage, points: list[SamplePoint]) -> Finding | None:
-    """The op is the whole program, so the gradient from above is 1."""
+    """Try `out = op(a, b)`, in which the gradient from above is 1."""
     wrong_slope = None
     for point in points:
         program = one_op(usage, point)
@@ -107,7 +112,7 @@ def _try_alone(engine: Engine, usage: Usage, points: list[SamplePoint]) -> Findi
 def _try_unused_twin(
     engine: Engine, usage: Usage, point: SamplePoint, upper: Usage
 ) -> Finding | None:
-    """The op is used twice on the same inputs. An unused second result must change nothing."""
+    """Use the op twice on the same inputs. The unused second result must change nothing."""
     once = one_op(usage, point, "y")
     twice = once.followed_by(one_op(usage, point, "unused"))
     clean = engine.attempt(once.then("out", upper, "y", "k", k=3.0))
@@ -119,7 +124,7 @@ def _try_unused_twin(
 
 
 def _try_above(engine: Engine, usage: Usage, point: SamplePoint, lower: Usage) -> Finding | None:
-    """The op comes after a sum or a product. Does the gradient go on through it?"""
+    """Try `out = op(lower(p, q), b)`. The gradient must go on through the op, and reach p."""
     program = one_op(usage, point)
     alone = engine.attempt(program)
     for name, x in program.inputs.items():
@@ -133,7 +138,7 @@ def _try_above(engine: Engine, usage: Usage, point: SamplePoint, lower: Usage) -
 def _try_below(
     engine: Engine, usage: Usage, points: list[SamplePoint], scaler: Usage
 ) -> Finding | None:
-    """A product or a quotient comes after the op, so the gradient from above is not 1."""
+    """Try `out = op(a, b) * k`, or `/ k`, in which the gradient from above is not 1."""
     for point in points[:3]:
         below = one_op(usage, point, "y")
         alone = engine.attempt(below)
@@ -165,7 +170,7 @@ def _try_below(
 
 
 def _chain_mistake(slope: float, from_above: list[float], got: list[float]) -> str:
-    """What explains two gradients, each of which should be the slope times that from above."""
+    """Name the mistake behind two gradients, which should each be `slope * from_above`."""
     if got == [0.0, 0.0]:
         return "stops"
     if close(got[0], slope) and close(got[1], slope):
@@ -179,16 +184,18 @@ def _chain_mistake(slope: float, from_above: list[float], got: list[float]) -> s
 def _try_shared_inputs(
     engine: Engine, usage: Usage, points: list[SamplePoint], joiner: Usage
 ) -> Finding | None:
-    """The op is used twice on the same inputs. They must get the sum of what two copies would."""
+    """Try `op(a, b) + op(a, b)`. Here a must get what a and c get in `op(a, b) + op(c, d)`."""
     for point in points[:3]:
-        first, copy = one_op(usage, point, "y"), one_op(usage, point, "z", "cd")
+        first = one_op(usage, point, "y")
+        copy = one_op(usage, point, "z", "cd")
         apart = engine.attempt(first.followed_by(copy).then("out", joiner, "y", "z"))
         twice = first.followed_by(one_op(usage, point, "z"))
         shared = engine.attempt(twice.then("out", joiner, "y", "z"))
         if shared.crash or apart.crash:
             return None  # the search among graphs will meet it
         for name, twin in zip(first.inputs, copy.inputs):
-            got, shares = shared.gradient(name), (apart.gradient(name), apart.gradient(twin))
+            got = shared.gradient(name)
+            shares = (apart.gradient(name), apart.gradient(twin))
             is_one_share = not close(got, sum(shares)) and any(close(got, x) for x in shares)
             if is_one_share and shared.failed:
                 if usage.operands == "VV":

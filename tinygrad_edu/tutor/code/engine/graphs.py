@@ -1,4 +1,4 @@
-"""Experiments on whole graphs, from the smallest upward. They test the driver."""
+"""These experiments test the driver on whole graphs, from the smallest upward."""
 
 from __future__ import annotations
 
@@ -11,14 +11,29 @@ from dataclasses import replace
 from .advice import Finding
 from .attempts import SET_ORDERS, Attempt, Engine, NodesByName
 from .nodes import inputs_of, results_below
-from .programs import NameOrNumber, Program, Statement, Usages, close, numbers_of, one_op
+from .programs import (
+    NameOrNumber,
+    Program,
+    Statement,
+    Usages,
+    close,
+    numbers_of,
+    on_two_nodes,
+    one_op,
+)
 
 RANDOM_GRAPHS = 120
 MOST_STATEMENTS = 10  # a right engine may walk every path, and each statement can double them
+_USUALLY = 0.6  # how often a random statement takes an operator, or one of the latest results
+
+# Right engines differ near kinks and poles, and on large numbers. Graphs keep within these sizes.
+_LEAST_OPERAND = 0.2
+_LARGEST_OPERAND = 5
+_LARGEST_NUMBER = 50
 
 
 def search_graphs(engine: Engine, usages: Usages) -> Finding | None:
-    """The smallest failing graph that we find. If we can, one that fails in every set order."""
+    """Return the smallest failing graph that we find: if we can, one that always fails."""
     programs = itertools.chain(_small_graphs(usages), _random_graphs(usages))
     found = None
     for index, program in enumerate(filter(_is_well_behaved, programs)):
@@ -34,10 +49,12 @@ def search_graphs(engine: Engine, usages: Usages) -> Finding | None:
 
 
 def _graph_mistake(attempt: Attempt) -> str:
+    """Return the kind of finding that this failed graph shows."""
     if attempt.wrong_values:
         return "unknown"
     # If it comes right once each use of a node has its own copy, then sharing is the trouble.
-    program, tree = attempt.program, _as_tree(attempt.program)
+    program = attempt.program
+    tree = _as_tree(program)
     has_sharing = len(tree.statements) > len(program.statements)
     if has_sharing and not any(attempt.engine.attempt(tree, i).failed for i in range(SET_ORDERS)):
         return "order"
@@ -47,9 +64,9 @@ def _graph_mistake(attempt: Attempt) -> str:
 
 
 def watch_driver(engine: Engine, usages: Usages) -> Finding | None:
-    """A small graph on which we see the driver take the steps out of turn."""
+    """Look for a small graph on which the driver takes the steps in a wrong order."""
     driven_by_us = replace(engine, we_drive=True)
-    basic = [usage for usage in usages if usage.operands == "VV"][:2]
+    basic = on_two_nodes(usages)[:2]
     chains = [one_op(usage, (2, 3), "y").then("out", usage, "y", "c", c=4.0) for usage in basic]
     if all(driven_by_us.attempt(chain).failed for chain in chains):
         return None  # we have not understood how its nodes work
@@ -75,7 +92,7 @@ def watch_driver(engine: Engine, usages: Usages) -> Finding | None:
 
 
 def _watched(engine: Engine, program: Program, set_order: int) -> tuple[Attempt, bool]:
-    """The attempt, and whether each step was taken once, and before those of its node's inputs."""
+    """Return the attempt, and whether each node's step came once, and before its inputs' steps."""
     assert engine.step
     step_name = engine.step.name
     results: list[object] = []
@@ -100,8 +117,8 @@ def _watched(engine: Engine, program: Program, set_order: int) -> tuple[Attempt,
 
 
 def _small_graphs(usages: Usages) -> Iterator[Program]:
-    """Every graph of one input and up to three uses of one operator."""
-    operators = [usage for usage in usages if usage.operands == "VV"]
+    """Yield every graph of one input and up to three uses of one operator."""
+    operators = on_two_nodes(usages)
     for usage in operators:
         yield Program({"a": 3.0}).then("out", usage, "a", "a")
     for size, usage in itertools.product((2, 3), operators[:2]):
@@ -117,21 +134,21 @@ def _small_graphs(usages: Usages) -> Iterator[Program]:
 
 
 def _random_graphs(usages: Usages) -> Iterator[Program]:
-    """Graphs of every op, which grow as we go. They are the same on every run."""
+    """Yield ever larger graphs that mix all the ops. They are the same on every run."""
     rng = random.Random(0)
     choices = [usage for usage in usages if not usage.measured]
     operators = [usage for usage in choices if usage.operands == "VV" and usage.op != "pow"]
     for count in range(RANDOM_GRAPHS if choices else 0):
         program = Program({name: rng.choice((0.5, 1.5, 2.0, -0.5, -1.5)) for name in "abc"})
         for i in range(3 + count * (MOST_STATEMENTS - 2) // RANDOM_GRAPHS):
-            usage = rng.choice(operators if operators and rng.random() < 0.6 else choices)
+            usage = rng.choice(operators if operators and rng.random() < _USUALLY else choices)
             names = [*program.inputs, *program.statements]
             operands: list[NameOrNumber] = []
             for kind, number in zip(usage.operands, usages[usage][0]):
                 if kind == "n":
                     operands.append(number)
                 else:  # we prefer the latest results, which makes the graph deep
-                    operands.append(rng.choice(names[-2:] if rng.random() < 0.6 else names))
+                    operands.append(rng.choice(names[-2:] if rng.random() < _USUALLY else names))
             longer = program.then(f"v{i}", usage, *operands)
             if _is_well_behaved(longer):
                 program = longer
@@ -140,7 +157,7 @@ def _random_graphs(usages: Usages) -> Iterator[Program]:
 
 
 def _is_well_behaved(program: Program) -> bool:
-    """Whether it keeps clear of kinks, poles and large numbers, where right engines differ."""
+    """Return whether the program keeps clear of kinks, poles and large numbers."""
     try:
         values, gradients = program.values, program.gradients
     except (ArithmeticError, ValueError):
@@ -148,15 +165,16 @@ def _is_well_behaved(program: Program) -> bool:
     for usage, operands in program.statements.values():
         numbers = numbers_of(operands, values)
         is_safe_anywhere = usage.op in ("add", "sub", "mul", "neg")
-        if not is_safe_anywhere and not all(0.2 < abs(x) < 5 for x in numbers):
+        is_moderate = all(_LEAST_OPERAND < abs(x) < _LARGEST_OPERAND for x in numbers)
+        if not is_safe_anywhere and not is_moderate:
             return False
         if usage.op in ("pow", "log1p") and numbers[0] < 0:
             return False
-    return all(abs(x) < 50 for x in [*values.values(), *gradients.values()])
+    return all(abs(x) < _LARGEST_NUMBER for x in [*values.values(), *gradients.values()])
 
 
 def _fails_in(set_orders: range | list[int], engine: Engine, program: Program) -> Attempt | None:
-    """A failed attempt, if the program fails in every one of these orders."""
+    """Return a failed attempt, if the program fails in every one of these orders."""
     attempt = None
     for order in set_orders:
         attempt = engine.attempt(program, order)
@@ -175,7 +193,7 @@ def _shrink(attempt: Attempt, set_orders: list[int]) -> Attempt:
 
 
 def _one_shorter(program: Program) -> Iterator[Program]:
-    """Each statement in turn becomes the output, an input, or one of its own operands."""
+    """Yield shorter programs: each statement becomes the output, an input, or its own operand."""
     statements = list(program.statements.items())
     for i, (name, (_, operands)) in enumerate(statements[:-1]):
         rest = dict(statements[:i] + statements[i + 1 :])
@@ -187,7 +205,7 @@ def _one_shorter(program: Program) -> Iterator[Program]:
 
 
 def _tidied(program: Program) -> Program:
-    """The program without what its output does not need, and with its names in order."""
+    """Return the program without what its output does not need, and with its names in order."""
     needed: set[NameOrNumber] = {program.output}
     for name, (_, operands) in reversed(program.statements.items()):
         if name in needed:
@@ -208,7 +226,7 @@ def _renamed(statements: dict[str, Statement], names: dict[str, str]) -> dict[st
 
 
 def _as_tree(program: Program) -> Program:
-    """The same function, with each result worked out afresh for each of its uses."""
+    """Return the same function, with each result worked out afresh for each of its uses."""
     statements: dict[str, Statement] = {}
 
     def copy(operand: NameOrNumber) -> NameOrNumber:

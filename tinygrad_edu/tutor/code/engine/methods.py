@@ -1,4 +1,4 @@
-"""What a learner's method holds, and what it calls.
+"""This file finds out what a learner's method assigns to, and what it calls.
 
 We read its bytecode, since code that was typed at a prompt has no source file.
 """
@@ -23,7 +23,7 @@ INSTALLED_PACKAGES = sysconfig.get_path("purelib")
 
 
 def is_stub(method: object) -> bool:
-    """Whether its body is only `pass`, a docstring, or `raise NotImplementedError`."""
+    """Return whether the body is only `pass`, a docstring, or `raise NotImplementedError`."""
     function = plain_function(method)
     if function is None:
         return False
@@ -34,7 +34,7 @@ def is_stub(method: object) -> bool:
 
 
 def plain_function(thing: object) -> FunctionType | None:
-    """The function inside a method, a `partial` or a decorator, if there is one."""
+    """Return the function inside a method, a `partial` or a decorator, if there is one."""
     if isinstance(thing, MethodType | staticmethod | classmethod):
         return plain_function(thing.__func__)
     if isinstance(thing, functools.partial):
@@ -45,7 +45,7 @@ def plain_function(thing: object) -> FunctionType | None:
 
 
 def reachable_code(method: object, cls: type) -> list[CodeType]:
-    """The code of a method, and of all the learner's functions that it names, at any depth."""
+    """Return the code of a method, and of the learner's functions that it names, at any depth."""
     first = plain_function(method)
     if first is None:
         return []
@@ -60,7 +60,7 @@ def reachable_code(method: object, cls: type) -> list[CodeType]:
 
 
 def shared_variables(cls: type) -> list[object]:
-    """The global variables and class attributes that the class's methods read."""
+    """Return the global variables and class attributes that the class's methods read."""
     methods = [plain_function(x) for base in cls.__mro__[:-1] for x in vars(base).values()]
     things = []
     for method in filter(None, methods):
@@ -69,7 +69,7 @@ def shared_variables(cls: type) -> list[object]:
 
 
 def _things_named(function: FunctionType, names: list[str], cls: type) -> list[object]:
-    """All that these names may stand for. We cannot know whose attribute a name is."""
+    """Return all that these names may stand for. We cannot know whose attribute a name is."""
     owners = [*cls.__mro__[:-1], *type.__subclasses__(cls)]
     namespaces: list[Mapping[str, object]] = [function.__globals__, *map(vars, owners)]
     for thing in function.__globals__.values():
@@ -85,7 +85,7 @@ def _things_named(function: FunctionType, names: list[str], cls: type) -> list[o
 
 
 def _is_learners(module_name: str, cls: type) -> bool:
-    """Whether this module is the learner's own, and no library."""
+    """Return whether this module is the learner's own, and no library."""
     package = str(module_name).partition(".")[0]
     if package == cls.__module__.partition(".")[0]:
         return True
@@ -99,7 +99,7 @@ def _with_inner_functions(code: CodeType) -> list[CodeType]:
 
 
 def names_read(codes: Iterable[CodeType]) -> list[str]:
-    """The attributes and global variables that this code reads."""
+    """Return the names of the attributes and global variables that this code reads."""
     names = [
         instruction.argval
         for code in codes
@@ -110,7 +110,7 @@ def names_read(codes: Iterable[CodeType]) -> list[str]:
 
 
 def assignments_to(attribute: str, codes: Iterable[CodeType]) -> set[str]:
-    """How this code assigns to the attribute: any of "= 0", "= 1", "=" and "+="."""
+    """Return the ways in which this code assigns to the attribute: "= 0", "= 1", "=" or "+="."""
     found = set()
     for code in codes:
         instructions = _instructions(code)
@@ -129,7 +129,7 @@ def assignments_to(attribute: str, codes: Iterable[CodeType]) -> set[str]:
 
 
 def has_loop(codes: Iterable[CodeType]) -> bool:
-    """Whether this code has a `for` or a `while`."""
+    """Return whether this code has a `for` or a `while`."""
     opnames = [instruction.opname for code in codes for instruction in _instructions(code)]
     return any("JUMP_BACKWARD" in opname for opname in opnames)
 
@@ -170,7 +170,8 @@ def do_only_arithmetic(work: Callable[[], None], cls: type) -> None:
         if event == "call" and frame.f_code.co_filename.startswith(INSTALLED_PACKAGES):
             is_outside = frame.f_globals.get("__name__", "").partition(".")[0] not in allowed
         elif event == "c_call":
-            name, module = getattr(function, "__name__", ""), getattr(function, "__module__", "")
+            name = getattr(function, "__name__", "")
+            module = getattr(function, "__module__", "")
             uses_system = module in SYSTEM_MODULES and name not in HARMLESS_FUNCTIONS
             is_outside = uses_system or name in WAITING_FUNCTIONS
         if is_outside and not _is_importing(frame):
@@ -184,7 +185,7 @@ def do_only_arithmetic(work: Callable[[], None], cls: type) -> None:
 
 
 def _is_importing(frame: FrameType | None) -> bool:
-    """Whether the learner's method is in the middle of an import, which must not be cut short."""
+    """Return whether the method is in the middle of an import, which must not be cut short."""
     while frame and frame.f_globals.get("__package__") != __package__:
         if "importlib" in frame.f_code.co_filename:
             return True

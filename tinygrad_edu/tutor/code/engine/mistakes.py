@@ -1,4 +1,4 @@
-"""Finding the mistakes, and deciding whether each lies in an op or in the driver.
+"""This file finds the mistakes, and decides whether each lies in an op or in the driver.
 
 One mistake makes many experiments fail. We report it once, at the place where it is to be mended.
 """
@@ -14,7 +14,7 @@ from .each_op import mistakes_in_ops, mistakes_in_values
 from .graphs import search_graphs, watch_driver
 from .nodes import inputs_of
 from .operations import built_from
-from .programs import Program, Usage, Usages, close, one_op
+from .programs import Program, Usage, Usages, close, on_two_nodes, one_op
 
 # If most ops show one of these kinds alike, the driver is at fault, and this is its mistake.
 IN_THE_DRIVER = {
@@ -27,7 +27,7 @@ PartsOfOps = dict[Usage, set[str]]  # the methods of the other ops that each is 
 
 
 def find_mistakes(engine: Engine, usages: Usages) -> list[Finding]:
-    """The mistakes of an engine that has a driver."""
+    """Return the mistakes of an engine that has a driver."""
     findings = _experiment(engine, usages)
     is_settled = any(f.kind in ("crash", "equal_nodes") and not f.usage for f in findings)
     if findings and engine.step and not is_settled:
@@ -36,7 +36,7 @@ def find_mistakes(engine: Engine, usages: Usages) -> list[Finding]:
 
 
 class Progress(NamedTuple):
-    """How far an engine without a driver has come."""
+    """This says how far an engine without a driver has come."""
 
     findings: list[Finding]
     with_step: list[Usage]
@@ -65,7 +65,7 @@ def check_progress(engine: Engine, usages: Usages) -> Progress:
 
 
 def _has_step(engine: Engine, usage: Usage, usages: Usages) -> bool:
-    """Whether the op's result has a step that does anything at all, rightly or not."""
+    """Return whether the op's result has a step that does anything at all, rightly or not."""
     if engine.step is None:
         return False
     for point in usages[usage]:
@@ -80,7 +80,7 @@ def _has_step(engine: Engine, usage: Usage, usages: Usages) -> bool:
 
 
 def _experiment(engine: Engine, usages: Usages) -> list[Finding]:
-    """First the start of the backward pass, then each op, and then whole graphs."""
+    """Test first the start of the backward pass, then each op, and then whole graphs."""
     findings = []
     everywhere = _mistake_in_every_op(engine, usages)
     if everywhere and everywhere.kind == "no_seed":
@@ -115,8 +115,8 @@ def _experiment(engine: Engine, usages: Usages) -> list[Finding]:
 
 
 def _mistake_in_every_op(engine: Engine, usages: Usages) -> Finding | None:
-    """A mistake that spoils every op alike: in a new node, or at the start of the backward pass."""
-    basic = [usage for usage in usages if usage.operands == "VV"][:2]
+    """Look for a mistake that spoils every op alike, such as an output that is not set to 1."""
+    basic = on_two_nodes(usages)[:2]
     attempts = [engine.attempt(one_op(usage, usages[usage][0])) for usage in basic]
     for attempt in attempts:
         seed = attempt.gradient("out")
@@ -144,13 +144,14 @@ def _mistake_in_every_op(engine: Engine, usages: Usages) -> Finding | None:
 
 
 def _try_equal_nodes(engine: Engine, usage: Usage) -> Finding | None:
-    """One graph is run twice: with two results that hold the same number, and without."""
+    """Run one graph twice: with two results that hold the same number, and without."""
 
     def graph(c: float) -> Program:
         two_results = one_op(usage, (2, 3), "y").then("z", usage, "c", "b", c=c)
         return two_results.then("out", usage, "y", "z")
 
-    equal, unequal = engine.attempt(graph(2.0)), engine.attempt(graph(4.0))
+    equal = engine.attempt(graph(2.0))
+    unequal = engine.attempt(graph(4.0))
     defines_equality = any("__eq__" in vars(base) for base in engine.cls.__mro__[:-1])
     if defines_equality and equal.wrong_gradients and not unequal.failed:
         return Finding("equal_nodes", equal)
@@ -158,7 +159,7 @@ def _try_equal_nodes(engine: Engine, usage: Usage) -> Finding | None:
 
 
 def _common_to_most_ops(findings: list[Finding], parts: PartsOfOps) -> Finding | None:
-    """A finding that most of the basic ops share, so that it cannot be the mistake of one."""
+    """Return a finding that most basic ops share, so that it cannot be the mistake of one."""
     basic = {usage.op for usage in parts if not parts[usage]}
     for finding in findings:
         alike = basic & {f.usage.op for f in findings if f.usage and f.symptom == finding.symptom}
@@ -169,7 +170,7 @@ def _common_to_most_ops(findings: list[Finding], parts: PartsOfOps) -> Finding |
 
 
 def _blame_ops(findings: list[Finding]) -> list[Finding]:
-    """Where the driver is not at fault, an op that seems to start again at 1 lacks a factor."""
+    """Turn "restarted" into "chain": with a right driver, it means that an op lacks a factor."""
     return [f._replace(kind="chain") if f.kind == "restarted" else f for f in findings]
 
 
@@ -199,7 +200,7 @@ def _without_inherited(
 
 
 def _with_driver_watched(engine: Engine, usages: Usages, findings: list[Finding]) -> list[Finding]:
-    """A wrong order makes right ops look wrong. So we judge the ops again, in our own order."""
+    """Judge the ops again in our own order, since a wrong order makes right ops look wrong."""
     engine = replace(engine, we_seed=any(finding.kind == "no_seed" for finding in findings))
     driven_by_us = replace(engine, we_seed=False, we_drive=True)
     out_of_turn = watch_driver(engine, usages)

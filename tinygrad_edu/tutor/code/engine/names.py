@@ -1,4 +1,4 @@
-"""What a class calls the attributes that hold a node's number and its gradient."""
+"""This file finds the attributes in which a node holds its number and its gradient."""
 
 from __future__ import annotations
 
@@ -10,17 +10,14 @@ import numpy as np
 
 from ..running import Crash, run
 from .attempts import Engine
-from .methods import (
-    assignments_to,
-    reachable_code,
-)
+from .methods import assignments_to, reachable_code
 from .nodes import attributes_of, can_lend_hash, methods_of
 
 GRADIENT_WORDS = ("grad", "deriv", "adj")
 
 
 def inspect_new_node(cls: type) -> Engine:
-    """The engine, as far as one new node shows it."""
+    """Return the engine, with all that one new node shows of it."""
     engine = Engine(cls)
     # If the class crashes here, our first program will show that to the learner.
     with contextlib.suppress(Crash):
@@ -31,7 +28,7 @@ def inspect_new_node(cls: type) -> Engine:
 
 
 def possible_gradients(engine: Engine, node: object) -> list[str]:
-    """The attributes that may hold the gradient, the likeliest first."""
+    """Return the attributes that may hold the gradient, the likeliest first."""
     stored = dict(zip(_public_names(node), attributes_of(node).values()))
     # A class may set `.grad` for the first time in its backward pass.
     code = [c for method in methods_of(node).values() for c in reachable_code(method, engine.cls)]
@@ -48,12 +45,12 @@ def possible_gradients(engine: Engine, node: object) -> list[str]:
 
 
 def sounds_like_gradient(name: str) -> bool:
-    """Whether it is a name such as `gradient` or `adjoint`. A `grad_fn` is a function."""
+    """Return whether it is a name such as `gradient` or `adjoint`. A `grad_fn` is not."""
     return any(word in name.lower() for word in GRADIENT_WORDS) and not name.endswith("_fn")
 
 
 def _find_value_name(node: object, number: float) -> str:
-    """The attribute in which the node holds this number."""
+    """Return the name of the attribute in which the node holds this number."""
     usual = [name for name in ("data", "value") if hasattr(node, name)]
     for name in [*usual, *_public_names(node)]:
         held = getattr(node, name)
@@ -63,7 +60,7 @@ def _find_value_name(node: object, number: float) -> str:
 
 
 def _public_names(node: object) -> list[str]:
-    """The node's attributes. Where a property `x` stands in front of `_x`, we use the property."""
+    """Return the names of the node's attributes, with a property `x` in place of its `_x`."""
     names = []
     for name in attributes_of(node):
         has_property = isinstance(getattr(type(node), name.lstrip("_"), None), property)

@@ -1,4 +1,4 @@
-"""A look inside a learner's nodes, whatever their attributes are called."""
+"""These helpers look inside a learner's nodes, whatever their attributes are called."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _one_loan_at_a_time = threading.RLock()  # two threads may check the same class
 
 
 def attributes_of(node: object) -> dict[str, object]:
-    """What the node stores. Properties are left out, since reading one runs code."""
+    """Return what the node stores. Properties are left out, since reading one runs code."""
     attributes = dict(getattr(node, "__dict__", {}))
     for base in type(node).__mro__[:-1]:
         for name, member in vars(base).items():
@@ -27,7 +27,7 @@ def attributes_of(node: object) -> dict[str, object]:
 
 
 def methods_of(node: object) -> dict[str, object]:
-    """Everything on the node that can be called, found without running any property."""
+    """Return everything on the node that can be called, without running any property."""
     members: dict[str, object] = {}
     for base in reversed(type(node).__mro__[:-1]):
         members |= vars(base)
@@ -36,7 +36,7 @@ def methods_of(node: object) -> dict[str, object]:
 
 
 def inputs_of(node: object, cls: type) -> list[object]:
-    """The nodes that this one records: directly, in a collection, or in pairs with slopes."""
+    """Return the nodes that this one records: directly, in a collection, or paired with slopes."""
 
     def nodes_in(thing: object, depth: int) -> list[object]:
         if isinstance(thing, cls):
@@ -49,7 +49,7 @@ def inputs_of(node: object, cls: type) -> list[object]:
 
 
 def results_below(out: object, cls: type) -> list[object]:
-    """`out` and the other nodes that ops have made on the way to it, each after its inputs."""
+    """Return `out` and the other nodes that ops made on the way to it, each after its inputs."""
     seen: set[int] = set()
     order = []
 
@@ -66,7 +66,7 @@ def results_below(out: object, cls: type) -> list[object]:
 
 
 def can_lend_hash(node: object) -> bool:
-    """Whether sets of such nodes change their order from run to run, and we may safely fix it."""
+    """Return whether sets of such nodes have a changing order, which we may safely fix."""
     if hash(node) not in (object.__hash__(node), id(node)):
         return False
     # A set or a dict that outlives our program would not find its nodes again afterwards.

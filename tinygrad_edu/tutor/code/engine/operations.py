@@ -1,4 +1,4 @@
-"""Which ops a class has, where to try each of them, and which are built from which."""
+"""This file finds which ops a class has, where to try each, and which are built from which."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from types import FrameType
 from ..running import is_on_purpose
 from .attempts import Engine
 from .methods import is_stub, listening, plain_function
-from .programs import SamplePoint, Usage, Usages, close, one_op
+from .programs import Measurement, SamplePoint, Usage, Usages, close, one_op
 
 # Plain numbers first, then the other signs and zero. No kinks: any slope there is a convention.
 PAIRS: list[SamplePoint] = [(2, 3), (-1.5, 0.5), (4, -2.5), (0, 3), (-2, -2), (12, 7)]
@@ -55,7 +55,7 @@ WRONG_TYPE = (AttributeError, TypeError, ValueError)
 
 
 def find_usages(engine: Engine) -> Usages:
-    """Every usage that the engine offers, with the points that it takes."""
+    """Return every usage that the engine offers, with the points that it takes."""
     usages: Usages = {}
     for op, (points, names) in OPS.items():
         method = _find_method(engine.cls, names, len(points[0]))
@@ -66,7 +66,10 @@ def find_usages(engine: Engine) -> Usages:
         else:
             usages |= _binary_usages(engine, op, method, usages)
     for op, points in MEASURED.items():
-        method = _find_method(engine.cls, OPS[op][1] if op in OPS else [op], 1)
+        names = [op]
+        if op in OPS:
+            _, names = OPS[op]
+        method = _find_method(engine.cls, names, operands=1)
         if method:
             usages |= _measured(engine, Usage(op, method, "V"), points)
     return usages
@@ -84,7 +87,7 @@ def _find_method(cls: type, names: list[str], operands: int) -> str | None:
 
 
 def _is_written(cls: type, name: str, operands: int) -> bool:
-    """Whether the class has such a method, with a body, and needs no more arguments for it."""
+    """Return whether the class has such a method, with a body, and for so many operands."""
     # A class that derives from float or tuple has operators that the learner did not write.
     bases = [base for base in cls.__mro__ if base not in (float, int, tuple, list)]
     method = next((vars(base)[name] for base in bases if name in vars(base)), None)
@@ -100,9 +103,10 @@ def _is_written(cls: type, name: str, operands: int) -> bool:
 
 
 def _binary_usages(engine: Engine, op: str, method: str, earlier: Usages) -> Usages:
-    """An operator must work in its usual way. To refuse the other ways is no fault."""
+    """Find the usages of one operator. Its usual one must work, but it may refuse the others."""
     points, _ = OPS[op]
-    two_values, with_number = Usage(op, method, "VV"), Usage(op, method, "Vn")
+    two_values = Usage(op, method, "VV")
+    with_number = Usage(op, method, "Vn")
     if op == "pow":
         other = _accepted(engine, two_values, points, may_refuse=True)
         usual = _accepted(engine, with_number, points + WHOLE_POWERS, may_refuse=bool(other))
@@ -122,7 +126,7 @@ def _binary_usages(engine: Engine, op: str, method: str, earlier: Usages) -> Usa
 
 
 def _accepted(engine: Engine, usage: Usage, points: list[SamplePoint], may_refuse: bool) -> Usages:
-    """The usage with the points that are not refused, up to the first that crashes."""
+    """Return the usage with the points that are not refused, up to the first that crashes."""
     accepted, accepted_types = [], []
     for point in points:
         attempt = engine.forward(one_op(usage, point))
@@ -142,24 +146,28 @@ def _accepted(engine: Engine, usage: Usage, points: list[SamplePoint], may_refus
 
 
 def _measured(engine: Engine, usage: Usage, points: list[SamplePoint]) -> Usages:
-    """The usage with its slopes by central differences, at the points where those settle."""
+    """Return the usage with its slopes by central differences, where two steps agree on them."""
     measured = []
     for (x,) in points:
-        y = [engine.forward(one_op(usage, [x + n * NUDGE])).value("out") for n in range(-2, 3)]
-        near, far = (y[3] - y[1]) / (2 * NUDGE), (y[4] - y[0]) / (4 * NUDGE)
-        is_rounded = all(value == round(value, 5) for value in y)  # which blurs a difference
-        if close(near, far) and not is_rounded:
-            measured.append((x, y[2], near))
-    usage = usage._replace(measured=tuple(measured))
-    return {usage: [(x,) for x, _, _ in measured]} if measured else {}
+        values = [engine.forward(one_op(usage, [x + n * NUDGE])).value("out") for n in range(-2, 3)]
+        far_left, left, middle, right, far_right = values
+        slope = (right - left) / (2 * NUDGE)
+        coarser_slope = (far_right - far_left) / (4 * NUDGE)
+        is_rounded = all(value == round(value, 5) for value in values)  # which blurs a difference
+        if close(slope, coarser_slope) and not is_rounded:
+            measured.append(Measurement(x, middle, slope))
+    if not measured:
+        return {}
+    return {usage._replace(measured=tuple(measured)): [(each.x,) for each in measured]}
 
 
 def built_from(engine: Engine, usages: Usages) -> dict[Usage, set[str]]:
-    """The other ops' methods that each usage calls, as micrograd's `-` calls `+` and `*`."""
+    """Return the other ops' methods that each usage calls, as micrograd's `-` calls `+`."""
     usages_by_code: dict[object, list[Usage]] = {}
     for usage in usages:
         function = plain_function(getattr(engine.cls, usage.method))
-        usages_by_code.setdefault(function and function.__code__, []).append(usage)
+        code = function.__code__ if function else None
+        usages_by_code.setdefault(code, []).append(usage)
     called: set[str] = set()
 
     def listener(frame: FrameType, event: str, _: object) -> None:

@@ -1,11 +1,11 @@
-"""A small program, which can be printed as Python, and whose right numbers we can work out."""
+"""A `Program` is a few lines of arithmetic, whose right values and gradients we can work out."""
 
 from __future__ import annotations
 
 import functools
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -16,31 +16,41 @@ NameOrNumber = str | float  # an operand is the name of a node, or a plain numbe
 SamplePoint = Sequence[float]  # a number for each operand of an op
 
 
-class Usage(NamedTuple):
-    """One way to write an op. In `operands`, V is a Value and n a number: "nV" is as in `2 - a`.
+class Measurement(NamedTuple):
+    """This is the value and the slope that one of the learner's own functions has at x."""
 
-    Where the learner may choose the function, `measured` has its (x, value, slope) at some points.
+    x: float
+    value: float
+    slope: float
+
+
+class Usage(NamedTuple):
+    """This is one way to write an op: `2 - a` is Usage("sub", "__rsub__", "nV").
+
+    `operands` has a letter for each operand: V for a Value, and n for a plain number. Where the
+    function is the learner's to choose, `measured` stands in for our own values and slopes.
     """
 
     op: str
     method: str
     operands: str
-    measured: tuple[tuple[float, float, float], ...] = ()
+    measured: tuple[Measurement, ...] = ()
 
     def evaluate(self, numbers: list[float]) -> tuple[float, Sequence[float]]:
-        """The right value, and the right slope for each operand."""
+        """Return the right value, and the right slope for each operand."""
         if not self.measured:
             return TABLE[self.op].evaluate(numbers)
-        return next((value, [slope]) for x, value, slope in self.measured if [x] == numbers)
+        found = next(each for each in self.measured if [each.x] == numbers)
+        return found.value, [found.slope]
 
     def apply(self, *operands: object) -> object:
-        """The result on the learner's nodes."""
+        """Apply the op to the learner's nodes, and return the result."""
         if self.method.startswith("__"):
             return getattr(operator, self._operator())(*operands)
         return getattr(operands[0], self.method)(*operands[1:])
 
     def as_python(self, first: NameOrNumber, second: NameOrNumber = "") -> str:
-        """The expression that the learner would type."""
+        """Return the expression that the learner would type."""
         if self.method == "__neg__":
             return f"-{first}"
         if self.method == "__abs__":
@@ -60,7 +70,11 @@ Statement = tuple[Usage, tuple[NameOrNumber, ...]]  # an op and its operands
 
 @dataclass
 class Program:
-    """Inputs and then statements, each under its name. The last name is the output."""
+    """This holds inputs and then statements, each under its name. The last name is the output.
+
+    For `out = a * 3` at a = 2, the inputs are {"a": 2.0}, and the statements are
+    {"out": (Usage("mul", "__mul__", "Vn"), ("a", 3))}.
+    """
 
     inputs: dict[str, float]
     statements: dict[str, Statement] = field(default_factory=dict)
@@ -68,14 +82,14 @@ class Program:
     @property
     def output(self) -> str:
         """The name of the node at which the backward pass starts."""
-        return [*self.inputs, *self.statements][-1]
+        return next(reversed(self.statements or self.inputs))
 
     def then(self, name: str, usage: Usage, *operands: NameOrNumber, **inputs: float) -> Program:
-        """This program with one more statement, and any new inputs that it needs."""
+        """Return this program with one more statement, and any new inputs that it needs."""
         return Program(self.inputs | inputs, self.statements | {name: (usage, operands)})
 
     def followed_by(self, other: Program) -> Program:
-        """Both programs as one. Where the other has an input that this one computes, they join."""
+        """Join two programs. The other's inputs may be results that this one computes."""
         inputs = {name: x for name, x in other.inputs.items() if name not in self.statements}
         return Program(self.inputs | inputs, self.statements | other.statements)
 
@@ -100,7 +114,7 @@ class Program:
 
 
 def one_op(usage: Usage, point: SamplePoint, output: str = "out", names: str = "ab") -> Program:
-    """The program that applies one op to the numbers in `point`."""
+    """Return the program that applies one op to the numbers in `point`."""
     inputs: dict[str, float] = {}
     operands: list[NameOrNumber] = []
     for name, kind, number in zip(names, usage.operands, point):
@@ -112,11 +126,16 @@ def one_op(usage: Usage, point: SamplePoint, output: str = "out", names: str = "
     return Program(inputs).then(output, usage, *operands)
 
 
+def on_two_nodes(usages: Iterable[Usage]) -> list[Usage]:
+    """Return the usages that take two nodes. The first two are usually `a + b` and `a * b`."""
+    return [usage for usage in usages if usage.operands == "VV"]
+
+
 def numbers_of(operands: Sequence[NameOrNumber], values: dict[str, float]) -> list[float]:
-    """The operands, with each name replaced by its value."""
+    """Return the operands, with each name replaced by its value."""
     return [values[x] if isinstance(x, str) else x for x in operands]
 
 
 def close(a: float, b: float) -> bool:
-    """This allows for float32, and for a small epsilon in a log. Mistakes are far larger."""
+    """Compare loosely enough for float32, or a small epsilon in a log. Mistakes are far larger."""
     return math.isclose(a, b, rel_tol=1e-3, abs_tol=1e-4)
