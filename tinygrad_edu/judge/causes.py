@@ -18,6 +18,7 @@ CAUSES = {
     "wrong_shape": "a gradient does not have the shape of the array that it belongs to",
     # In one layer's backward pass.
     "diagonal_only": "each output is taken to depend on its own input alone",
+    "wrong_axis": "the gradient is summed over the wrong axis",
     # In an engine.
     "no_seed": "the output's own gradient does not start at 1",
     "wrong_value": "an op computes a wrong result",
