@@ -430,13 +430,13 @@ def test_a_sum_over_the_wrong_axis_is_explained(shape, wrong, right):
 
     x = np.random.default_rng(0).normal(size=shape)
     report = check_layer(lambda x, gamma, beta: gamma * x + beta, backward, x, B, W[0])
-    assert report.inputs == [1, 2]
-    assert report.summary.count(f"summed over the wrong axis. Sum with {right},") == 2
+    assert report.inputs == [1, 2] and report.causes == ["wrong_axis"]
+    assert report.summary.count(f"Sum with {right},") == 2
 
 
 def test_another_mistake_in_a_square_layer_is_not_put_down_to_the_axis():
     report = check_layer(lambda x, b: x * b, lambda dout, x, b: (dout * b, dout.sum(1)), W, B)
-    assert report.inputs == [1] and "wrong axis" not in report.summary
+    assert report.inputs == [1] and "wrong_axis" not in report.causes
 
 
 def test_inputs_and_outputs_past_the_limits_are_refused():

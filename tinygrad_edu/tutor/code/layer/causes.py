@@ -26,9 +26,9 @@ from .differences import length, typical
 from .inputs import Input
 from .repair import line_that_overwrites
 
-# A gradient that is within these shares of the right one is…
-_ALMOST_RIGHT = 1e-3  # …too close for a factor or a transpose to be the cause
-_ROUGHLY_RIGHT = 1e-2  # …close enough to suggest a constant, such as eps
+# These measure a gradient's distance from the right one, as a share of its size.
+_ALMOST_RIGHT = 1e-3  # too close for a factor or a transpose to be the cause
+_ROUGHLY_RIGHT = 1e-2  # close enough to suggest a constant, such as eps
 
 # A true slope is used as evidence only if its tolerance is below these shares of its size.
 _CLEAR_FOR_FACTOR = 0.2
@@ -430,11 +430,8 @@ def _wrong_axis(comparison: Comparison) -> Reason | None:
         if is_learners and comparison.fits(functools.partial(sum_keeping, right)):
             summed = other_axes(right)
             axis = summed[0] if len(summed) == 1 else summed
-            return Reason(
-                [],
-                f"It is summed over the wrong axis. Sum with axis={axis}, along which "
-                f"{comparison.input.name} was broadcast.",
-            )
+            advice = f"Sum with axis={axis}, along which {comparison.input.name} was broadcast."
+            return Reason(["wrong_axis"], advice)
     return None
 
 
