@@ -64,7 +64,7 @@ class Conclusion:
             causes.append("transposed")
         crashes = [each for each in self.survey.results if each.crash]
         complaints = self.survey.complaints
-        if "transposed" in causes:  # which accounts for any error_text on a net that is not square
+        if "transposed" in causes:  # which accounts for any failure on a net that is not square
             crashes = [each for each in crashes if each.net.is_square]
             complaints = [each for each in complaints if each.net.is_square]
         # The largest net decides: on a thin one, swapped lists look like a mere wrong shape.

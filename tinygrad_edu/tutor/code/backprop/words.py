@@ -99,7 +99,8 @@ def _wrong_numbers(conclusion: Conclusion) -> Iterator[str]:
 
 def _mix_up(conclusion: Conclusion) -> Iterator[str]:
     """Say which other question the numbers answer, if there is one."""
-    survey, telling = conclusion.survey, conclusion.account.telling
+    survey = conclusion.survey
+    telling = conclusion.account.telling  # the gradients on the net that shows the most
     if conclusion.right_for:
         name = f"losses.{conclusion.right_for.__name__}"
         yield f"Your gradients are right for {name}. If that is your loss, pass loss={name}."
@@ -114,7 +115,8 @@ def _mix_up(conclusion: Conclusion) -> Iterator[str]:
             yield f"Your function returns the new weights, for a learning rate of {rate:.3g}."
         yield "Return the gradients. Or else update the arrays in place, and pass lr."
     if conclusion.penalties and telling:
-        result, l2 = survey.result_with(telling), conclusion.given.l2
+        result = survey.result_with(telling)
+        l2 = conclusion.given.l2
         yield f"Your gradients are right but for a weight penalty. On {result.net}:"
         for key, own in conclusion.penalties.items():
             kind, at = kind_and_layer(key)
@@ -126,7 +128,8 @@ def _mix_up(conclusion: Conclusion) -> Iterator[str]:
 
 def _own_penalty(conclusion: Conclusion) -> str:
     """Say how the code's weight penalty differs from the one that was given."""
-    task, given = conclusion.survey.task, conclusion.given.l2
+    task = conclusion.survey.task
+    given = conclusion.given.l2
     is_only_fault = conclusion.survey.is_right() and not conclusion.account.causes
     rest = "The rest is right." if is_only_fault else "The rest of this report allows for that."
     if task.l2 == 0:

@@ -82,7 +82,8 @@ def check_layer(forward: PassFunction, backward: PassFunction, *inputs: object) 
 @contextlib.contextmanager
 def _own_random_state() -> Iterator[None]:
     """Seed the global generators, and restore them afterwards: the learner's code may use them."""
-    numpy_state, python_state = np.random.get_state(), random.getstate()
+    numpy_state = np.random.get_state()
+    python_state = random.getstate()
     np.random.seed(0)
     random.seed(0)
     try:
