@@ -2,7 +2,15 @@ import os
 import zlib
 
 import pytest
-from browsers import CHROMIUM, FIREFOX, HALL, chromium_tabs, firefox_tabs, running_firefox
+from browsers import (
+    CHROMIUM,
+    FIREFOX,
+    HALL,
+    chromium_tabs,
+    firefox_tabs,
+    launch_chromium,
+    running_firefox,
+)
 from hypothesis import settings
 from playwright.sync_api import sync_playwright
 
@@ -32,9 +40,8 @@ def mazur():
 def browser():
     if not CHROMIUM:
         pytest.skip("needs chromium")
-    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=quiet)
+        yield launch_chromium(playwright)
 
 
 @pytest.fixture(scope="session")

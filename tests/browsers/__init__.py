@@ -3,7 +3,7 @@
 The fixture `open_page(html, size=(1280, 720), hash="")` gives a `Tab`, once in each browser.
 """
 
-from .chromium import CHROMIUM, chromium_tabs
+from .chromium import CHROMIUM, chromium_tabs, launch_chromium
 from .contrast import LEAST_CONTRAST
 from .firefox import FIREFOX, firefox_tabs, running_firefox
 from .tab import HALL, PHONE, PHONE_WITH_KEYBOARD
@@ -17,5 +17,6 @@ __all__ = [
     "PHONE_WITH_KEYBOARD",
     "chromium_tabs",
     "firefox_tabs",
+    "launch_chromium",
     "running_firefox",
 ]

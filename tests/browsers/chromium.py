@@ -10,6 +10,24 @@ CHROMIUM = (
     shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 )
 
+# Chromium heeds only the last list of features, so this one repeats what we need of Playwright's.
+_UNWANTED_FEATURES = [
+    # These reach for the network.
+    *("MediaRouter", "OptimizationHints", "NetworkTimeServiceQuerying", "AimEnabled"),
+    # These get in the way of a test that drives the page.
+    *("PaintHolding", "SuppressFullscreenFromUnfocusedView", "DestroyProfileOnBrowserClose"),
+    "AvoidUnnecessaryBeforeUnloadCheckSync",
+    # The address bar's pop-ups are web pages, which cost each window more than the page we test.
+    *("WebUIOmniboxPopup", "WebUIOmniboxAimPopup"),
+]
+
+
+def launch_chromium(playwright):
+    flags = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+    flags += ["--disable-gpu", "--disable-software-rasterizer"]
+    flags.append("--disable-features=" + ",".join(_UNWANTED_FEATURES))
+    return playwright.chromium.launch(executable_path=CHROMIUM, args=flags)
+
 
 class ChromiumTab(Tab):
     """Playwright's own page is `self.page`."""

@@ -9,7 +9,7 @@ import nbclient
 import nbconvert
 import nbformat
 import pytest
-from browsers import CHROMIUM
+from browsers import CHROMIUM, launch_chromium
 from playwright.sync_api import expect, sync_playwright
 
 TYPED = "cost in $ and price in $"
@@ -48,7 +48,6 @@ def lab(notebook, tmp_path_factory):
         "--LabApp.news_url=None",
         "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
     ]
-    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
     with (
         subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **where) as server,
         sync_playwright() as playwright,
@@ -56,7 +55,7 @@ def lab(notebook, tmp_path_factory):
         try:
             line = next(line for line in server.stderr if "http://127.0.0.1:" in line)
             address = line[line.index("http://") :].partition("?")[0]
-            browser = playwright.chromium.launch(executable_path=CHROMIUM, args=quiet)
+            browser = launch_chromium(playwright)
 
             def outputs(name):
                 page = browser.new_page(viewport={"width": 1200, "height": 5000})
