@@ -1,3 +1,4 @@
+import gc
 import os
 import zlib
 
@@ -17,8 +18,14 @@ from playwright.sync_api import sync_playwright
 from tinygrad_edu import nn
 
 os.environ["MPLBACKEND"] = "agg"
+os.environ["OMP_NUM_THREADS"] = "1"  # for the demos' processes: each core has a worker already
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """The collector need not look through all the tests and libraries again and again."""
+    gc.freeze()
 
 
 @pytest.fixture

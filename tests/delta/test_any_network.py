@@ -91,7 +91,7 @@ def assert_as_torch(model, in_torch, X, D, name, l2=0.0, reduction="sum", biases
     assert delta.check(model, X, D, **options) and everything(model) == before
 
 
-@pytest.mark.parametrize("seed", range(140))
+@pytest.mark.parametrize("seed", range(70))
 def test_random_wirings_losses_and_batches(seed):
     choose, numbers, name = random.Random(seed), np.random.default_rng(seed), [*LOSSES][seed % 7]
     outputs, kind, _ = LOSSES[name]

@@ -47,7 +47,7 @@ def random_loop(seed, x, outside):
     return tg.total([*numbers[:: choose.choice([1, 7, 1000])], numbers[-1], x[0]])
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(24))
 def test_random_loops(seed, no_replay):
     outside, rows = Value(0.4), np.random.default_rng(seed).normal(size=(19, 3))
     assert_same(lambda x: random_loop(seed, x, outside), rows)

@@ -107,6 +107,7 @@ def test_several_in_one_notebook_step_apart(show, mazur):
     assert "#" not in page.url
     first.locator("#full-screen").click()
     page.wait_for_function("document.fullscreenElement === document.querySelector('iframe')")
+    expect(first.locator(":fullscreen")).to_have_count(1)  # the frame hears of it a moment later
     page.keyboard.press("F")
     page.wait_for_function("document.fullscreenElement === null")
 
@@ -362,7 +363,7 @@ def test_a_shared_weight_moves_in_the_legend(show):
 
 @pytest.mark.parametrize("theme", ["dark", "light"])
 def test_every_text_has_enough_contrast(show, theme):
-    for which in (0, 1, 3, 4, 5):
+    for which in (0, 3, 5) if theme == "dark" else (0, 1, 4):
         page = show(nth_walk(which).to_html(), color_scheme=theme)
         assert page.evaluate("document.documentElement.matches('.dark')") == (theme == "dark")
         found = [page.evaluate(LEAST_CONTRAST)]

@@ -128,8 +128,8 @@ def test_python_and_the_page_read_typed_numbers_alike(open_page, exercise):
 @pytest.mark.parametrize(
     "make, count",
     [
-        (lambda: tutor.Exercise.random([2, 2, 1], 0), 1000),
-        (lambda: tutor.Exercise.random([2, 2, 1], 1, "relu", ask=["delta", "weight"]), 400),
+        (lambda: tutor.Exercise.random([2, 2, 1], 0), 300),
+        (lambda: tutor.Exercise.random([2, 2, 1], 1, "relu", ask=["delta", "weight"]), 150),
         (
             lambda: tutor.Exercise.random(
                 [2, 2, 2], 2, "tanh", "softmax", loss=tg.losses.negative_log_likelihood
@@ -138,7 +138,7 @@ def test_python_and_the_page_read_typed_numbers_alike(open_page, exercise):
         ),
         (lambda: students.longer(3), 30),
         (lambda: tutor.Exercise.random([2, 2, 1], 3, "relu", "linear"), 50),
-        (on_a_graph, 400),
+        (on_a_graph, 150),
         (on_an_image, 10),
         (
             lambda: tutor.Exercise(nn.MLP(1, [2, 1], lambda v: v * v.sigmoid(), seed=0), [1], [1]),

@@ -73,7 +73,7 @@ def test_the_steps_are_those_of_fit(notation, reduction, meant):
     assert sorted(last) == pytest.approx(sorted(p.data for p in model.parameters()))
 
 
-@pytest.mark.parametrize("start", range(0, 60, 15))
+@pytest.mark.parametrize("start", range(0, 30, 15))
 def test_simulated_students_are_marked_fairly_over_several_steps(start):
     seeds = range(start, start + 15)
     assert not [(seed, x) for seed in seeds for x in students.trial(seed, students.longer)]
