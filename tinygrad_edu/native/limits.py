@@ -46,7 +46,7 @@ class NodeCounter:
     def __init__(self) -> None:
         self.nodes = 0
         self.operands = 0
-        self.is_large = False  # whether it has passed a tenth of a limit
+        self.is_large = False  # whether it has passed a third of a limit
 
     def hear(self, event: Event, node: Value) -> None:
         """Count the node, if it has just been made."""
@@ -54,7 +54,7 @@ class NodeCounter:
             return
         self.nodes += 1
         self.operands += len(node.inputs)
-        if 10 * self.nodes > MOST_NODES or 10 * self.operands > MOST_OPERANDS:
+        if 3 * self.nodes > MOST_NODES or 3 * self.operands > MOST_OPERANDS:
             self.is_large = True
             check_size(self.nodes, self.operands)
 
